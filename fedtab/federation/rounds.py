@@ -1,0 +1,95 @@
+"""The loop over rounds that every model shares: history, the best round, patience, divergence."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from fedtab.federation.channel import Channel
+from fedtab.federation.learner import DivergedError, Learner
+
+log = logging.getLogger(__name__)
+
+# Guessing has a loss near 1 for regression, and of log(classes) otherwise. Normalisation layers
+# can keep a wrecked network finite, so a run that never gets below this has diverged too.
+HOPELESS_LOSS = 1000.0
+
+
+@dataclass(frozen=True)
+class Schedule:
+    rounds: int
+    patience: int | None = None  # stop after this many rounds without a lower validation loss
+    keep_last: bool = False  # return the last round, whatever the validation loss says
+
+
+@dataclass(frozen=True)
+class RoundResult:
+    """One line of a run's history. Seconds and bytes are totals so far."""
+
+    round: int
+    valid_loss: float | None
+    valid_score: float | None
+    seconds: float
+    bytes_up: int
+    bytes_down: int
+
+
+@dataclass
+class Progress:
+    history: list[RoundResult] = field(default_factory=list)
+    best_round: int = 0  # 0 until a round has given a model
+    best_loss: float = math.inf
+    seconds: float = 0.0
+    diverged: bool = False
+
+    def is_finished(self, schedule: Schedule) -> bool:
+        done = len(self.history)
+        out_of_patience = (
+            schedule.patience is not None and done - self.best_round >= schedule.patience
+        )
+        return self.diverged or done >= schedule.rounds or out_of_patience
+
+
+def run_rounds(
+    learner: Learner,
+    channel: Channel,
+    schedule: Schedule,
+    progress: Progress | None = None,
+    after_round: Callable[[Progress], None] = lambda progress: None,
+) -> Progress:
+    """Train until the schedule ends, going on from `progress` if it is given."""
+    progress = progress or Progress()
+    while not progress.is_finished(schedule):
+        _run_round(learner, channel, schedule, progress)
+        after_round(progress)
+    if HOPELESS_LOSS < progress.best_loss < math.inf:
+        progress.diverged = True
+    return progress
+
+
+def _run_round(learner: Learner, channel: Channel, schedule: Schedule, progress: Progress) -> None:
+    number = len(progress.history) + 1
+    started = time.perf_counter()
+    loss = score = None
+    try:
+        validation = learner.train_round(number)
+        if validation is not None and not math.isfinite(validation.loss):
+            raise DivergedError("the validation loss is not finite")
+    except DivergedError as error:
+        progress.diverged = True
+        log.info("round %d: diverged: %s", number, error)
+    else:
+        if validation is None:
+            log.info("round %d", number)
+        else:
+            loss, score = validation.loss, validation.score
+            log.info("round %d: validation loss %.5g, score %.5g", number, loss, score)
+        if loss is None or schedule.keep_last or loss < progress.best_loss:
+            learner.keep()
+            progress.best_round = number
+            progress.best_loss = math.inf if loss is None else loss
+    progress.seconds += time.perf_counter() - started
+    progress.history.append(
+        RoundResult(number, loss, score, progress.seconds, channel.bytes_up, channel.bytes_down)
+    )

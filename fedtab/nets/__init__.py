@@ -1,0 +1,1 @@
+"""Neural networks, trained for all clients at once."""

@@ -1,0 +1,1 @@
+"""One run: shards in; record, history, predictions and model out."""

@@ -1,0 +1,89 @@
+"""A run's record and history: all that tables and figures are made from."""
+
+import csv
+import io
+from collections.abc import Sequence
+from dataclasses import asdict, astuple, dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from fedtab.federation.rounds import RoundResult
+from fedtab.files import read_versioned, write_json, write_text
+
+FORMAT_VERSION = 1
+RECORD = "record.json"
+HISTORY = "history.csv"
+
+Status = Literal["ok", "diverged", "skipped", "failed"]
+
+
+@dataclass(frozen=True)
+class DataSummary:
+    """The data of a run, in counts.
+
+    client_counts: training rows [clients][groups]. The groups are the classes or, for
+        regression, ranges of the target; `groups` names them. Both are empty if the run was
+        skipped.
+    dropped_rows: training and validation rows that the partition gave to no client.
+    """
+
+    task: str
+    checksum: str
+    train_rows: int
+    valid_rows: int
+    test_rows: int
+    dropped_rows: int
+    features: int
+    classes: int  # 0 for regression
+    groups: list[str]
+    client_counts: list[list[int]]
+    credit: str = ""
+    licence: str = ""
+
+
+@dataclass(frozen=True)
+class Record:
+    """What one run was and what came of it.
+
+    clients: as the study gives it, a number or "sites".
+    scores: on the test rows: accuracy and auc, or mse and r2. Those of a diverged run come from
+        its best round before that; it has none if there was no such round.
+    costs: rounds, best_round, train_seconds, peak_mb, bytes_up, bytes_down. Empty if skipped.
+    details: facts of the model type, such as device, ranks, bytes_computed and warnings.
+    stamp: fingerprints of the settings and code that made the run.
+    """
+
+    dataset: str
+    partition: str
+    clients: int | str
+    model: str
+    seed: int
+    status: Status
+    data: DataSummary
+    model_type: str
+    settings: dict[str, Any]
+    reason: str = ""  # why the status is not "ok"
+    scope: str = "global"
+    scores: dict[str, float] = field(default_factory=dict)
+    costs: dict[str, float] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
+    stamp: dict[str, str] = field(default_factory=dict)
+
+
+def write_record(folder: Path, record: Record) -> None:
+    write_json(folder / RECORD, {"format_version": FORMAT_VERSION, **asdict(record)})
+
+
+def read_record(folder: Path) -> Record:
+    content = read_versioned(folder / RECORD, FORMAT_VERSION)
+    del content["format_version"]
+    return Record(**{**content, "data": DataSummary(**content["data"])})
+
+
+def write_history(folder: Path, history: Sequence[RoundResult]) -> None:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(column.name for column in fields(RoundResult))
+    writer.writerows(astuple(result) for result in history)
+    write_text(folder / HISTORY, text.getvalue())

@@ -1,0 +1,1 @@
+"""What a study may set for each model and figure. Light to import: it only declares."""

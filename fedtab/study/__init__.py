@@ -1,0 +1,1 @@
+"""From a study file to the jobs that it needs."""

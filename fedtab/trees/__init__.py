@@ -1,0 +1,1 @@
+"""Boosted trees and forests, grown from summed histograms."""

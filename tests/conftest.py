@@ -1,0 +1,11 @@
+import os
+
+from hypothesis import settings
+
+# One thread, as in a job; it also keeps parallel test workers from crowding each other.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+os.environ.pop("FEDTAB_MIRROR", None)
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("quick")
