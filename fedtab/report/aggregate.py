@@ -1,0 +1,27 @@
+"""metrics.csv: one row for each planned run."""
+
+from pathlib import Path
+
+from fedtab.report.csv_file import Value, write_csv
+from fedtab.report.selection import Run, Selection
+from fedtab.runs.grid import RunKey
+
+SCORES = ("accuracy", "auc", "mse", "r2")
+COSTS = ("rounds", "best_round", "train_seconds", "peak_mb", "bytes_up", "bytes_down")
+DETAILS = ("ranks", "bytes_computed", "device")
+COLUMNS = (*RunKey._fields, "status", "scope", *SCORES, *COSTS, *DETAILS, "dropped_rows", "reason")
+
+
+def write_metrics(selection: Selection, path: Path) -> None:
+    write_csv(path, COLUMNS, map(_row, selection.runs))
+
+
+def _row(run: Run) -> dict[str, Value]:
+    row: dict[str, Value] = {**run.key._asdict(), "status": run.status, "reason": run.reason}
+    if record := run.record:
+        row |= record.scores | record.costs
+        row |= {name: record.details.get(name) for name in DETAILS}
+        row |= {"scope": record.scope, "dropped_rows": record.data.dropped_rows}
+        if record.costs:
+            row["bytes_computed"] = bool(record.details.get("bytes_computed"))
+    return row

@@ -1,0 +1,1 @@
+"""One module per figure. Each has `draw(selection, settings) -> Figure`."""

@@ -1,0 +1,167 @@
+"""A figure as a title, a legend, a grid of panels and notes, sized so that none overlap."""
+
+import math
+from collections.abc import Sequence
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
+
+from fedtab.errors import FedtabError
+from fedtab.report.lettering import fit
+from fedtab.report.palette import look
+from fedtab.report.selection import Division, Selection
+from fedtab.report.words import clients_phrase
+from fedtab.settings.figures import FigureSettings
+
+MOST_PANELS = 24
+MOST_COLUMNS = 4
+# All in inches.
+PANEL_WIDTH = 3.2
+SMALLEST_PANEL = (2.0, 1.1)
+SMALLEST_DEFAULT_WIDTH = 6.8
+MARGIN = 0.1
+GREY = "#555555"
+
+
+class Panels:
+    """Draw on `axes`, then call `finish`. There are fewer axes than titles if those are many."""
+
+    def __init__(
+        self,
+        titles: Sequence[str],
+        settings: FigureSettings,
+        *,
+        together: int = 1,
+        panel_height: float = 2.5,
+    ) -> None:
+        """together: this many panels in succession belong in one row, if that fits."""
+        self.settings = settings
+        self.wanted = len(titles)
+        shown = min(len(titles), MOST_PANELS)
+        most = int(settings.width // SMALLEST_PANEL[0]) if settings.width else MOST_COLUMNS
+        self.columns = _columns(shown, together, most)
+        self.rows = math.ceil(shown / self.columns)
+        self.width = settings.width or max(self.columns * PANEL_WIDTH, SMALLEST_DEFAULT_WIDTH)
+        self.panel_width = self.width / self.columns
+        self.panel_height = max(panel_height, 3.2 if self.rows == 1 else 0)
+        self.figure = Figure(figsize=(self.width, 10))
+        FigureCanvasAgg(self.figure)
+        self._layout = ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.06)
+        self.figure.set_layout_engine(self._layout)
+        grid = self.figure.add_gridspec(self.rows, self.columns)
+        self.axes = [self.figure.add_subplot(grid[place]) for place in range(shown)]
+        for axes, title in zip(self.axes, titles, strict=False):
+            axes.set_title(fit(title, self.panel_width - 0.7, 9, lines=2), loc="left")
+
+    def say(self, axes: Axes, message: str) -> None:
+        """Fill a panel that has nothing to show."""
+        text = fit(message, self.panel_width - 0.9, 8, lines=5)
+        place = {"transform": axes.transAxes, "ha": "center", "va": "center"}
+        axes.text(0.5, 0.5, text, color=GREY, size=8, **place).set_in_layout(False)
+        axes.set(xticks=[], yticks=[], facecolor="#f4f4f4")
+        axes.spines[:].set_visible(False)
+
+    def label_axes(self, x: str, y: str) -> None:
+        for place, axes in enumerate(self.axes):
+            if place + self.columns >= len(self.axes):
+                axes.set_xlabel(x)
+            if place % self.columns == 0:
+                axes.set_ylabel(y)
+
+    def finish(self, title: str, notes: Sequence[str], legend: Selection | None = None) -> Figure:
+        if self.wanted > len(self.axes):
+            notes = [f"Only the first {len(self.axes)} of {self.wanted} panels are shown.", *notes]
+        room = self.width - 2 * MARGIN
+        inches = self.figure.dpi_scale_trans
+        heading = self.figure.text(
+            MARGIN, 0, fit(title, room, 12, lines=3), size=12, va="top", transform=inches
+        )
+        small_print = fit(" ".join(filter(None, notes)), room * 1.1, 7.5, lines=99)
+        footnote = self.figure.text(
+            MARGIN, MARGIN, small_print, size=7.5, color=GREY, va="bottom", transform=inches
+        )
+        key = self._legend(legend) if legend else None
+        heading_height = self._size(heading)[1] + MARGIN
+        top = heading_height + (self._size(key)[1] if key else 0) + MARGIN / 2
+        bottom = self._size(footnote)[1] + 1.5 * MARGIN
+
+        height = self._height(top + bottom)
+        self.figure.set_size_inches(self.width, height)
+        heading.set_y(height - MARGIN)
+        if key:
+            key.set_bbox_to_anchor((MARGIN / 2, height - heading_height), transform=inches)
+        self._layout.set(rect=(0, bottom / height, 1, 1 - (top + bottom) / height))
+        self._layout.execute(self.figure)
+        # Solved once and rounded: the solver's last digits must not reach the files.
+        self.figure.set_layout_engine("none")
+        for axes in self.figure.axes:
+            left, low, wide, high = (round(side, 5) for side in axes.get_position().bounds)
+            axes.set_position((left, low, wide, high))
+        return self.figure
+
+    def _height(self, lettering: float) -> float:
+        least = math.ceil(10 * (lettering + self.rows * SMALLEST_PANEL[1])) / 10
+        if self.settings.height and self.settings.height < least:
+            raise FedtabError(
+                f"The figure's height of {self.settings.height:g} inches is too small for its "
+                f"panels and text. Set `height` to at least {least:g}, raise `width`, or leave "
+                "both out."
+            )
+        return self.settings.height or round(lettering + self.rows * self.panel_height, 2)
+
+    def _legend(self, selection: Selection) -> Legend:
+        """As many columns as fit the width, evenly filled."""
+        handles = [Line2D([], [], **look(selection.styles[m].colour)) for m in selection.labels]
+        widest = min(self.width - 1, 2.8)
+        labels = [fit(label, widest, 9, lines=2) for label in selection.labels.values()]
+        for rows in range(1, len(labels) + 1):
+            legend = self.figure.legend(
+                handles,
+                labels,
+                loc="upper left",
+                ncols=math.ceil(len(labels) / rows),
+                handlelength=2.8,
+                handletextpad=0.4,
+                columnspacing=1.0,
+                borderaxespad=0.2,
+            )
+            if self._size(legend)[0] <= self.width - MARGIN or rows == len(labels):
+                break
+            legend.remove()
+        return legend
+
+    def _size(self, artist: Artist) -> tuple[float, float]:
+        box = artist.get_window_extent()
+        return box.width / self.figure.dpi, box.height / self.figure.dpi
+
+
+def _columns(panels: int, together: int, most: int) -> int:
+    if together > 1:
+        for columns in range(min(most, together), 1, -1):
+            if together % columns == 0:
+                return columns
+    roughly_square = panels if panels <= 3 else math.ceil(math.sqrt(panels))
+    return min(roughly_square, most)
+
+
+def only_dataset(selection: Selection) -> str:
+    if len(selection.datasets) != 1:
+        found = ", ".join(selection.datasets) or "none"
+        raise FedtabError(f"A figure shows exactly one data set, but was given: {found}.")
+    return selection.datasets[0]
+
+
+def division_panels(
+    divisions: Sequence[Division], settings: FigureSettings, panel_height: float = 2.5
+) -> Panels:
+    """A panel per division, with a row per partition where the study is a full grid."""
+    titles = [f"{each.partition}, {clients_phrase(each.clients)}" for each in divisions]
+    partitions = {division.partition for division in divisions}
+    counts = {division.clients for division in divisions}
+    full = len(partitions) > 1 and len(partitions) * len(counts) == len(divisions)
+    return Panels(titles, settings, together=len(counts) if full else 1, panel_height=panel_height)

@@ -1,0 +1,118 @@
+"""The planned runs that a table or figure is about, and what became of each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from fedtab.runs.grid import Grid, RunKey, runs_of
+from fedtab.runs.record import RECORD, Record, read_record
+
+FAILURE = "failure.txt"
+
+# Every status, and what a reader is told.
+STATUS_WORDS = {
+    "ok": "finished",
+    "diverged": "diverged",
+    "skipped": "skipped",
+    "failed": "failed",
+    "missing": "not run",
+}
+
+
+class Division(NamedTuple):
+    """One way to divide one data set among clients."""
+
+    dataset: str
+    partition: str
+    clients: int | str
+
+
+@dataclass(frozen=True)
+class ModelStyle:
+    label: str
+    colour: int  # 0 to 5: the built-in models; 6 and up: variants
+
+
+@dataclass(frozen=True)
+class Run:
+    key: RunKey
+    status: str  # a key of STATUS_WORDS
+    reason: str = ""
+    record: Record | None = None
+
+    @property
+    def division(self) -> Division:
+        return Division(self.key.dataset, self.key.partition, self.key.clients)
+
+
+@dataclass(frozen=True)
+class Selection:
+    root: Path  # results/<study>
+    grids: tuple[Grid, ...]
+    styles: Mapping[str, ModelStyle]
+
+    @classmethod
+    def from_json(cls, root: Path, content: Mapping[str, Any]) -> Self:
+        grids = tuple(Grid.from_json(grid) for grid in content["grids"])
+        styles = {name: ModelStyle(**style) for name, style in content["models"].items()}
+        return cls(root, grids, styles)
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        return [_read_run(self.root, key) for key in runs_of(self.grids)]
+
+    @cached_property
+    def records(self) -> list[Record]:
+        return [run.record for run in self.runs if run.record]
+
+    @cached_property
+    def datasets(self) -> list[str]:
+        return list(dict.fromkeys(run.key.dataset for run in self.runs))
+
+    @cached_property
+    def tasks(self) -> dict[str, str]:
+        """Each data set's task. One that has no record yet is absent."""
+        return {record.dataset: record.data.task for record in self.records}
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """The models in the study's order, each with the name that a reader sees."""
+        personal = {record.model for record in self.records if record.scope == "personal"}
+        return {
+            model: self.styles[model].label + (" (personal)" if model in personal else "")
+            for model in dict.fromkeys(run.key.model for run in self.runs)
+        }
+
+    @cached_property
+    def divisions(self) -> dict[Division, dict[str, list[Run]]]:
+        """Runs by division and model, one per seed.
+
+        Data sets and partitions keep the study's order; client counts ascend.
+        """
+        found: dict[Division, dict[str, list[Run]]] = {}
+        for run in self.runs:
+            found.setdefault(run.division, {}).setdefault(run.key.model, []).append(run)
+        partitions = list(dict.fromkeys(division.partition for division in found))
+
+        def place(division: Division) -> tuple[int, int, float]:
+            dataset, partition, clients = division
+            return self.datasets.index(dataset), partitions.index(partition), client_order(clients)
+
+        return {division: found[division] for division in sorted(found, key=place)}
+
+
+def client_order(clients: int | str) -> float:
+    return clients if isinstance(clients, int) else float("inf")
+
+
+def _read_run(root: Path, key: RunKey) -> Run:
+    folder = root / key.folder
+    if (folder / RECORD).is_file():
+        record = read_record(folder)
+        return Run(key, record.status, record.reason, record)
+    if (folder / FAILURE).is_file():
+        cause = (folder / FAILURE).read_text(encoding="utf-8", errors="replace")
+        return Run(key, "failed", cause.strip())
+    return Run(key, "missing")

@@ -1,0 +1,46 @@
+"""One quantity over the seeds of one model."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fedtab.report.selection import STATUS_WORDS, Run
+
+
+@dataclass(frozen=True)
+class Summary:
+    """values: one for each run that ended well. gaps: the statuses of the other runs."""
+
+    values: tuple[float, ...]
+    planned: int
+    gaps: tuple[str, ...]
+
+    @property
+    def complete(self) -> bool:
+        return len(self.values) == self.planned
+
+    @property
+    def mean(self) -> float | None:
+        return float(statistics.mean(self.values)) if self.values else None
+
+    @property
+    def deviation(self) -> float | None:
+        """The sample standard deviation, which one seed doesn't have."""
+        return statistics.stdev(self.values) if len(self.values) > 1 else None
+
+    @property
+    def gap_words(self) -> str:
+        # A run can end well and still lack a score, as with R² on a constant target.
+        return ", ".join(STATUS_WORDS[status] for status in self.gaps) or "undefined"
+
+
+def summarise(runs: Sequence[Run], quantity: str) -> Summary:
+    """Summarise a score or a cost, by its name in the records."""
+    records = [run.record for run in runs if run.record and run.status == "ok"]
+    values = [(record.scores | record.costs).get(quantity) for record in records]
+    statuses = {run.status for run in runs} - {"ok"}
+    return Summary(
+        values=tuple(value for value in values if value is not None),
+        planned=len(runs),
+        gaps=tuple(status for status in STATUS_WORDS if status in statuses),
+    )

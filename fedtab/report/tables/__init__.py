@@ -1,0 +1,1 @@
+"""One module per table. Each has `build(selection, title) -> Table`."""

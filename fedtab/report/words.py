@@ -1,0 +1,48 @@
+"""Phrases that tables, figures and the page share."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from fedtab.report.selection import STATUS_WORDS, Run
+
+
+def one_line(text: str) -> str:
+    """Replace line breaks and control characters by spaces."""
+    return " ".join("".join(" " if _is_control(sign) else sign for sign in text).split())
+
+
+def shorten(text: str, most: int) -> str:
+    """Cut out the middle, since the names of variants tend to differ at the end."""
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def clients_phrase(clients: int | str) -> str:
+    return counted(clients, "client") if isinstance(clients, int) else "one client per site"
+
+
+def seeds_phrase(runs: Iterable[Run]) -> str:
+    per_cell = Counter((run.division, run.key.model) for run in runs).values()
+    fewest, most = min(per_cell, default=0), max(per_cell, default=0)
+    return counted(most, "seed") if fewest == most else f"{fewest} to {most} seeds"
+
+
+def gaps_phrase(runs: Sequence[Run]) -> str:
+    """For example "Of 12 runs: 1 failed, 2 not run.", or nothing if all ended well."""
+    counts = Counter(run.status for run in runs if run.status != "ok")
+    gaps = [f"{counts[status]:,} {word}" for status, word in STATUS_WORDS.items() if counts[status]]
+    return f"Of {counted(len(runs), 'run')}: {', '.join(gaps)}." if gaps else ""
+
+
+def first_few(phrases: Sequence[str], most: int) -> str:
+    more = [f"and {len(phrases) - most:,} more"] if len(phrases) > most else []
+    return "; ".join([*phrases[:most], *more])
+
+
+def _is_control(sign: str) -> bool:
+    return sign < " " or "\x7f" <= sign <= "\x9f"

@@ -1,0 +1,77 @@
+"""Made-up results to report on."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from fedtab.federation.rounds import RoundResult
+from fedtab.files import write_text
+from fedtab.report.selection import Selection
+from fedtab.runs.grid import Grid, runs_of
+from fedtab.runs.record import DataSummary, Record, write_history, write_record
+
+LABELS = {
+    "mlp": "F-MLP",
+    "resnet": "F-ResNet",
+    "tabnet": "FedTab",
+    "rf": "F-RF",
+    "gbdt": "F-GBDT",
+    "xgb": "F-XGB",
+}
+ODD_NAMES = ("$a_b$ 5% <i>&|", "=1+1", "_hidden", "[x]*\\y{z}#~^", "Больница", "病院", "long-" * 30)
+COSTS = {
+    "rounds": 3,
+    "best_round": 2,
+    "train_seconds": 1.5,
+    "peak_mb": 200.0,
+    "bytes_up": 12_000,
+    "bytes_down": 3_400_000,
+}
+CLASSIFICATION = DataSummary(
+    "classification", "c0ffee", 720, 80, 200, 0, 5, 2, ["no", "yes"], [[300, 0], [20, 400]]
+)
+REGRESSION = replace(CLASSIFICATION, task="regression", classes=0, groups=["0 to 1", "1 to 9"])
+
+
+def grid(datasets=("a",), partitions=("iid",), clients=(2,), models=("mlp", "gbdt"), seeds=(0, 1)):
+    return Grid(*map(tuple, (datasets, partitions, clients, models, seeds)))
+
+
+def select(root, *grids):
+    names = list(dict.fromkeys([*LABELS, *(key.model for key in runs_of(grids))]))
+    models = {
+        name: {"label": LABELS.get(name, name), "colour": colour}
+        for colour, name in enumerate(names)
+    }
+    return Selection.from_json(root, {"grids": list(map(asdict, grids)), "models": models})
+
+
+def finish(root, key, curve=(0.5, 0.6, 0.7), **fields):
+    """Write a run's record and history. `fields` replace those of a plain finished run."""
+    plain = {"status": "ok", "data": CLASSIFICATION, "scores": {"accuracy": 0.8}, "costs": COSTS}
+    record = Record(*key, model_type=key.model, settings={}, **plain | fields)
+    write_record(root / key.folder, record)
+    history = [RoundResult(n, score, score, 0.1 * n, n, n) for n, score in enumerate(curve, 1)]
+    write_history(root / key.folder, history)
+
+
+def skip(root, key, reason="There are only 4 sites."):
+    data = replace(CLASSIFICATION, groups=[], client_counts=[])
+    finish(root, key, (), status="skipped", reason=reason, data=data, scores={}, costs={})
+
+
+def fail(root, key, cause="Out of memory"):
+    write_text(root / key.folder / "failure.txt", cause + "\n")
+
+
+def finish_all(root, *grids, groups=("no", "yes"), rounds=3):
+    """Give every run random classification results."""
+    for number, key in enumerate(runs_of(grids)):
+        random = np.random.default_rng(number)
+        clients = 4 if key.clients == "sites" else key.clients
+        counts = random.multinomial(50, random.dirichlet([0.3] * len(groups), clients))
+        data = replace(CLASSIFICATION, groups=list(groups), client_counts=counts.tolist())
+        score = random.uniform(0.6, 0.9)
+        curve = [score * (1 - 0.5**n) for n in range(1, rounds + 1)]
+        finish(root, key, curve, data=data, scores={"accuracy": score})
+    return select(root, *grids)
