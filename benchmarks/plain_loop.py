@@ -1,0 +1,144 @@
+"""FedAvg the plain way: client by client, with stock modules and `torch.optim`.
+
+This is the reference that the stacked engine is tested and timed against. The two share the
+encoding, the seed of the initial weights and the order of the batches, and nothing else.
+
+    loop = PlainLoop(federation, MlpSettings())
+    validation = loop.train_round(1)
+"""
+
+import numpy as np
+import torch
+from pytorch_tabnet.tab_network import TabNetNoEmbeddings
+from torch import Tensor, nn
+
+from fedtab.data.schema import Rows
+from fedtab.federation.learner import Federation, Validation
+from fedtab.nets.batches import agree_on_batch_size, batches
+from fedtab.nets.encoding import Encoding, agree_on_encoding, output_width
+from fedtab.nets.network import seeded
+from fedtab.settings.nets import MlpSettings, NetSettings, ResNetSettings, TabNetSettings
+
+
+class PlainLoop:
+    """The kind of `settings` chooses the network. `network` is the global model."""
+
+    def __init__(
+        self, federation: Federation, settings: NetSettings, dtype: torch.dtype = torch.float32
+    ) -> None:
+        torch.set_num_threads(federation.threads)
+        self.settings, self.seed, self.dtype = settings, federation.seed, dtype
+        self.is_regression = federation.schema.task == "regression"
+        self.batch_size = agree_on_batch_size(federation, settings.batch_size)
+        self.encoding = agree_on_encoding(federation)
+        with seeded(federation.seed):
+            network = stock_network(self.encoding, output_width(federation.schema), settings, dtype)
+        self.network = network.to(dtype)
+        self.train = [self.tensors(client.train) for client in federation.clients]
+        self.valid = [self.tensors(c.valid) for c in federation.clients if len(c.valid)]
+
+    def tensors(self, rows: Rows) -> tuple[Tensor, Tensor]:
+        inputs = torch.tensor(self.encoding.inputs(rows.features), dtype=self.dtype)
+        if self.is_regression:
+            target = self.encoding.standard_target(rows.target)
+            return inputs, torch.tensor(target, dtype=self.dtype)
+        return inputs, torch.tensor(rows.target)
+
+    def train_round(self, number: int) -> Validation | None:
+        state = {k: v for k, v in self.network.state_dict().items() if v.is_floating_point()}
+        start = {name: tensor.clone() for name, tensor in state.items()}
+        average = {name: torch.zeros_like(tensor) for name, tensor in state.items()}
+        all_rows = sum(len(targets) for _, targets in self.train)
+        for client, (_, targets) in enumerate(self.train):
+            self.network.load_state_dict(start, strict=False)
+            self._train_client(client, number)
+            for name, tensor in state.items():
+                average[name] += tensor * (len(targets) / all_rows)
+        self.network.load_state_dict(average, strict=False)
+        return self._validate() if self.valid else None
+
+    def _train_client(self, client: int, number: int) -> None:
+        settings, (inputs, targets) = self.settings, self.train[client]
+        kind = torch.optim.Adam if settings.optimizer == "adam" else torch.optim.SGD
+        optimizer = kind(self.network.parameters(), lr=settings.learning_rate)
+        self.network.train(len(targets) > 1)  # a lone row has no batch statistics
+        epochs = settings.local_epochs
+        for batch in batches(self.seed, number, client, len(targets), self.batch_size, epochs):
+            rows = torch.from_numpy(batch)
+            optimizer.zero_grad()
+            if isinstance(settings, TabNetSettings):
+                outputs, negative_entropy = self.network(inputs[rows])
+                (self._loss(outputs, targets[rows]) - 1e-3 * negative_entropy).backward()
+                nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+            else:
+                self._loss(self.network(inputs[rows]), targets[rows]).backward()
+            optimizer.step()
+
+    def _loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        if self.is_regression:
+            return nn.functional.mse_loss(outputs[:, 0], targets)
+        return nn.functional.cross_entropy(outputs, targets)
+
+    @torch.no_grad()
+    def outputs(self, inputs: Tensor) -> Tensor:
+        outputs = self.network.eval()(inputs)
+        return outputs[0] if isinstance(self.settings, TabNetSettings) else outputs
+
+    def _validate(self) -> Validation:
+        outputs = torch.cat([self.outputs(inputs) for inputs, _ in self.valid])
+        targets = torch.cat([targets for _, targets in self.valid])
+        loss = float(self._loss(outputs, targets))
+        if self.is_regression:
+            return Validation(loss, loss * float(self.encoding.target_scale[1]) ** 2)
+        return Validation(loss, float((outputs.argmax(1) == targets).double().mean()))
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.norm = nn.BatchNorm1d(width)
+        self.widen = nn.Linear(width, hidden)
+        self.narrow = nn.Linear(hidden, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.narrow(torch.relu(self.widen(self.norm(x))))
+
+
+def stock_network(
+    encoding: Encoding, outputs: int, settings: NetSettings, dtype: torch.dtype = torch.float32
+) -> nn.Module:
+    """Build the unmodified network, with the names that fedtab's saved models use."""
+    if isinstance(settings, TabNetSettings):
+        return _stock_tabnet(encoding, outputs, settings, dtype)
+    body, width = nn.Sequential(), encoding.width
+    if isinstance(settings, MlpSettings):
+        for hidden in settings.hidden:
+            body.extend([nn.Linear(width, hidden), nn.ReLU()])
+            width = hidden
+    elif isinstance(settings, ResNetSettings):
+        width = settings.width
+        body.append(nn.Linear(encoding.width, width))
+        body.extend([_Residual(width, hidden) for hidden in settings.hidden])
+        body.extend([nn.BatchNorm1d(width), nn.ReLU()])
+    network = nn.Sequential()
+    network.add_module("body", body)
+    network.add_module("head", nn.Linear(width, outputs))
+    return network
+
+
+def _stock_tabnet(
+    encoding: Encoding, outputs: int, settings: TabNetSettings, dtype: torch.dtype
+) -> nn.Module:
+    members = torch.tensor(np.unique(encoding.sources)[:, None] == encoding.sources)
+    network = TabNetNoEmbeddings(
+        encoding.width,
+        outputs,
+        n_d=settings.n_d,
+        n_a=settings.n_a,
+        n_steps=settings.n_steps,
+        gamma=settings.gamma,
+        momentum=settings.norm_momentum,
+        group_attention_matrix=(members / members.sum(1, keepdim=True)).to(dtype),
+    )
+    network.encoder.initial_bn.momentum = settings.norm_momentum
+    return network

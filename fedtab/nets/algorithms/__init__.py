@@ -1,0 +1,1 @@
+"""Federated algorithms for networks: one short module each, named in `fedtab.registry`."""

@@ -1,0 +1,94 @@
+"""Layers that apply each client's own weights to that client's rows.
+
+A stacked batch is an ordinary matrix whose rows take turns: with C clients, row r belongs to
+client r % C. Whatever treats rows alike (activations, sums, masks) needs no change, and to
+BatchNorm the same memory is one batch with C times as many columns.
+"""
+
+import torch
+from torch import Tensor, nn
+
+
+class StackedLayer(nn.Module):
+    """Stands in for a stock layer. It owns no weights: `use` lends it those of some clients.
+
+    weights, statistics: the stock layer's initial tensors, by name.
+    """
+
+    weights: dict[str, Tensor]
+    statistics: dict[str, Tensor]
+    width: int  # numbers per row that a backward pass holds on to, roughly
+
+    def use(self, weights: list[Tensor], statistics: list[Tensor]) -> list[Tensor]:
+        """Take [clients, numbers] for each tensor. Return the weights to differentiate by."""
+        raise NotImplementedError
+
+
+class StackedLinear(StackedLayer):
+    def __init__(self, stock: nn.Linear) -> None:
+        super().__init__()
+        # Held as [inputs, outputs], the form in which `bmm` returns the gradient.
+        self.weights = {"weight": stock.weight.detach().T}
+        if stock.bias is not None:
+            self.weights["bias"] = stock.bias.detach()
+        self.statistics = {}
+        self.inputs, self.outputs = stock.in_features, stock.out_features
+        self.width = self.inputs + self.outputs
+
+    def use(self, weights: list[Tensor], statistics: list[Tensor]) -> list[Tensor]:
+        self.clients = len(weights[0])
+        self.leaves = [w.view(self.clients, -1, self.outputs).requires_grad_() for w in weights]
+        return self.leaves
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight, *bias = self.leaves
+        x = x.view(-1, self.clients, self.inputs).transpose(0, 1)
+        y = torch.baddbmm(bias[0], x, weight) if bias else torch.bmm(x, weight)
+        return y.transpose(0, 1).reshape(-1, self.outputs)
+
+
+class StackedBatchNorm(StackedLayer):
+    def __init__(self, stock: nn.BatchNorm1d) -> None:
+        super().__init__()
+        self.weights = {"weight": stock.weight.detach(), "bias": stock.bias.detach()}
+        self.statistics = {name: stock.get_buffer(name) for name in ("running_mean", "running_var")}
+        self.momentum, self.eps = stock.momentum, stock.eps
+        self.columns = stock.num_features
+        self.width = 2 * self.columns
+
+    def use(self, weights: list[Tensor], statistics: list[Tensor]) -> list[Tensor]:
+        self.clients = len(weights[0])
+        self.leaves = [weight.requires_grad_() for weight in weights]
+        self.running = [statistic.view(-1) for statistic in statistics]  # updated in place
+        return self.leaves
+
+    def forward(self, x: Tensor) -> Tensor:
+        scale, shift = self.leaves
+        mean, variance = self.running
+        y = nn.functional.batch_norm(
+            x.reshape(-1, self.clients * self.columns),
+            mean,
+            variance,
+            scale.flatten(),
+            shift.flatten(),
+            self.training,
+            self.momentum or 0.0,
+            self.eps,
+        )
+        return y.view(-1, self.columns)
+
+
+_STACKED = {nn.Linear: StackedLinear, nn.BatchNorm1d: StackedBatchNorm}
+
+
+def stack_layers(network: nn.Module) -> dict[str, StackedLayer]:
+    """Replace, in place, every layer that has weights. A shared layer stays shared."""
+    replacements: dict[nn.Module, StackedLayer] = {}
+    layers: dict[str, StackedLayer] = {}
+    for path, module in list(network.named_modules(remove_duplicate=False)):
+        if not list(module.parameters(recurse=False)):
+            continue
+        if module not in replacements:
+            replacements[module] = layers[path] = _STACKED[type(module)](module)
+        network.set_submodule(path, replacements[module])
+    return layers

@@ -1,0 +1,43 @@
+"""A trained network with its encoding. It predicts on the CPU, wherever it was trained."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fedtab.data.schema import Schema
+from fedtab.federation.learner import Arrays
+from fedtab.nets.encoding import Encoding, output_width
+from fedtab.nets.network import Architecture, StackedNetwork, seeded
+from fedtab.settings.nets import NetSettings
+
+
+@dataclass(frozen=True)
+class NetModel:
+    schema: Schema
+    encoding: Encoding
+    stacked: StackedNetwork
+    vector: Tensor
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        blocks = [
+            self.stacked.evaluate(self.vector, torch.from_numpy(inputs).to(self.vector))
+            for inputs in self.encoding.input_blocks(features)
+        ]
+        outputs = torch.cat(blocks or [torch.empty(0, output_width(self.schema))]).double()
+        if self.schema.task == "regression":
+            return self.encoding.own_units(outputs.squeeze(1).numpy())
+        return outputs.softmax(1).numpy()
+
+    def arrays(self) -> Arrays:
+        return self.encoding.arrays() | self.stacked.to_arrays(self.vector)
+
+
+def restore_model(
+    arrays: Arrays, schema: Schema, settings: NetSettings, architecture: Architecture
+) -> NetModel:
+    encoding = Encoding.from_arrays(arrays)
+    with seeded(0):  # these weights go unused; the caller's random numbers stay undisturbed
+        stacked = StackedNetwork(architecture(encoding, output_width(schema), settings))
+    return NetModel(schema, encoding, stacked, stacked.from_arrays(arrays))

@@ -1,0 +1,48 @@
+"""F-ResNet, without dropout.
+
+Gorishniy et al., Revisiting Deep Learning Models for Tabular Data.
+"""
+
+from torch import Tensor, nn
+
+from fedtab.data.schema import Schema
+from fedtab.federation.learner import Arrays, Federation
+from fedtab.nets.encoding import Encoding
+from fedtab.nets.learner import NetLearner
+from fedtab.nets.model import NetModel, restore_model
+from fedtab.nets.network import Network
+from fedtab.settings.nets import ResNetSettings
+
+
+class Block(nn.Module):
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.norm = nn.BatchNorm1d(width)
+        self.widen = nn.Linear(width, hidden)
+        self.narrow = nn.Linear(hidden, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.narrow(self.widen(self.norm(x)).relu())
+
+
+class ResNet(Network):
+    def __init__(self, encoding: Encoding, outputs: int, settings: ResNetSettings) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            nn.Linear(encoding.width, settings.width),
+            *(Block(settings.width, hidden) for hidden in settings.hidden),
+            nn.BatchNorm1d(settings.width),
+            nn.ReLU(),
+        )
+        self.head = nn.Linear(settings.width, outputs)
+
+    def forward(self, inputs: Tensor) -> tuple[Tensor, None]:
+        return self.head(self.body(inputs)), None
+
+
+def start(federation: Federation, settings: ResNetSettings) -> NetLearner:
+    return NetLearner(federation, settings, ResNet)
+
+
+def restore(arrays: Arrays, schema: Schema, settings: ResNetSettings) -> NetModel:
+    return restore_model(arrays, schema, settings, ResNet)

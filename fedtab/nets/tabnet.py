@@ -1,0 +1,66 @@
+"""FedTab: pytorch-tabnet's network, with the penalty and clipping of its estimator.
+
+Arik and Pfister, TabNet: Attentive Interpretable Tabular Learning.
+"""
+
+import numpy as np
+import torch
+from pytorch_tabnet.tab_network import TabNetNoEmbeddings
+from torch import Tensor, nn
+
+from fedtab.data.schema import Schema
+from fedtab.federation.learner import Arrays, Federation
+from fedtab.nets.encoding import Encoding
+from fedtab.nets.learner import NetLearner
+from fedtab.nets.model import NetModel, restore_model
+from fedtab.nets.network import Network
+from fedtab.nets.tabnet_parts import Ungrouped, replace_parts
+from fedtab.settings.nets import TabNetSettings
+
+SPARSITY_WEIGHT = 1e-3
+
+
+class TabNet(Network):
+    max_gradient_norm = 1.0
+
+    def __init__(self, encoding: Encoding, outputs: int, settings: TabNetSettings) -> None:
+        super().__init__()
+        # Attention picks columns. The inputs of one column share its mask value in equal parts,
+        # as the library's embeddings of a category do.
+        columns, group = np.unique(encoding.sources, return_inverse=True)
+        self.columns = len(columns)
+        stock = TabNetNoEmbeddings(
+            encoding.width,
+            outputs,
+            n_d=settings.n_d,
+            n_a=settings.n_a,
+            n_steps=settings.n_steps,
+            gamma=settings.gamma,
+            momentum=settings.norm_momentum,
+            group_attention_matrix=torch.empty(self.columns, 0),  # only its length is read here
+        )
+        self.encoder, self.final_mapping = stock.encoder, stock.final_mapping
+        self.encoder.initial_bn.momentum = settings.norm_momentum  # the library fixes this one
+        del self.encoder.group_attention_matrix
+        if np.array_equal(group, np.arange(encoding.width)):
+            self.encoder.group_attention_matrix = Ungrouped()
+        else:
+            members = nn.functional.one_hot(torch.from_numpy(group)).T
+            shares = members / members.sum(1, keepdim=True)
+            self.encoder.register_buffer("group_attention_matrix", shares.contiguous())
+        replace_parts(self.encoder)
+
+    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        # The encoder would build this prior on the CPU and copy it over at every step.
+        prior = inputs.new_ones(len(inputs), self.columns)
+        decisions, negative_entropy = self.encoder(inputs, prior)
+        outputs = self.final_mapping(sum(decisions[1:], decisions[0]))
+        return outputs, -SPARSITY_WEIGHT * negative_entropy
+
+
+def start(federation: Federation, settings: TabNetSettings) -> NetLearner:
+    return NetLearner(federation, settings, TabNet)
+
+
+def restore(arrays: Arrays, schema: Schema, settings: TabNetSettings) -> NetModel:
+    return restore_model(arrays, schema, settings, TabNet)
