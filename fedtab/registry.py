@@ -5,6 +5,7 @@ digest: adding a line here retrains nothing.
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 from fedtab.settings.base import ModelSettings
 from fedtab.settings.nets import MlpSettings, ResNetSettings, TabNetSettings
@@ -29,4 +30,44 @@ MODEL_TYPES = {
 
 NET_ALGORITHMS = {
     "fedavg": "fedtab.nets.algorithms.fedavg",
+}
+
+READERS = {
+    "table": "fedtab.data.readers.tables",
+    "femnist": "fedtab.data.readers.femnist",
+    "synthetic": "fedtab.data.readers.synthetic",
+    "scikit-learn": "fedtab.data.readers.bundled",
+}
+
+MAX_CLIENTS = 10_000
+
+
+@dataclass(frozen=True)
+class Partitioner:
+    module: str
+    parameter: str = ""  # what the number in the partition's name is called, if it has one
+    number: type[int] | type[float] = float
+    needs: Literal["classes", "sites", None] = None
+
+
+PARTITIONERS = {
+    "iid": Partitioner("fedtab.data.partitions.iid"),
+    "labels": Partitioner("fedtab.data.partitions.labels", "K", int, needs="classes"),
+    "dirichlet": Partitioner("fedtab.data.partitions.dirichlet", "BETA", needs="classes"),
+    "noise": Partitioner("fedtab.data.partitions.noise", "SIGMA"),
+    "quantity": Partitioner("fedtab.data.partitions.quantity", "BETA"),
+    "natural": Partitioner("fedtab.data.partitions.natural", needs="sites"),
+}
+
+TABLES = {
+    "datasets": "fedtab.report.tables.datasets",
+    "scores": "fedtab.report.tables.scores",
+    "r2": "fedtab.report.tables.r2",
+    "costs": "fedtab.report.tables.costs",
+}
+
+FIGURES = {
+    "clients": "fedtab.report.figures.clients",
+    "curves": "fedtab.report.figures.curves",
+    "partitions": "fedtab.report.figures.partitions",
 }

@@ -1,0 +1,54 @@
+"""A partition as shares, so that training, validation and test rows are dealt by one rule."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedtab.data.schema import Rows, Schema
+
+NOBODY = -1
+
+
+class ImpossibleError(Exception):
+    """The data rules this partition out. Its runs are recorded as skipped, with the message."""
+
+
+@dataclass(frozen=True)
+class Pool:
+    """What a partitioner may see: the training rows and the number of sites."""
+
+    schema: Schema
+    rows: Rows
+    sites: int
+
+    def class_sizes(self) -> np.ndarray:
+        return np.bincount(self.rows.target, minlength=len(self.schema.classes))
+
+
+@dataclass(frozen=True)
+class Allotment:
+    """shares: integers [strata, clients]. Each stratum's rows are dealt in these proportions;
+        a stratum whose shares are all zero goes to no one.
+    by: what makes a stratum: "class", "site", or "all" for a single one.
+    distort: changes the training and validation features of the client with the given index.
+    note: a departure from the usual definition, for the manifest and the record.
+    """
+
+    shares: np.ndarray
+    by: str = "all"
+    distort: Callable[[np.ndarray, int], np.ndarray] = lambda features, client: features
+    note: str = ""
+
+
+def deal(stratum: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return each row's client. Shares that add up to a stratum's size are met exactly."""
+    owner = np.full(len(stratum), NOBODY)
+    order = np.lexsort([rng.permutation(len(stratum)), stratum])
+    starts = np.searchsorted(stratum[order], np.arange(len(shares) + 1))
+    for start, stop, weights in zip(starts[:-1], starts[1:], shares, strict=True):
+        if total := weights.sum():
+            # Rounding at a random point favours no client when rows are few.
+            ends = (np.cumsum(weights) * (stop - start) + rng.integers(total)) // total
+            owner[order[start:stop]] = np.repeat(np.arange(len(weights)), np.diff(ends, prepend=0))
+    return owner

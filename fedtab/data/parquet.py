@@ -1,0 +1,128 @@
+"""Rows as Parquet files that any tool can read: categories and classes are stored by name.
+
+Columns are converted through their buffers, because pyarrow's usual conversions import pandas,
+which takes longer than a small training run.
+"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fedtab.data.schema import Rows, Schema
+from fedtab.errors import FedtabError
+from fedtab.files import atomic
+
+RESERVED = ("row_id", "split", "client", "group")
+
+
+def numbers_column(values: np.ndarray, is_present: np.ndarray | None = None) -> pa.Array:
+    data = pa.py_buffer(np.ascontiguousarray(values))
+    validity = None
+    if is_present is not None:
+        validity = pa.py_buffer(np.packbits(is_present, bitorder="little"))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
+
+
+def names_column(codes: np.ndarray, names: Sequence[str]) -> pa.Array:
+    """Store `names[code]` for each row; a NaN code is a gap."""
+    is_present = ~np.isnan(codes)
+    # Only the names in use, or each small shard would repeat a long list of categories.
+    used, inverse = np.unique(codes[is_present].astype(np.int64), return_inverse=True)
+    indices = np.zeros(len(codes), np.int32)
+    indices[is_present] = inverse
+    encoded = [names[code].encode() for code in used]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    words = pa.StringArray.from_buffers(
+        len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))
+    )
+    return pa.DictionaryArray.from_arrays(numbers_column(indices, is_present), words, safe=False)
+
+
+def read_numbers(column: pa.ChunkedArray, dtype: type) -> np.ndarray:
+    parts = [_to_numpy(chunk, np.nan) for chunk in column.chunks]
+    return np.concatenate([np.empty(0, dtype), *parts]).astype(dtype, copy=False)
+
+
+def read_codes(column: pa.ChunkedArray, names: Sequence[str]) -> np.ndarray:
+    """Return each row's index in `names` as a float, NaN for a gap."""
+    place = {name: index for index, name in enumerate(names)}
+    parts = []
+    for chunk in column.chunks:
+        codes = np.array([*(place[name] for name in chunk.dictionary.to_pylist()), np.nan])
+        parts.append(codes[_to_numpy(chunk.indices, -1)])
+    return np.concatenate([np.empty(0), *parts])
+
+
+def write_columns(path: Path, columns: Mapping[str, pa.Array]) -> None:
+    table = pa.Table.from_arrays(list(columns.values()), list(columns))
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        pq.write_table(table, file, write_statistics=False)
+
+
+def write_rows(path: Path, schema: Schema, rows: Rows, extra: Mapping[str, pa.Array]) -> None:
+    *features, target = _stored_names(schema)
+    columns = {
+        name: numbers_column(values)
+        if column.categories is None
+        else names_column(values, column.categories)
+        for name, column, values in zip(features, schema.columns, rows.features.T, strict=True)
+    }
+    columns[target] = target_column(rows.target, schema)
+    write_columns(path, {**columns, "row_id": numbers_column(rows.row_id), **extra})
+
+
+def target_column(target: np.ndarray, schema: Schema) -> pa.Array:
+    return names_column(target, schema.classes) if schema.classes else numbers_column(target)
+
+
+def read_rows(path: Path, schema: Schema) -> tuple[Rows, pa.Table]:
+    """Return the rows, and the stored table for its further columns."""
+    *names, target = _stored_names(schema)
+    by_name = [name for name, c in zip(names, schema.columns, strict=True) if c.is_categorical]
+    if schema.classes:
+        by_name.append(target)
+    try:
+        with path.open("rb") as file:
+            stored = pq.ParquetFile(file, read_dictionary=by_name).read(use_threads=False)
+        features = np.empty((len(names), stored.num_rows), np.float32)
+        for values, name, column in zip(features, names, schema.columns, strict=True):
+            if column.categories is None:
+                values[:] = read_numbers(stored[name], np.float32)
+            else:
+                values[:] = read_codes(stored[name], column.categories)
+        if schema.classes:
+            truth = read_codes(stored[target], schema.classes).astype(np.int64)
+        else:
+            truth = read_numbers(stored[target], np.float64)
+        row_id = read_numbers(stored["row_id"], np.int64)
+        return Rows(np.ascontiguousarray(features.T), truth, row_id), stored
+    except (pa.ArrowException, FileNotFoundError, KeyError) as error:
+        raise FedtabError(
+            f"{path} is missing or damaged ({error}). Delete its folder to have it made again."
+        ) from error
+
+
+def _stored_names(schema: Schema) -> list[str]:
+    """The features' and the target's names; one that is reserved gets underscores appended."""
+    names = [*(column.name for column in schema.columns), schema.target]
+    taken = {*names, *RESERVED}
+    for place, name in enumerate(names):
+        if name in RESERVED:
+            while name in taken:
+                name += "_"
+            names[place] = name
+    return names
+
+
+def _to_numpy(array: pa.Array, gap: float) -> np.ndarray:
+    validity, data = array.buffers()
+    part = slice(array.offset, array.offset + len(array))
+    kind = "f" if pa.types.is_floating(array.type) else "i"
+    values = np.frombuffer(data or b"", f"{kind}{array.type.byte_width}", part.stop)[part]
+    if not array.null_count:
+        return values
+    is_present = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[part]
+    return np.where(is_present, values, gap)

@@ -1,0 +1,117 @@
+"""Dividing a table among clients, and storing the result as shards."""
+
+import importlib
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fedtab.data.allotment import NOBODY, Allotment, ImpossibleError, Pool, deal
+from fedtab.data.shards import clear_shards, write_client, write_manifest, write_test
+from fedtab.data.split import TEST, TRAIN, VALID, split
+from fedtab.data.table import Table, read_table
+from fedtab.randomness import stream
+from fedtab.registry import MAX_CLIENTS, PARTITIONERS
+
+log = logging.getLogger(__name__)
+
+TARGET_RANGES = 5
+
+
+@dataclass(frozen=True)
+class Division:
+    owner: np.ndarray  # each row's client, or NOBODY
+    allotment: Allotment
+
+    @property
+    def clients(self) -> int:
+        return self.allotment.shares.shape[1]
+
+
+def divide(
+    table: Table, part: np.ndarray, kind: str, value: float | None, clients: int | str, seed: int
+) -> Division:
+    """Find shares from the training rows alone, then deal all three parts by them."""
+    pool = Pool(table.schema, table.rows.take(part == TRAIN), len(table.site_names))
+    count = clients if isinstance(clients, int) else pool.sites
+    if not (part == TEST).any():
+        raise ImpossibleError("there are too few groups to hold one out for testing")
+    if count > min(len(pool.rows), MAX_CLIENTS):
+        raise ImpossibleError(
+            f"{count} clients are more than the {len(pool.rows)} training rows, "
+            f"or than the limit of {MAX_CLIENTS}"
+        )
+    partitioner = importlib.import_module(PARTITIONERS[kind].module)
+    allotment = partitioner.allot(pool, count, value, stream(seed, "allot"))
+    strata = {"all": np.zeros_like(part), "class": table.rows.target, "site": table.site}
+    owner = np.empty_like(part)
+    for name in (TRAIN, VALID, TEST):
+        stratum = strata[allotment.by][part == name]
+        owner[part == name] = deal(stratum, allotment.shares, stream(seed, "deal", name))
+    if (owner[part == TRAIN] == NOBODY).all():
+        raise ImpossibleError("no client holds a training row")
+    return Division(owner, allotment)
+
+
+def partition(spec: dict[str, Any], data: Path, folder: Path, stamp: dict[str, str]) -> None:
+    """Write the shards that `spec` (kind, value, clients, seed) asks for, the manifest last."""
+    table, source = read_table(data)
+    part = split(table, spec["seed"])
+    manifest = {
+        "origin": source["origin"],
+        "stamp": {**stamp, "data_code": source["stamp"]["code"]},
+        "train_rows": int((part == TRAIN).sum()),
+        "valid_rows": int((part == VALID).sum()),
+        "test_rows": int((part == TEST).sum()),
+    }
+    clear_shards(folder)
+    try:
+        division = divide(table, part, spec["kind"], spec["value"], spec["clients"], spec["seed"])
+    except ImpossibleError as reason:
+        log.info("skipped: %s", reason)
+        manifest["skipped"] = str(reason)
+    else:
+        manifest |= _write_shards(folder, table, part, division)
+        log.info("%d shards. %s", division.clients, division.allotment.note)
+    write_manifest(folder, table.schema, manifest)
+
+
+def _write_shards(
+    folder: Path, table: Table, part: np.ndarray, division: Division
+) -> dict[str, Any]:
+    group, groups = _target_groups(table, part)
+    held = np.flatnonzero((part != TEST) & (division.owner != NOBODY))
+    held = held[np.argsort(division.owner[held], kind="stable")]
+    ends = np.searchsorted(division.owner[held], np.arange(1, division.clients))
+    clients = []
+    for client, index in enumerate(np.split(held, ends)):
+        rows = table.rows.take(index)
+        rows = replace(rows, features=division.allotment.distort(rows.features, client))
+        is_valid = part[index] == VALID
+        shard = write_client(folder, client, table.schema, rows, is_valid)
+        shard["counts"] = np.bincount(group[index[~is_valid]], minlength=len(groups)).tolist()
+        if division.allotment.by == "site":
+            sites = np.flatnonzero(division.allotment.shares[:, client])
+            shard["sites"] = [table.site_names[site] for site in sites]
+        clients.append(shard)
+    is_test = part == TEST
+    return {
+        "dropped_rows": int((~is_test).sum()) - len(held),
+        "note": division.allotment.note,
+        "groups": groups,
+        "clients": clients,
+        "test": write_test(folder, table.schema, table.rows.take(is_test), division.owner[is_test]),
+    }
+
+
+def _target_groups(table: Table, part: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Each row's class or range of the target, and their names, for pictures of the partition."""
+    target = table.rows.target
+    if table.schema.classes:
+        return target, list(table.schema.classes)
+    edges = np.unique(np.quantile(target[part == TRAIN], np.linspace(0, 1, TARGET_RANGES + 1)))
+    edges = edges if len(edges) > 1 else np.repeat(edges, 2)
+    names = [f"{low:.6g} to {high:.6g}" for low, high in zip(edges, edges[1:], strict=False)]
+    return np.searchsorted(edges[1:-1], target, side="right"), names

@@ -1,0 +1,19 @@
+"""`labels-K`: each client holds K classes, and a class is shared equally by its holders."""
+
+import numpy as np
+
+from fedtab.data.allotment import Allotment, ImpossibleError, Pool
+
+
+def allot(pool: Pool, clients: int, value: int, rng: np.random.Generator) -> Allotment:
+    classes = len(pool.schema.classes)
+    if value > classes:
+        raise ImpossibleError(f"{value} classes per client are asked for, but there are {classes}")
+    holds = np.zeros((classes, clients), np.int64)
+    for client in range(clients):
+        first = client % classes
+        others = rng.choice(np.delete(np.arange(classes), first), value - 1, replace=False)
+        holds[[first, *others], client] = 1
+    unheld = int((holds.sum(axis=1) == 0).sum())
+    note = f"{unheld} of {classes} classes have no client and are not trained on" if unheld else ""
+    return Allotment(holds, by="class", note=note)

@@ -1,0 +1,74 @@
+"""What describes a data set, in the catalogue or in a study."""
+
+import codecs
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from fedtab.settings.base import Integer, Settings
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("needs quotes, because YAML reads yes, no, on, off, true and false itself")
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        codecs.lookup(name)
+    except LookupError:
+        raise ValueError("should be an encoding such as utf-8, cp1252 or utf-16") from None
+    return name
+
+
+def listed(value: Any) -> Any:
+    """Let one value stand for a list of one."""
+    return [value] if isinstance(value, str | int | float) else value
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(listed)]
+FileName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
+
+
+class RemoteFile(Settings):
+    name: FileName
+    urls: Annotated[Texts, Field(min_length=1)]  # tried in this order
+    sha256: str = Field(pattern="^[0-9a-f]{64}$")
+    skip_rows: Integer | None = Field(None, ge=0)
+    add: dict[Text, Text] = {}  # columns with one value for all rows of the file
+
+
+class Shape(Settings):
+    """Known before a download. It serves planning and estimates, and changes no result."""
+
+    rows: Integer = Field(ge=1)
+    columns: Integer = Field(ge=1)
+    classes: Integer = Field(0, ge=0)
+
+
+class DatasetSettings(Settings):
+    task: Literal["classification", "regression"]
+    target: Text
+    path: Texts = ()
+    files: tuple[RemoteFile, ...] = ()
+    folder: FileName | None = None  # in the mirror and the downloads; by default the set's name
+    reader: str = "table"  # a key of registry.READERS
+    options: dict[str, Integer | bool | str] = {}  # of a reader that needs no file
+    separator: str | None = Field(None, min_length=1, max_length=1)
+    decimal: Literal[".", ","] = "."
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    skip_rows: Integer = Field(0, ge=0)
+    columns: Texts = ()  # for a file without a header
+    client_column: Text | None = None
+    group_column: Text | None = None
+    drop: Texts = ()
+    categorical: Texts = ()
+    missing: Texts = ()
+    values: dict[Text, dict[Text, Text | None]] = {}
+    drop_incomplete: bool = False
+    rows: Integer | None = Field(None, ge=10)
+    shape: Shape | None = None
+    credit: Text = ""
+    licence: Text = ""
