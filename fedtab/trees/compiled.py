@@ -1,0 +1,67 @@
+"""Compiling kernels with numba, and sharing large calls among a job's threads."""
+
+import fcntl
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numba
+
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_STEPS_PER_THREAD = 400_000  # with less work than this, waking a thread costs more than it saves
+
+# For functions that only kernels call. They must lie in the kernel's own file, because numba
+# checks no other file before it trusts its cache.
+helper = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+
+
+def kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Compile a function on import, so that no timed round does, or load it from the cache."""
+
+    def compile_function(function: Callable[..., Any]) -> Callable[..., Any]:
+        try:
+            return _compile_with_cache(function, signature)
+        except (RuntimeError, OSError):  # no folder is writable, or the disk is full
+            return numba.njit(signature, **_OPTIONS)(function)
+
+    return compile_function
+
+
+def _compile_with_cache(function: Callable[..., Any], signature: str) -> Callable[..., Any]:
+    dispatcher: Any = numba.njit(cache=True, **_OPTIONS)(function)
+    # numba replaces its index and its data file one after the other, so jobs on different
+    # processors could mix them up. Taking turns also lets one job compile for all.
+    with (Path(dispatcher.stats.cache_path) / "kernels.lock").open("a") as lock:
+        with suppress(OSError):  # some network file systems have no locks
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            dispatcher.compile(signature)
+        except Exception:  # a damaged cache file can raise nearly anything
+            dispatcher.recompile()  # empties the cache's index
+            dispatcher.compile(signature)
+    dispatcher.disable_compile()
+    return dispatcher
+
+
+class Threads:
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._pool = ThreadPoolExecutor(count)
+
+    def share(self, work: Callable[[int, int], object], items: int, steps: int) -> None:
+        """Call `work(first, stop)` on slices of range(items), which takes `steps` in all."""
+        count = min(self._count, items, steps // _STEPS_PER_THREAD)
+        if count <= 1:
+            work(0, items)
+            return
+        own, *others = pairwise(items * part // count for part in range(count + 1))
+        futures = [self._pool.submit(work, *bounds) for bounds in others]
+        work(*own)
+        for future in futures:
+            future.result()
+
+    def close(self) -> None:
+        self._pool.shutdown()

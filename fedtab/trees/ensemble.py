@@ -1,0 +1,75 @@
+"""What F-GBDT and F-RF have in common: a list of trees that grows round by round."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fedtab.data.schema import Schema
+from fedtab.federation.learner import Arrays, Federation, Learner
+from fedtab.trees.agreement import agree
+from fedtab.trees.binning import Binning
+from fedtab.trees.compiled import Threads
+from fedtab.trees.objective import Objective
+from fedtab.trees.tree import Tree, trees_from_arrays, trees_to_arrays
+
+_CELLS_AT_ONCE = 2**22
+
+
+@dataclass(frozen=True)
+class Ensemble(ABC):
+    binning: Binning
+    objective: Objective
+    trees: Sequence[Tree]
+
+    @abstractmethod
+    def expected(self, bins: np.ndarray) -> np.ndarray:
+        """Combine the trees' values for some binned rows, as `Objective.expected` gives them."""
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        # Every tree reads the same bins, so take as many rows as stay in the processor's cache.
+        batches = np.array_split(features, features.size // _CELLS_AT_ONCE + 1)
+        expected = [self.expected(self.binning.apply(batch)) for batch in batches]
+        return self.objective.predictions(np.hstack(expected))
+
+    def arrays(self) -> Arrays:
+        return self.binning.arrays() | self.objective.arrays() | trees_to_arrays(self.trees)
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, schema: Schema) -> Self:
+        objective = Objective.from_arrays(arrays, schema.task == "regression")
+        return cls(Binning.from_arrays(arrays, schema), objective, trees_from_arrays(arrays))
+
+
+class EnsembleLearner(Learner):
+    """The trees are the whole state: all else follows from them, the rows and the seed."""
+
+    def __init__(self, federation: Federation, bins: int, model_type: type[Ensemble]) -> None:
+        self.channel = federation.channel
+        self.binning, self.objective = agree(federation, bins)
+        self.threads = Threads(federation.threads)
+        self.trees: list[Tree] = []
+        self._kept = 0
+        self._model_type = model_type
+
+    @abstractmethod
+    def replay(self) -> None:
+        """Have the clients apply `trees` to their rows, after a restart."""
+
+    def keep(self) -> None:
+        self._kept = len(self.trees)
+
+    def model(self) -> Ensemble:
+        return self._model_type(self.binning, self.objective, self.trees[: self._kept])
+
+    def state(self) -> Arrays:
+        return trees_to_arrays(self.trees) | {"kept_trees": np.array(self._kept)}
+
+    def resume(self, state: Arrays) -> None:
+        self.trees, self._kept = trees_from_arrays(state), int(state["kept_trees"])
+        self.replay()
+
+    def close(self) -> None:
+        self.threads.close()

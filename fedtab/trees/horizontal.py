@@ -1,0 +1,105 @@
+"""Histograms from clients that hold different rows of the same columns."""
+
+import numpy as np
+from numba import uint64
+
+from fedtab.federation.channel import Channel
+from fedtab.trees.compiled import Threads, kernel
+from fedtab.trees.histograms import Layout, add_rows
+from fedtab.trees.tree import Tree
+
+_NO_OUTPUTS = np.empty(0, np.int64)
+
+
+class NodeRows:
+    """Client code: which of a cohort's training rows are in which node of the growing tree."""
+
+    def __init__(self, bins: np.ndarray, depth: int, threads: Threads) -> None:
+        self._bins, self._threads = bins, threads
+        self._scratch = np.empty(len(bins), np.uint32)
+        # Node i has the rows `order[spans[i, 0]:spans[i, 1]]`, in ascending order.
+        self._spans = np.zeros((2 ** (depth + 1), 2), np.int64)
+
+    def start_tree(
+        self, response: np.ndarray, weight: np.ndarray, output: np.ndarray = _NO_OUTPUTS
+    ) -> None:
+        """Put all rows of some weight in the root. Arguments are int64 [rows]: see `add_rows`."""
+        self._terms = (response, weight, output)
+        self._order = np.flatnonzero(weight != 0).astype(np.uint32)
+        self._spans[0] = 0, len(self._order)
+        self._size = 1
+
+    def add_histograms(self, nodes: np.ndarray, layout: Layout, cells: np.ndarray) -> None:
+        spans = self._spans[nodes]
+        rows = (self._bins, self._order, spans, *self._terms)
+
+        def add(first: int, stop: int) -> None:
+            add_rows(cells, layout.columns, layout.offsets, first, stop, *rows)
+
+        columns = layout.columns.shape[1]
+        self._threads.share(add, columns, steps=int((spans[:, 1] - spans[:, 0]).sum()) * columns)
+
+    def split(self, nodes: np.ndarray, columns: np.ndarray, masks: np.ndarray) -> None:
+        _partition(
+            self._bins, self._order, self._scratch, self._spans, self._size, nodes, columns, masks
+        )
+        self._size += 2 * len(nodes)
+
+    def add_leaf_values(self, tree: Tree, margins: np.ndarray) -> None:
+        """Add the only output of the tree just grown to the margins of its rows."""
+        spans = self._spans[: self._size][tree.is_leaf]
+        _add_by_span(self._order, spans, tree.values.ravel(), margins)
+
+
+class HorizontalSource:
+    """The server's way to the clients' rows: everything passes through the channel."""
+
+    def __init__(self, rows: NodeRows, channel: Channel) -> None:
+        self._rows, self._channel = rows, channel
+
+    def add_histograms(self, nodes: np.ndarray, layout: Layout, cells: np.ndarray) -> None:
+        # The layout does not travel: it follows from the nodes, the bins and the seed.
+        nodes = self._channel.broadcast(nodes)
+        self._channel.sum_into(cells, lambda total: self._rows.add_histograms(nodes, layout, total))
+
+    def split(self, nodes: np.ndarray, columns: np.ndarray, masks: np.ndarray) -> None:
+        self._rows.split(*map(self._channel.broadcast, (nodes, columns, masks)))
+
+
+@kernel("void(u1[:, ::1], u4[::1], u4[::1], i8[:, ::1], i8, i8[::1], i8[::1], u1[:, ::1])")
+def _partition(
+    bins: np.ndarray,
+    order: np.ndarray,
+    scratch: np.ndarray,
+    spans: np.ndarray,
+    first_child: int,
+    nodes: np.ndarray,
+    columns: np.ndarray,
+    masks: np.ndarray,
+) -> None:
+    for split in range(len(nodes)):
+        start, stop = spans[nodes[split], 0], spans[nodes[split], 1]
+        column = uint64(columns[split])
+        middle, on_right = start, 0
+        for position in range(uint64(start), uint64(stop)):
+            row = order[position]
+            index = bins[row, column]
+            goes_right = masks[split, uint64(index >> 3)] >> (index & 7) & 1
+            # Writing the row to both sides avoids a branch that cannot be predicted.
+            order[uint64(middle)] = scratch[uint64(on_right)] = row
+            middle += 1 - goes_right
+            on_right += goes_right
+        for position in range(on_right):
+            order[uint64(middle + position)] = scratch[position]
+        left = first_child + 2 * split
+        spans[left, 0], spans[left, 1] = start, middle
+        spans[left + 1, 0], spans[left + 1, 1] = middle, stop
+
+
+@kernel("void(u4[::1], i8[:, ::1], f4[::1], f8[::1])")
+def _add_by_span(
+    order: np.ndarray, spans: np.ndarray, values: np.ndarray, margins: np.ndarray
+) -> None:
+    for leaf in range(len(spans)):
+        for position in range(uint64(spans[leaf, 0]), uint64(spans[leaf, 1])):
+            margins[order[position]] += values[leaf]

@@ -1,0 +1,39 @@
+"""Sums in integers, whose result does not depend on how the rows are divided or ordered."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from fedtab.federation.channel import Channel
+
+_LIMB_EXPONENTS = (32, 0, -32, -64)
+_LARGEST_TERM = 2.0**63
+
+
+def receive_sum(channel: Channel, message: np.ndarray) -> np.ndarray:
+    """Pass a cohort's message, the sum of its clients' messages, to the server."""
+    return channel.sum_into(np.zeros_like(message), lambda total: np.add(total, message, out=total))
+
+
+def fixed_point_unit(rows: int, largest: float) -> float:
+    """The power of two that stands for 1, such that `rows` terms up to `largest` fit in int64."""
+    return 2.0 ** (62 - math.ceil(math.log2(rows * largest)))
+
+
+def sum_in_limbs(values: np.ndarray) -> np.ndarray:
+    """Sum values of unknown size as four 32-bit digits, from 2**-64 up to a cap of 2**63 each."""
+    rest = np.clip(values, -_LARGEST_TERM, _LARGEST_TERM)
+    limbs = []
+    for exponent in _LIMB_EXPONENTS:
+        digits = np.trunc(rest * 2.0**-exponent)
+        rest -= digits * 2.0**exponent
+        limbs.append(digits.astype(np.int64).sum())
+    return np.array(limbs, np.int64)
+
+
+def mean_of_limbs(limbs: np.ndarray, count: int) -> float:
+    """Turn the sum of `sum_in_limbs` over `count` values into their mean, rounding only once."""
+    lowest = _LIMB_EXPONENTS[-1]
+    total = sum(int(limb) << (e - lowest) for limb, e in zip(limbs, _LIMB_EXPONENTS, strict=True))
+    return float(Fraction(total, count << -lowest))

@@ -1,0 +1,83 @@
+"""A finished tree, the way rows go down it, and lists of trees as arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numba import uint64
+
+from fedtab.federation.learner import Arrays
+from fedtab.trees.compiled import kernel
+
+_ROWS_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Nodes are numbered from the root, 0. A leaf is its own child and has an empty mask.
+
+    column: int32 [nodes], the position in the `Binning` of the column that is tested.
+    child: int32 [nodes], the left child. The right one follows it.
+    mask: uint8 [nodes, 32]. A row goes right if the bit of its bin is set, lowest bit first.
+    values: float32 [leaves, outputs], in the order of the nodes.
+    """
+
+    column: np.ndarray
+    child: np.ndarray
+    mask: np.ndarray
+    values: np.ndarray
+
+    @property
+    def is_leaf(self) -> np.ndarray:
+        return self.child == np.arange(len(self.child))
+
+    def predict(self, bins: np.ndarray) -> np.ndarray:
+        """Map binned rows to their leaves' values, as [outputs, rows]."""
+        nodes = np.zeros(len(bins), np.int64)
+        _descend(bins, self.column, self.child, self.mask, nodes)
+        return self.values.take((self.is_leaf.cumsum() - 1).take(nodes), axis=0).T
+
+
+@kernel("void(u1[:, ::1], i4[::1], i4[::1], u1[:, ::1], i8[::1])")
+def _descend(
+    bins: np.ndarray, column: np.ndarray, child: np.ndarray, mask: np.ndarray, nodes: np.ndarray
+) -> None:
+    # Several rows descend in step, without branches, so that the processor can overlap them.
+    for first in range(0, len(bins), _ROWS_AT_ONCE):
+        stop = first + _ROWS_AT_ONCE if first + _ROWS_AT_ONCE < len(bins) else len(bins)
+        moved = True
+        while moved:
+            moved = False
+            for row in range(uint64(first), uint64(stop)):
+                node = uint64(nodes[row])
+                index = bins[row, uint64(column[node])]
+                moved |= child[node] != nodes[row]
+                nodes[row] = child[node] + (mask[node, uint64(index >> 3)] >> (index & 7) & 1)
+
+
+def trees_to_arrays(trees: Sequence[Tree]) -> Arrays:
+    sizes = {"tree_sizes": np.array([len(tree.child) for tree in trees], np.int64)}
+    if not trees:
+        return sizes
+    return sizes | {
+        "tree_columns": np.concatenate([tree.column for tree in trees]),
+        "tree_children": np.concatenate([tree.child for tree in trees]),
+        "tree_masks": np.concatenate([tree.mask for tree in trees]),
+        "tree_values": np.concatenate([tree.values for tree in trees]),
+    }
+
+
+def trees_from_arrays(arrays: Arrays) -> list[Tree]:
+    sizes = arrays["tree_sizes"]
+    if len(sizes) == 0:
+        return []
+    node_ends, leaf_ends = sizes.cumsum()[:-1], ((sizes + 1) // 2).cumsum()[:-1]
+    return list(
+        map(
+            Tree,
+            np.split(arrays["tree_columns"], node_ends),
+            np.split(arrays["tree_children"], node_ends),
+            np.split(arrays["tree_masks"], node_ends),
+            np.split(arrays["tree_values"], leaf_ends),
+        )
+    )
