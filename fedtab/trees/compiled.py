@@ -15,7 +15,8 @@ _STEPS_PER_THREAD = 400_000  # with less work than this, waking a thread costs m
 
 # For functions that only kernels call. They must lie in the kernel's own file, because numba
 # checks no other file before it trusts its cache.
-helper = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+_HELPER_OPTIONS: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
+helper = numba.njit(**_OPTIONS, **_HELPER_OPTIONS)
 
 
 def kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

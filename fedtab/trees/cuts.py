@@ -54,7 +54,7 @@ def _occupied_ranges(
 
 
 def _group(counts: np.ndarray, bins: int) -> np.ndarray:
-    """Number the ranges by bin. A very common value takes one bin, and the rest share the others."""
+    """Number the ranges by bin. A very common value takes one bin; the rest share the others."""
     if len(counts) <= bins:
         return np.arange(len(counts))
     fullest = np.sort(counts)[::-1][:bins]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped, unused-ignore]
 from numba import types, uint64
 from numba.extending import intrinsic
 
@@ -34,8 +34,7 @@ class Layout:
         return cls(columns, ends - sizes, int(ends[-1, -1]))
 
 
-@intrinsic
-def _add_pair(typing_context: Any, cells: Any, cell: Any, first: Any, second: Any) -> Any:
+def _lower_add_pair(typing_context: Any, cells: Any, cell: Any, first: Any, second: Any) -> Any:
     """`cells[cell] += first, second` in one vector instruction, which numba does not find."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -48,6 +47,9 @@ def _add_pair(typing_context: Any, cells: Any, cell: Any, first: Any, second: An
         builder.store(builder.add(builder.load(address, align=8), pair), address, align=8)
 
     return types.void(cells, types.uint64, types.int64, types.int64), generate
+
+
+_add_pair: Any = intrinsic(_lower_add_pair)
 
 
 @kernel(

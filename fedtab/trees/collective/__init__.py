@@ -1,0 +1,1 @@
+"""The XGBoost library in a process of its own, its ranks summing over its collective."""
