@@ -88,6 +88,7 @@ def compare(selection: Selection, title: str, metric_of_task: Mapping[str, str])
         notes=[*notes, *naming.notes()],
         csv_columns=CSV_COLUMNS,
         csv_rows=csv_rows,
+        naming_columns=len(naming.header) + 1,
     )
 
 

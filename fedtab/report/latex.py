@@ -1,11 +1,14 @@
 """LaTeX for tables: escaping, and floats that fit the page."""
 
+import math
 import re
 from collections.abc import Sequence
+from itertools import product
 
 from fedtab.report.words import one_line
 
 ROWS_PER_FLOAT = 35
+COLUMNS_PER_FLOAT = 8  # beside those that name the rows
 
 _COLUMNS = {"l": "l", "r": "r", "p": "p{16em}"}
 _ESCAPES = str.maketrans(
@@ -44,38 +47,48 @@ def latex_floats(
     *,
     caption: str,
     align: str,
+    naming_columns: int,
     header: Sequence[str],
     rows: Sequence[Sequence[str]],
     footer: Sequence[Sequence[str]],
     notes: Sequence[str],
 ) -> str:
-    """Lay out escaped text. A wide table shrinks to the line; a long one goes on in more floats."""
-    lines = [r"% Needs \usepackage{booktabs,graphicx}."]
+    """Lay out escaped text, shrunk to the line if need be. A large table takes several floats."""
     starts = range(0, max(len(rows), 1), ROWS_PER_FLOAT)
-    for start in starts:
-        last = start == starts[-1]
+    parts = list(product(_column_blocks(len(header), naming_columns), starts))
+    lines = [r"% Needs \usepackage{booktabs,graphicx}."]
+    for number, (columns, start) in enumerate(parts, 1):
+        lines += [r"\begin{table}[htbp]", r"\centering"]
+        if number == 1:
+            lines.append(rf"\caption{{{caption}}}")
+        else:
+            lines.append(rf"\addtocounter{{table}}{{-1}}\caption[]{{{caption} (continued)}}")
         lines += [
-            r"\begin{table}[htbp]",
-            r"\centering",
-            rf"\addtocounter{{table}}{{-1}}\caption[]{{{caption} (continued)}}"
-            if start
-            else rf"\caption{{{caption}}}",
             r"\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{''.join(_COLUMNS[side] for side in align)}}}",
+            rf"\begin{{tabular}}{{{''.join(_COLUMNS[align[column]] for column in columns)}}}",
             r"\toprule",
-            _line(header),
+            *_lines([header], columns),
             r"\midrule",
-            *map(_line, rows[start : start + ROWS_PER_FLOAT]),
-            *([r"\midrule", *map(_line, footer)] if last and footer else []),
-            r"\bottomrule",
-            r"\end{tabular}}",
+            *_lines(rows[start : start + ROWS_PER_FLOAT], columns),
         ]
-        if last and notes:
+        if footer and start == starts[-1]:
+            lines += [r"\midrule", *_lines(footer, columns)]
+        lines += [r"\bottomrule", r"\end{tabular}}"]
+        if number == len(parts):
             lines += [r"\par\smallskip\footnotesize\raggedright", *(rf"{n}\par" for n in notes)]
         lines.append(r"\end{table}")
     return "\n".join(lines) + "\n"
 
 
-def _line(texts: Sequence[str]) -> str:
-    return " & ".join(texts) + r" \\"
+def _column_blocks(columns: int, naming: int) -> list[list[int]]:
+    """Blocks of about equal width, each of which starts with the columns that name the rows."""
+    values = range(naming, columns)
+    if len(values) <= COLUMNS_PER_FLOAT:
+        return [list(range(columns))]
+    size = math.ceil(len(values) / math.ceil(len(values) / COLUMNS_PER_FLOAT))
+    return [[*range(naming), *values[at : at + size]] for at in range(0, len(values), size)]
+
+
+def _lines(rows: Sequence[Sequence[str]], columns: Sequence[int]) -> list[str]:
+    return [" & ".join(row[column] for column in columns) + r" \\" for row in rows]

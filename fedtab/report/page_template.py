@@ -21,7 +21,7 @@ TEMPLATE = """\
 <style>
 :root { --ink: #1c2430; --soft: #566070; --line: #dde2e8; --wash: #f5f7f9; --blue: #0067a1; }
 * { box-sizing: border-box; }
-body { max-width: 76rem; margin: 0 auto; padding: 2.5rem 1.25rem; background: white;
+body { max-width: 82rem; margin: 0 auto; padding: 2.5rem 1.25rem; background: white;
   color: var(--ink); font: 16px/1.5 system-ui, sans-serif; overflow-wrap: anywhere; }
 h1 { margin: 0; font-size: 2rem; line-height: 1.2; }
 h2 { margin: 2.75rem 0 1rem; padding-bottom: .3rem; border-bottom: 1px solid var(--line); }
@@ -38,7 +38,6 @@ header p { max-width: 52rem; }
 .ok { --status: #009e73; } .failed { --status: #d55e00; }
 .diverged, .warning { --status: #e69f00; }
 .remark { margin: .5rem 0; font-size: .9rem; }
-.remark b { text-transform: capitalize; }
 .remark p { max-height: 14rem; margin: 0; overflow: auto; white-space: pre-wrap; }
 .remark ul { max-height: 14rem; margin: .25rem 0; overflow: auto; }
 summary { color: var(--soft); cursor: pointer; }
@@ -53,8 +52,9 @@ th { position: sticky; top: 0; background: white; border-bottom: 2px solid var(-
 tbody tr:hover, tfoot { background: var(--wash); }
 tfoot { font-weight: 600; }
 td strong { color: var(--blue); }
-td small { color: var(--soft); font-style: italic; }
-td.word, td.number { white-space: nowrap; }
+td small { display: block; color: var(--soft); font-style: italic; }
+.word, td.number { white-space: nowrap; }
+.prose { min-width: 7rem; }
 .word, .prose { text-align: left; } .number { text-align: right; }
 .note, footer { max-width: 60rem; margin: .2rem 0; color: var(--soft); font-size: .8rem; }
 img { display: block; max-width: 100%; zoom: .75; }
@@ -90,7 +90,7 @@ change their order.</li>
 </ul>
 {% for (status, reason), keys in gaps.items() %}
 <div class="remark {{ status }}">
-<p><b>{{ words[status] }}</b>{{ ": " ~ reason if reason }}</p>
+<p><b>{{ words[status] | capitalize }}</b>{{ ": " ~ reason if reason }}</p>
 {{ listed(keys) }}</div>
 {% endfor %}
 {% for warning, keys in warnings.items() %}

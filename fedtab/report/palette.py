@@ -11,6 +11,11 @@ MARKERS = ("o", "s", "D", "^", "v", "P", "<", ">", "p", "*", "h", "d", "H")
 DASHES = ((6, 1.5), (2, 1.5), (9, 2, 1.5, 2), (4, 3), (1.2, 2))
 
 
+def band(colour: int, models: int) -> dict[str, Any]:
+    """Properties of a model's band: the more models share the panel, the fainter it is."""
+    return {"color": look(colour)["color"], "alpha": min(0.14, 0.7 / models), "linewidth": 0}
+
+
 def look(colour: int) -> dict[str, Any]:
     """Line properties for a model. Colour, marker and dashes repeat at different periods."""
     variant = colour - len(BUILT_IN)

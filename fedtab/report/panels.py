@@ -22,6 +22,8 @@ MOST_PANELS = 24
 MOST_COLUMNS = 4
 # All in inches.
 PANEL_WIDTH = 3.2
+PANEL_HEIGHT = 2.5
+TICKS_WIDTH = 0.65
 SMALLEST_PANEL = (2.0, 1.1)
 SMALLEST_DEFAULT_WIDTH = 6.8
 MARGIN = 0.1
@@ -37,9 +39,14 @@ class Panels:
         settings: FigureSettings,
         *,
         together: int = 1,
-        panel_height: float = 2.5,
+        panel_height: float = PANEL_HEIGHT,
+        names_width: float = 0,
     ) -> None:
-        """together: this many panels in succession belong in one row, if that fits."""
+        """Lay out the panels. Lengths are in inches.
+
+        together: this many panels in succession belong in one row, if that fits.
+        names_width: what long tick labels take up to the left of each row.
+        """
         self.settings = settings
         self.wanted = len(titles)
         shown = min(len(titles), MOST_PANELS)
@@ -47,7 +54,8 @@ class Panels:
         self.columns = _columns(shown, together, most)
         self.rows = math.ceil(shown / self.columns)
         self.width = settings.width or max(self.columns * PANEL_WIDTH, SMALLEST_DEFAULT_WIDTH)
-        self.panel_width = self.width / self.columns
+        # About the width of a panel's plotting area.
+        self.room = (self.width - names_width) / self.columns - TICKS_WIDTH
         self.panel_height = max(panel_height, 3.2 if self.rows == 1 else 0)
         self.figure = Figure(figsize=(self.width, 10))
         FigureCanvasAgg(self.figure)
@@ -56,13 +64,13 @@ class Panels:
         grid = self.figure.add_gridspec(self.rows, self.columns)
         self.axes = [self.figure.add_subplot(grid[place]) for place in range(shown)]
         for axes, title in zip(self.axes, titles, strict=False):
-            axes.set_title(fit(title, self.panel_width - 0.7, 9, lines=2), loc="left")
+            axes.set_title(fit(title, self.room, 9, lines=2), loc="left")
 
     def say(self, axes: Axes, message: str) -> None:
         """Fill a panel that has nothing to show."""
-        text = fit(message, self.panel_width - 0.9, 8, lines=5)
-        place = {"transform": axes.transAxes, "ha": "center", "va": "center"}
-        axes.text(0.5, 0.5, text, color=GREY, size=8, **place).set_in_layout(False)
+        text = fit(message, self.room, 8, lines=5)
+        middle = axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", va="center")
+        middle.set(color=GREY, size=8, in_layout=False)
         axes.set(xticks=[], yticks=[], facecolor="#f4f4f4")
         axes.spines[:].set_visible(False)
 
@@ -157,11 +165,11 @@ def only_dataset(selection: Selection) -> str:
 
 
 def division_panels(
-    divisions: Sequence[Division], settings: FigureSettings, panel_height: float = 2.5
+    divisions: Sequence[Division], settings: FigureSettings, **sizes: float
 ) -> Panels:
     """A panel per division, with a row per partition where the study is a full grid."""
     titles = [f"{each.partition}, {clients_phrase(each.clients)}" for each in divisions]
     partitions = {division.partition for division in divisions}
     counts = {division.clients for division in divisions}
     full = len(partitions) > 1 and len(partitions) * len(counts) == len(divisions)
-    return Panels(titles, settings, together=len(counts) if full else 1, panel_height=panel_height)
+    return Panels(titles, settings, together=len(counts) if full else 1, **sizes)

@@ -31,8 +31,8 @@ class DivisionRows:
 
     def cells(self, division: Division) -> list[Cell]:
         *others, last = (str(getattr(division, axis)) for axis in self.axes)
-        mark = DROPPED_MARK if self.dropped.get(division) else ""
-        return [*map(Cell, others), Cell(last, mark=mark)]
+        mark = f" {DROPPED_MARK}" if self.dropped.get(division) else ""
+        return [*map(Cell, others), Cell(last + mark)]
 
     def notes(self) -> list[str]:
         notes = [self._shared(), self._dropped_rows(), self._gaps()]

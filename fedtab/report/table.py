@@ -28,6 +28,7 @@ class Table:
 
     align: for each column "l" (words), "r" (numbers) or "p" (sentences, which may wrap).
     csv_columns, csv_rows: the same facts unrounded, with one value to a field.
+    naming_columns: how many columns, from the left, say what a row is about.
     """
 
     title: str
@@ -38,6 +39,7 @@ class Table:
     csv_columns: Sequence[str]
     csv_rows: Sequence[Mapping[str, Value]]
     footer: Sequence[Row] = ()
+    naming_columns: int = 1
 
 
 def write_table(table: Table, stem: Path) -> None:
@@ -88,6 +90,7 @@ def _latex(table: Table) -> str:
     return latex_floats(
         caption=escape_latex(table.title),
         align=table.align,
+        naming_columns=table.naming_columns,
         header=[escape_latex(name) for name in table.header],
         rows=render(table.rows),
         footer=render(table.footer),

@@ -2,21 +2,25 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fedtab.report.figure import styled
-from fedtab.report.palette import look
+from fedtab.report.palette import band, look
 from fedtab.report.panels import Panels, only_dataset
-from fedtab.report.score_axis import score_axis
+from fedtab.report.score_axis import ScoreAxis, score_axis
 from fedtab.report.selection import Run, Selection
 from fedtab.report.summary import Summary, summarise
 from fedtab.report.words import gaps_phrase, seeds_phrase
 from fedtab.settings.figures import FigureSettings
 
 RunsByCount = dict[int | str, Mapping[str, Sequence[Run]]]
+# In inches.
+SHIFT = 0.09
+TICK_SPACE = 0.34
 
 
 @styled()
@@ -29,75 +33,71 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
 
     panels = Panels(list(partitions), settings)
     for axes, by_count in zip(panels.axes, partitions.values(), strict=False):
-        summaries = {
-            model: [
-                summarise(models[model], axis.metric) if model in models else None
-                for models in by_count.values()
-            ]
-            for model in selection.labels
-            if any(model in models for models in by_count.values())
-        }
-        if not any(summary and summary.values for row in summaries.values() for summary in row):
-            runs = [run for models in by_count.values() for runs in models.values() for run in runs]
+        runs = [run for models in by_count.values() for runs in models.values() for run in runs]
+        if summarise(runs, axis.metric).values:
+            _draw_partition(axes, by_count, selection, axis, panels.room)
+        else:
             panels.say(axes, f"No score. {gaps_phrase(runs)}")
-            continue
-        counts = list(by_count)
-        # Side by side, so that equal scores don't hide each other.
-        step = min(0.07, 0.7 / len(summaries))
-        means, edges = [], []
-        for place, (model, row) in enumerate(summaries.items()):
-            x = np.arange(len(counts)) + step * (place - (len(summaries) - 1) / 2)
-            mean = axis.factor * np.array([each and each.mean for each in row], dtype=float)
-            spread = axis.factor * np.array([each and each.deviation for each in row], dtype=float)
-            colour = selection.styles[model].colour
-            _draw_model(axes, x, mean, spread, colour, joined=len(counts) - ("sites" in counts))
-            _mark_gaps(axes, x, mean, row, colour)
-            means += [value for value in mean if not math.isnan(value)]
-            edges += [value for value in (*mean - spread, *mean + spread) if not math.isnan(value)]
-        axis.frame(axes, means, edges)
-        every = math.ceil(len(counts) / (2.4 * (panels.panel_width - 0.6)))
-        axes.set_xticks(range(0, len(counts), every), [str(count) for count in counts[::every]])
-        axes.set_xlim(-0.5, len(counts) - 0.5)
     panels.label_axes("Clients", axis.label)
     title = f"{dataset}: test {axis.name} by number of clients"
     return panels.finish(title, _notes(selection, len(partitions)), legend=selection)
 
 
-def _draw_model(
-    axes: Axes, x: np.ndarray, mean: np.ndarray, spread: np.ndarray, colour: int, joined: int
+def _draw_partition(
+    axes: Axes, by_count: RunsByCount, selection: Selection, axis: ScoreAxis, inches: float
 ) -> None:
-    """Only the first `joined` points lie on a line: "sites" has no place among the numbers."""
-    style = look(colour)
-    low, high = mean - spread, mean + spread
-    axes.fill_between(
-        x[:joined], low[:joined], high[:joined], color=style["color"], alpha=0.12, lw=0
-    )
-    axes.vlines(x, low, high, color=style["color"], alpha=0.55, lw=0.9)
-    axes.plot(x[:joined], mean[:joined], **style)
-    if joined < len(x):
-        axes.plot(x[joined:], mean[joined:], **style)
+    counts = list(by_count)
+    models = [m for m in selection.labels if any(m in planned for planned in by_count.values())]
+    # Side by side, so that equal scores don't hide each other.
+    shift = min(SHIFT * len(counts) / inches, 0.7 / len(models))
+    # "sites" comes last and has no place among the numbers, so no line leads to it.
+    joined = slice(len(counts) - ("sites" in counts))
+    alone = slice(joined.stop, None)
+    means, edges = [], []
+    for place, model in enumerate(models):
+        row = [
+            summarise(planned[model], axis.metric) if model in planned else None
+            for planned in by_count.values()
+        ]
+        x = np.arange(len(counts)) + shift * (place - (len(models) - 1) / 2)
+        mean = axis.factor * np.array([each and each.mean for each in row], dtype=float)
+        spread = axis.factor * np.array([each and each.deviation for each in row], dtype=float)
+        low, high = mean - spread, mean + spread
+        colour = selection.styles[model].colour
+        axes.fill_between(x[joined], low[joined], high[joined], **band(colour, len(models)))
+        axes.vlines(x, low, high, color=look(colour)["color"], alpha=0.55, linewidth=0.9)
+        for part in (joined, alone):
+            axes.plot(x[part], mean[part], **look(colour))
+        _mark_gaps(axes, x, mean, row, colour)
+        means += [value for value in mean if not math.isnan(value)]
+        edges += [value for value in (*low, *high) if not math.isnan(value)]
+    axis.frame(axes, means, edges)
+    every = math.ceil(len(counts) * TICK_SPACE / inches)
+    axes.set_xticks(range(0, len(counts), every), [str(count) for count in counts[::every]])
+    axes.set_xlim(-0.5, len(counts) - 0.5)
 
 
 def _mark_gaps(
     axes: Axes, x: np.ndarray, mean: np.ndarray, row: Sequence[Summary | None], colour: int
 ) -> None:
-    style = look(colour) | {"linestyle": "none", "zorder": 4}
+    style: dict[str, Any] = look(colour) | {"linestyle": "none", "zorder": 4}
     for place, summary in enumerate(row):
         if summary is None or summary.complete:
             continue
         if summary.values:
             axes.plot(x[place], mean[place], **style, markerfacecolor="white", markersize=6)
         else:
-            on_the_axis = axes.get_xaxis_transform()
-            axes.plot(x[place], 0.025, **style | {"marker": "x"}, transform=on_the_axis)
+            [cross] = axes.plot(x[place], 0, **style, transform=axes.get_xaxis_transform())
+            cross.set(marker="x", clip_on=False, in_layout=False)
 
 
 def _notes(selection: Selection, panels: int) -> list[str]:
     seeds = seeds_phrase(selection.runs)
-    gaps = gaps_phrase(selection.runs)
-    return [
-        "From 1 seed." if seeds == "1 seed" else f"Mean and standard deviation over {seeds}.",
-        "Models are shifted sideways to keep equal scores apart." * (len(selection.labels) > 1),
-        "Each panel has its own scale." * (panels > 1),
-        gaps and f"{gaps} A hollow marker lacks some seeds; a cross on the axis lacks all.",
-    ]
+    notes = ["From 1 seed." if seeds == "1 seed" else f"Mean and standard deviation over {seeds}."]
+    if len(selection.labels) > 1:
+        notes.append("Models are shifted sideways to keep equal scores apart.")
+    if panels > 1:
+        notes.append("Each panel has its own scale.")
+    if gaps := gaps_phrase(selection.runs):
+        notes.append(f"{gaps} A hollow marker lacks some seeds; a cross on the axis lacks all.")
+    return notes

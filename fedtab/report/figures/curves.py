@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from fedtab.report.figure import styled
-from fedtab.report.palette import look
+from fedtab.report.palette import band, look
 from fedtab.report.panels import division_panels, only_dataset
 from fedtab.report.score_axis import score_axis
 from fedtab.report.selection import Run, Selection
@@ -19,6 +19,7 @@ from fedtab.settings.figures import FigureSettings
 
 Curve = dict[int, float]  # the score by round
 MARKERS_PER_LINE = 5
+LARGEST_SCORE = 1e100  # beyond it, squares and pixel positions overflow
 
 
 @styled()
@@ -37,7 +38,7 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
             without_curve += sum(status == "ok" and not curve for status, curve in curves)
             finished = [curve for status, curve in curves if status == "ok" and curve]
             if finished:
-                mean, reach = _draw_seeds(axes, finished, colour, phase=(place + 1) / len(models))
+                mean, reach = _draw_seeds(axes, finished, colour, place, len(models))
                 means += mean
                 edges += reach
             for status, curve in curves:
@@ -65,23 +66,23 @@ def _read_curve(selection: Selection, run: Run, factor: float) -> Curve:
         scores = {
             int(row["round"]): float(row["valid_score"] or "nan") for row in csv.DictReader(stream)
         }
-    return {number: factor * score for number, score in scores.items() if abs(score) < 1e100}
+    return {
+        number: factor * score for number, score in scores.items() if abs(score) < LARGEST_SCORE
+    }
 
 
 def _draw_seeds(
-    axes: Axes, curves: Sequence[Curve], colour: int, phase: float
+    axes: Axes, curves: Sequence[Curve], colour: int, place: int, models: int
 ) -> tuple[list[float], list[float]]:
     """Draw one model. Return its means, and the other values that the axis must reach.
 
     The mean ends where the first seed stops: one over the seeds that go on would jump there.
     """
-    style = look(colour)
     shared = sorted(set.intersection(*(set(curve) for curve in curves)))
     reach: list[float] = []
+    end = shared[-1] if shared else 0
     for curve in curves:
-        tail = {
-            number: score for number, score in curve.items() if number >= max(shared[-1:] or [0])
-        }
+        tail = {number: score for number, score in curve.items() if number >= end}
         if len(tail) > 1:
             _draw_faint(axes, tail, colour)
             reach += tail.values()
@@ -91,14 +92,12 @@ def _draw_seeds(
     mean = scores.mean(axis=0)
     if len(curves) > 1:
         spread = scores.std(axis=0, ddof=1)
-        axes.fill_between(
-            shared, mean - spread, mean + spread, color=style["color"], alpha=0.12, lw=0
-        )
+        axes.fill_between(shared, mean - spread, mean + spread, **band(colour, models))
         reach += [*mean - spread, *mean + spread]
     # Each model has its markers at other rounds, so that coinciding lines can be told apart.
-    shares = (np.arange(MARKERS_PER_LINE) + phase) / MARKERS_PER_LINE
+    shares = (np.arange(MARKERS_PER_LINE) + (place + 1) / models) / MARKERS_PER_LINE
     marked = sorted({round(share * (len(shared) - 1)) for share in shares})
-    axes.plot(shared, mean, **style, markevery=marked, markersize=4.5)
+    axes.plot(shared, mean, **look(colour), markevery=marked, markersize=4.5)
     return list(mean), reach
 
 
@@ -113,11 +112,12 @@ def _notes(selection: Selection, without_curve: int) -> list[str]:
         f"Mean and standard deviation over {seeds}, up to the round at which the first stopped; "
         "thin lines follow the seeds that went on."
     )
-    diverged = any(run.status == "diverged" for run in selection.runs)
-    return [
-        "From 1 seed." if seeds == "1 seed" else spread,
-        "Each panel has its own scale." * (len(selection.divisions) > 1),
-        gaps_phrase(selection.runs),
-        "A diverged run is a thin line that ends in a cross or leaves the panel." * diverged,
-        f"Finished runs without validation scores: {without_curve:,}." * bool(without_curve),
-    ]
+    notes = ["From 1 seed." if seeds == "1 seed" else spread]
+    if len(selection.divisions) > 1:
+        notes.append("Each panel has its own scale.")
+    notes.append(gaps_phrase(selection.runs))
+    if any(run.status == "diverged" for run in selection.runs):
+        notes.append("A diverged run is a thin line that ends in a cross or leaves the panel.")
+    if without_curve:
+        notes.append(f"Finished runs without validation scores: {without_curve:,}.")
+    return notes

@@ -66,6 +66,7 @@ def build(selection: Selection, title: str) -> Table:
         notes=[*_notes(selection.runs), *naming.notes()],
         csv_columns=CSV_COLUMNS,
         csv_rows=csv_rows,
+        naming_columns=len(naming.header) + 1,
     )
 
 

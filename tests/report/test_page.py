@@ -1,0 +1,48 @@
+import base64
+
+from fedtab.report.page import write_page
+from fedtab.report.table import write_table
+from fedtab.report.tables import scores
+from tests.report.reading import Html
+from tests.report.studies import fail, finish, grid, select
+
+MARKUP = "<script>{{ 1 + 1 }}</script> &amp;"
+
+
+def page_of(selection, text="Demo", tables=(), figures=()):
+    path = selection.root / "report.html"
+    words = {"title": text, "description": text, "notices": [text]}
+    write_page(selection, path, **words, tables=tables, figures=figures)
+    return Html(path.read_text(encoding="utf-8"))
+
+
+def test_the_page_holds_status_causes_warnings_tables_and_figures(tmp_path):
+    first, second, third, _ = grid()
+    for key in (first, second):
+        finish(tmp_path, key, details={"warnings": ["The GPU went unused."]})
+    fail(tmp_path, third, "Out of memory")
+    selection = select(tmp_path, grid())
+    write_table(scores.build(selection, "Scores"), tmp_path / "scores-0.5")
+    (tmp_path / "clients-0.5.png").write_bytes(b"picture")
+    page = page_of(selection, tables=[tmp_path / "scores-0.5"], figures=[tmp_path / "clients-0.5"])
+
+    assert "4 planned 2 finished 1 failed 1 not run" in page.text
+    assert f"Out of memory 1 run {third.folder}" in page.text
+    assert "The GPU went unused. 2 runs" in page.text
+    assert "80.00 ± 0.00" in page.text
+    assert "untuned" in page.text
+    [outside] = (link for link in page.links if not link.startswith("#"))
+    assert base64.b64decode(outside.removeprefix("data:image/png;base64,")) == b"picture"
+
+
+def test_text_stays_text(tmp_path):
+    first, second, *_ = grid()
+    fail(tmp_path, first, MARKUP)
+    finish(tmp_path, second, details={"warnings": [MARKUP]})
+    page = page_of(select(tmp_path, grid()), MARKUP)
+    assert "script" not in page.tags
+    assert page.text.count(MARKUP) == 6  # title twice, description, notice, cause, warning
+
+
+def test_a_study_without_results_has_a_page(tmp_path):
+    assert "4 planned 4 not run" in page_of(select(tmp_path, grid())).text
