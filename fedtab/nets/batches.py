@@ -10,7 +10,7 @@ from fedtab.federation.learner import Federation
 from fedtab.randomness import stream
 from fedtab.settings.nets import SMALLEST_BATCH
 
-_AUTO_SIZES = (32, 64, 128, 256)
+_AUTO_SIZES = (32, 64, 128)
 _AUTO_STEPS = 24
 
 

@@ -37,7 +37,7 @@ class GhostNorm(nn.Module):
 
 
 class GatedBlock(nn.Module):
-    """Gates in one operation, and copies no constant to the device."""
+    """A block of gated linear units that copies no constant to the device at each step."""
 
     def __init__(self, stock: Any) -> None:
         super().__init__()
@@ -46,7 +46,8 @@ class GatedBlock(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         for index, layer in enumerate(self.glu_layers):
-            gated = nn.functional.glu(layer.bn(layer.fc(x)))
+            values, gates = layer.bn(layer.fc(x)).chunk(2, dim=1)
+            gated = values * gates.contiguous().sigmoid()  # short strided rows are not vectorised
             x = gated if self.first and index == 0 else (x + gated) * _RESIDUAL_SCALE
         return x
 
