@@ -28,6 +28,7 @@ STYLE = {
     "lines.linewidth": 1.4,
     "lines.markersize": 5,
     "text.parse_math": False,  # a $ in a name is a dollar sign
+    "text.hinting": "no_hinting",  # so that one layout holds at every resolution
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
 }
 # Leave out what would change from one run, or one release of matplotlib, to the next.

@@ -57,6 +57,32 @@ def test_clients_shows_mean_and_deviation_and_keeps_equal_models_apart(tmp_path)
     assert (band.min(), band.max()) == pytest.approx((65 - 10 / 2**0.5, 75 + 10 / 2**0.5))
 
 
+@pytest.mark.parametrize(("skewed", "shared"), [(0.75, True), (0.1, False)])
+def test_partitions_share_a_scale_unless_one_would_be_flattened(tmp_path, skewed, shared):
+    runs = grid(partitions=["iid", "labels-1"], seeds=[0])
+    for key, accuracy in zip(runs, (0.8, 0.9, skewed, 0.9), strict=True):
+        finish(tmp_path, key, scores={"accuracy": accuracy})
+    figure = clients.draw(select(tmp_path, runs), SETTINGS)
+    assert (figure.axes[0].get_ylim() == figure.axes[1].get_ylim()) == shared
+    assert ("its own scale" in words(figure)) != shared
+
+
+def test_errors_far_apart_get_a_logarithmic_axis(tmp_path):
+    for key, error in zip(grid(), (1, 2, 10, 9000), strict=True):
+        finish(tmp_path, key, data=REGRESSION, scores={"mse": error})
+    [axes] = clients.draw(select(tmp_path, grid()), SETTINGS).axes
+    low, high = axes.get_ylim()
+    assert axes.get_yscale() == "log"
+    assert 0 < low < 1.5 < 4505 < high
+
+
+def test_no_label_is_cut_off_at_another_resolution(tmp_path):
+    settings = FigureSettings(dpi=150)
+    selection = finish_all(tmp_path, grid(), groups=["100000 to 200000", "200000 to 300000"])
+    save_figure(partitions.draw(selection, settings), tmp_path / "figure", settings)
+    assert imread(tmp_path / "figure.png")[:, :4].min() == 1
+
+
 def test_clients_marks_gaps(tmp_path):
     runs = grid(clients=[2, 3], models=["mlp"])
     finished, failed, *_ = runs

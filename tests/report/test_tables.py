@@ -113,7 +113,6 @@ def test_dropped_rows_are_marked_and_counted(tmp_path):
     table = scores.build(select(tmp_path, runs), "")
     assert texts(column(table, "Partition")) == ["labels-1 †", "iid"]
     assert any("1,500 (a, labels-1, 2 clients)" in note for note in table.notes)
-    assert datasets.build(select(tmp_path, runs), "").csv_rows[0]["dropped_rows"] == 0
 
 
 def test_r2_leaves_out_classification_and_keeps_unfinished_sets_as_gaps(tmp_path):

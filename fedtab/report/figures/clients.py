@@ -21,6 +21,8 @@ RunsByCount = dict[int | str, Mapping[str, Sequence[Run]]]
 # In inches.
 SHIFT = 0.09
 TICK_SPACE = 0.34
+# Panels share one scale unless that would flatten any of them by more than this factor.
+MOST_FLATTENING = 4
 
 
 @styled()
@@ -32,15 +34,18 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
         partitions.setdefault(division.partition, {})[division.clients] = models
 
     panels = Panels(list(partitions), settings)
+    drawn = []
     for axes, by_count in zip(panels.axes, partitions.values(), strict=False):
         runs = [run for models in by_count.values() for runs in models.values() for run in runs]
         if summarise(runs, axis.metric).values:
             _draw_partition(axes, by_count, selection, axis, panels.room)
+            drawn.append(axes)
         else:
             panels.say(axes, f"No score. {gaps_phrase(runs)}")
+    shared = _share_scale(drawn)
     panels.label_axes("Clients", axis.label)
     title = f"{dataset}: test {axis.name} by number of clients"
-    return panels.finish(title, _notes(selection, len(partitions)), legend=selection)
+    return panels.finish(title, _notes(selection, shared), legend=selection)
 
 
 def _draw_partition(
@@ -91,12 +96,24 @@ def _mark_gaps(
             cross.set(marker="x", clip_on=False, in_layout=False)
 
 
-def _notes(selection: Selection, panels: int) -> list[str]:
+def _share_scale(drawn: Sequence[Axes]) -> bool:
+    if len(drawn) < 2:
+        return True
+    limits = np.array([axes.get_ylim() for axes in drawn])
+    flattening = np.ptp(limits) / np.ptp(limits, axis=1).min()
+    if flattening > MOST_FLATTENING or any(axes.get_yscale() == "log" for axes in drawn):
+        return False
+    for axes in drawn:
+        axes.set_ylim(limits.min(), limits.max())
+    return True
+
+
+def _notes(selection: Selection, shared_scale: bool) -> list[str]:
     seeds = seeds_phrase(selection.runs)
     notes = ["From 1 seed." if seeds == "1 seed" else f"Mean and standard deviation over {seeds}."]
     if len(selection.labels) > 1:
         notes.append("Models are shifted sideways to keep equal scores apart.")
-    if panels > 1:
+    if not shared_scale:
         notes.append("Each panel has its own scale.")
     if gaps := gaps_phrase(selection.runs):
         notes.append(f"{gaps} A hollow marker lacks some seeds; a cross on the axis lacks all.")

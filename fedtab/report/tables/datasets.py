@@ -5,21 +5,20 @@ from dataclasses import asdict
 from fedtab.report.selection import Selection
 from fedtab.report.summary import summarise
 from fedtab.report.table import Cell, Table
-from fedtab.runs.record import DataSummary
 
 HEADER = (
     *("Data set", "Task", "Train", "Validation", "Test", "Features", "Classes"),
     *("Credit", "Licence"),
 )
 COUNTS = ("train_rows", "valid_rows", "test_rows", "features", "classes")
-CSV_COLUMNS = ("dataset", "task", *COUNTS, "dropped_rows", "credit", "licence", "checksum")
+CSV_COLUMNS = ("dataset", "task", *COUNTS, "credit", "licence", "checksum")
 
 
 def build(selection: Selection, title: str) -> Table:
-    notes = ["Train, Validation and Test count the rows of one seed's split, over all clients."]
+    notes = ["Train, Validation and Test count the rows of one seed's split, before partitioning."]
     rows, csv_rows = [], []
     for dataset in selection.datasets:
-        data = _fullest(selection, dataset)
+        data = next((each.data for each in selection.records if each.dataset == dataset), None)
         if data is None:
             gaps = summarise([run for run in selection.runs if run.key.dataset == dataset], "")
             rows.append([Cell(dataset), Cell(mark=gaps.gap_words), *[Cell()] * (len(HEADER) - 2)])
@@ -32,16 +31,4 @@ def build(selection: Selection, title: str) -> Table:
             [Cell(text) for text in (dataset, data.task, *counts, data.credit, data.licence)]
         )
         csv_rows.append({column: facts[column] for column in CSV_COLUMNS})
-        if data.dropped_rows:
-            notes.append(
-                f"Every partition of {dataset} here gives some training and validation rows to no "
-                f"client: {data.dropped_rows:,} in the run shown."
-            )
     return Table(title, HEADER, "llrrrrrpp", rows, notes, CSV_COLUMNS, csv_rows)
-
-
-def _fullest(selection: Selection, dataset: str) -> DataSummary | None:
-    """The summary of the first run that left out the fewest rows."""
-    records = [record for record in selection.records if record.dataset == dataset]
-    records.sort(key=lambda record: (record.status == "skipped", record.data.dropped_rows))
-    return records[0].data if records else None
