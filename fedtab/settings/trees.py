@@ -32,7 +32,7 @@ class ForestSettings(ModelSettings):
     """
 
     trees: Integer = Field(100, ge=1, le=100_000)
-    depth: Integer = Field(10, ge=1, le=16)
+    depth: Integer = Field(12, ge=1, le=16)
     bins: Integer = Field(255, ge=2, le=255)
     column_share: Number | None = Field(None, gt=0, le=1)
     min_leaf_rows: Integer | None = Field(None, ge=1, le=1_000_000_000)

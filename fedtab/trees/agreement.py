@@ -49,7 +49,8 @@ def _find_objective(cohort: Cohort, channel: Channel, schema: Schema) -> Objecti
     centre = math.ldexp(*_moment(cohort, channel, rows, centre=0.0, power=1))
     mean_square, exponent = _moment(cohort, channel, rows, centre, power=2)
     spread = math.ldexp(math.sqrt(mean_square), exponent)
-    return Objective(counts, is_regression=True, centre=centre, spread=spread or 1.0)
+    # A constant target has no spread, so errors are measured against its size.
+    return Objective(counts, True, centre, spread or abs(centre) or 1.0)
 
 
 def _moment(

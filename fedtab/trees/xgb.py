@@ -4,6 +4,7 @@ It is given the agreed bins in place of the features, and the intercept of all c
 model then does not depend on which rank holds a row, so clients can share a few ranks.
 """
 
+import math
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -141,12 +142,17 @@ def parameters(settings: XgbSettings, objective: Objective, threads: int) -> dic
         "tree_method": "hist",
         "max_bin": 256,  # above the number of bins, so that its sketch keeps them all
         "max_depth": settings.depth,
-        "learning_rate": min(settings.learning_rate, 1e38),  # it is read as a float32
-        "reg_lambda": settings.l2,
-        "min_child_weight": settings.min_child_weight,
+        "learning_rate": _as_float32(settings.learning_rate),
+        "reg_lambda": _as_float32(settings.l2),
+        "min_child_weight": _as_float32(settings.min_child_weight),
         "nthread": threads,
         "verbosity": 0,
     }
+
+
+def _as_float32(value: float) -> float:
+    """XGBoost refuses a number beyond the range of float32, where a cast would round it."""
+    return 0.0 if value < 1e-37 else math.inf if value > 3.4e38 else value
 
 
 def start(federation: Federation, settings: XgbSettings) -> XgbLearner:

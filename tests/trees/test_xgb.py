@@ -1,0 +1,145 @@
+import json
+import os
+import select
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xgboost
+
+from fedtab.errors import FedtabError
+from fedtab.trees import xgb
+from fedtab.trees.collective.worker import Worker
+from tests.tables import federate, make_table
+from tests.trees.training import TASKS, losses, settings_of, train, without_validation
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="looks at processes through /proc")
+
+
+@pytest.fixture(scope="module")
+def private_network():
+    with closing(Worker(2)) as worker:
+        if worker.refusal:
+            pytest.skip(f"this system refuses network namespaces: {worker.refusal}")
+
+
+def start(clients=3, **changes):
+    federation = without_validation(*make_table(), clients=clients)
+    return closing(xgb.start(federation, settings_of("xgb", **changes)))
+
+
+def sockets_of(learner):
+    descriptors = Path(f"/proc/{learner._worker._process.pid}/fd").iterdir()
+    # Descriptors up to 2 are inherited.
+    links = [str(path.readlink()) for path in descriptors if int(path.name) > 2]
+    return [link for link in links if link.startswith("socket")]
+
+
+@pytest.mark.usefixtures("private_network")
+@pytest.mark.parametrize("classes", TASKS)
+def test_one_rank_per_client_gives_the_pooled_model(classes):
+    schema, rows = make_table(classes=classes)
+    owner = rows.target.argsort().argsort() // 100 + 2  # one class each; client 1 has no row
+    owner[0] = 0
+    federation = federate(schema, rows, owner)
+    pooled, pooled_progress = train("xgb", federation, rounds=10, max_ranks=1)
+    model, progress = train("xgb", federation, rounds=10, max_ranks=6)
+    np.testing.assert_array_equal(model.predict(rows.features), pooled.predict(rows.features))
+    assert losses(progress) == losses(pooled_progress)
+
+
+def test_no_tree_of_a_multi_class_model_is_lost():
+    schema, rows = make_table(classes=3)
+    model, _ = train("xgb", without_validation(schema, rows, clients=2), rounds=4)
+    saved = json.loads(xgboost.Booster(model_file=bytearray(model.booster)).save_raw("json"))
+    assert saved["learner"]["gradient_booster"]["model"]["tree_info"] == [0, 1, 2] * 4
+    assert set(model.predict(rows.features).argmax(axis=1)) == {0, 1, 2}
+
+
+def test_bytes_are_one_histogram_per_pair_of_siblings_for_every_client():
+    schema, rows = make_table(rows=2000, classes=0)
+    federation = without_validation(schema, rows, clients=5)
+    channel = federation.channel
+    with closing(xgb.start(federation, settings_of("xgb", depth=3, bins=10))) as learner:
+        up, down = channel.bytes_up, channel.bytes_down
+        learner.train_round(1)
+    histograms = (1 + 1 + 2) * 16 * (10 + 10 + 10 + 4)
+    assert channel.bytes_down - down == 5 * histograms
+    assert channel.bytes_up - up == 5 * (histograms + 6 * 8)
+
+
+@pytest.mark.usefixtures("private_network")
+def test_the_ranks_sockets_are_in_a_network_of_their_own():
+    with start(max_ranks=7) as learner:
+        learner.train_round(1)
+        assert sockets_of(learner)
+        for thread in Path(f"/proc/{learner._worker._process.pid}/task").iterdir():
+            assert (thread / "ns/net").readlink() != Path("/proc/self/ns/net").readlink()
+        details = learner.details()
+    assert (details["ranks"], details["bytes_computed"], details["warnings"]) == (3, True, [])
+    assert 10 < details["worker_peak_mb"] < 2000
+    assert details["untimed_seconds"] > 0
+
+
+@linux_only
+def test_without_a_namespace_one_rank_runs_and_opens_no_socket(tmp_path, monkeypatch):
+    # The worker inherits the module path, and Python runs this file as it starts.
+    (tmp_path / "sitecustomize.py").write_text(
+        "from fedtab.trees.collective import namespace\n"
+        "namespace._CLONE_NEWNET = 1  # no such flag, so the kernel refuses\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    with start() as learner:
+        learner.train_round(1)
+        assert not sockets_of(learner)
+        details = learner.details()
+    assert details["ranks"] == 1
+    assert "refused a private network namespace" in details["warnings"][0]
+
+
+@linux_only
+def test_the_worker_ends_when_its_parent_is_killed():
+    script = """
+from fedtab.trees.collective.worker import Worker
+worker = Worker(2)
+print(worker._process.pid, flush=True)
+input()
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(
+        [sys.executable, "-c", script], cwd=Path(__file__).parents[2], **pipes
+    ) as parent:
+        worker = os.pidfd_open(int(parent.stdout.readline()))
+        assert not select.select([worker], [], [], 0)[0]
+        parent.kill()
+    assert select.select([worker], [], [], 60)[0]
+    os.close(worker)
+
+
+def test_a_killed_worker_is_reported():
+    with start() as learner:
+        learner._worker._process.kill()
+        with pytest.raises(FedtabError, match="ended with status -9"):
+            learner.train_round(1)
+
+
+@pytest.mark.usefixtures("private_network")
+def test_an_error_on_one_rank_is_reported_and_blocks_nothing():
+    schema, rows = make_table()
+    federation = without_validation(schema, rows, clients=2)
+    with closing(xgb.start(federation, settings_of("xgb"))) as learner:
+        bins = learner._cohort.bins
+        with pytest.raises(RuntimeError, match="IndexError"):
+            learner._worker.call(
+                "load",
+                parameters={"nthread": 1, "max_bin": 256},
+                is_categorical=np.zeros(bins.shape[1], bool),
+                bins=bins,
+                target=rows.target,
+                bounds=[0, 200],  # the second rank's end is missing
+                valid_bins=bins,
+                valid_bounds=[0, 0, 0],
+            )
