@@ -17,15 +17,16 @@ class ModelType:
     label: str
     module: str
     settings: type[ModelSettings]
+    cost: float = 1  # of a round, relative to F-MLP's or F-GBDT's; for estimates only
 
 
 MODEL_TYPES = {
     "mlp": ModelType("F-MLP", "fedtab.nets.mlp", MlpSettings),
-    "resnet": ModelType("F-ResNet", "fedtab.nets.resnet", ResNetSettings),
-    "tabnet": ModelType("FedTab", "fedtab.nets.tabnet", TabNetSettings),
+    "resnet": ModelType("F-ResNet", "fedtab.nets.resnet", ResNetSettings, cost=3),
+    "tabnet": ModelType("FedTab", "fedtab.nets.tabnet", TabNetSettings, cost=6),
     "rf": ModelType("F-RF", "fedtab.trees.forest", ForestSettings),
     "gbdt": ModelType("F-GBDT", "fedtab.trees.boosting", BoostingSettings),
-    "xgb": ModelType("F-XGB", "fedtab.trees.xgb", XgbSettings),
+    "xgb": ModelType("F-XGB", "fedtab.trees.xgb", XgbSettings, cost=3),
 }
 
 NET_ALGORITHMS = {
@@ -47,6 +48,7 @@ class Partitioner:
     module: str
     parameter: str = ""  # what the number in the partition's name is called, if it has one
     number: type[int] | type[float] = float
+    allows_zero: bool = False
     needs: Literal["classes", "sites", None] = None
 
 
@@ -54,7 +56,7 @@ PARTITIONERS = {
     "iid": Partitioner("fedtab.data.partitions.iid"),
     "labels": Partitioner("fedtab.data.partitions.labels", "K", int, needs="classes"),
     "dirichlet": Partitioner("fedtab.data.partitions.dirichlet", "BETA", needs="classes"),
-    "noise": Partitioner("fedtab.data.partitions.noise", "SIGMA"),
+    "noise": Partitioner("fedtab.data.partitions.noise", "SIGMA", allows_zero=True),
     "quantity": Partitioner("fedtab.data.partitions.quantity", "BETA"),
     "natural": Partitioner("fedtab.data.partitions.natural", needs="sites"),
 }

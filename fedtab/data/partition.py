@@ -61,7 +61,7 @@ def partition(spec: dict[str, Any], data: Path, folder: Path, stamp: dict[str, s
     part = split(table, spec["seed"])
     manifest = {
         "origin": source["origin"],
-        "stamp": {**stamp, "data_code": source["stamp"]["code"]},
+        "stamp": stamp,
         "train_rows": int((part == TRAIN).sum()),
         "valid_rows": int((part == VALID).sum()),
         "test_rows": int((part == TEST).sum()),

@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from fedtab.runs.grid import Grid, RunKey, runs_of
-from fedtab.runs.record import RECORD, Record, read_record
-
-FAILURE = "failure.txt"
+from fedtab.runs.record import FAILURE, RECORD, Record, read_record
 
 # Every status, and what a reader is told.
 STATUS_WORDS = {
@@ -52,6 +50,7 @@ class Selection:
     root: Path  # results/<study>
     grids: tuple[Grid, ...]
     styles: Mapping[str, ModelStyle]
+    stale: frozenset[Path] = frozenset()  # folders whose record is of other settings or code
 
     @classmethod
     def from_json(cls, root: Path, content: Mapping[str, Any]) -> Self:
@@ -61,7 +60,12 @@ class Selection:
 
     @cached_property
     def runs(self) -> list[Run]:
-        return [_read_run(self.root, key) for key in runs_of(self.grids)]
+        return [
+            Run(key, "missing")
+            if self.root / key.folder in self.stale
+            else _read_run(self.root, key)
+            for key in runs_of(self.grids)
+        ]
 
     @cached_property
     def records(self) -> list[Record]:

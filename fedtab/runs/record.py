@@ -13,6 +13,7 @@ from fedtab.files import read_versioned, write_json, write_text
 FORMAT_VERSION = 1
 RECORD = "record.json"
 HISTORY = "history.csv"
+FAILURE = "failure.txt"  # in place of a record: why the job failed
 
 Status = Literal["ok", "diverged", "skipped", "failed"]
 

@@ -17,7 +17,9 @@ def read(paths: Sequence[Path], entry: dict[str, Any]) -> pd.DataFrame:
     """Stack the files. The index names each row's file and position, for messages."""
     frames = []
     for path, file in zip(paths, entry["files"], strict=True):
-        frame = _read_file(path, entry, file.get("skip_rows", entry.get("skip_rows", 0))).assign(**file.get("add", {}))
+        frame = _read_file(path, entry, file.get("skip_rows", entry.get("skip_rows", 0))).assign(
+            **file.get("add", {})
+        )
         if frames and (odd := set(frame.columns) ^ set(frames[0].columns)):
             raise FedtabError(
                 f"{paths[0]} and {path} must have the same columns, but only one has {sorted(odd)}."

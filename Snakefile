@@ -1,0 +1,37 @@
+"""fedtab: federated trees and neural networks on tabular data. See docs/workflow.md."""
+
+import sys
+from pathlib import Path
+
+# In a checkout, the package beside this file is the one to use, whatever else is installed.
+if Path(workflow.basedir, "fedtab").is_dir():
+    sys.path.insert(0, str(workflow.basedir))
+
+# A study of the user's starts from the built-in defaults, not from the demonstration.
+if not workflow.overwrite_configfiles:
+
+    configfile: Path(workflow.basedir) / "config" / "config.yaml"
+
+
+include: "rules/common.smk"
+include: "rules/resources.smk"
+include: "rules/lifecycle.smk"
+include: "rules/data.smk"
+include: "rules/train.smk"
+include: "rules/report.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        everything,
+    message:
+        "all"
+
+
+onsuccess:
+    finish_well()
+
+
+onerror:
+    finish_badly()

@@ -1,0 +1,12 @@
+# For download, preprocess and partition.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - numpy>=2.2,<3
+  - pydantic>=2.9,<3
+  - pyarrow>=18
+  - pandas>=3,<4
+  - scikit-learn>=1.6,<2
+  - h5py>=3.12,<4
+  - pooch>=1.8,<2

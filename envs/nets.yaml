@@ -1,0 +1,12 @@
+# For the networks. PyPI's torch can use a GPU even if it was installed on a host without one.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - numpy>=2.2,<3
+  - pydantic>=2.9,<3
+  - pyarrow>=18
+  - pip
+  - pip:
+      - torch==2.13.0
+      - pytorch-tabnet==4.1.0

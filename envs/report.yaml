@@ -1,0 +1,9 @@
+# For metrics, tables, figures and the report.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - numpy>=2.2,<3
+  - pydantic>=2.9,<3
+  - matplotlib-base>=3.9,<4
+  - jinja2>=3.1,<4

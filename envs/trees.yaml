@@ -1,0 +1,12 @@
+# For F-RF, F-GBDT and F-XGB. XGBoost is the release that its collective was tested with.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - numpy>=2.2,<3
+  - pydantic>=2.9,<3
+  - pyarrow>=18
+  - numba>=0.61,<1
+  - pip
+  - pip:
+      - xgboost==3.2.0

@@ -1,0 +1,1 @@
+"""The `fedtab` command, and what the workflow tells its user."""

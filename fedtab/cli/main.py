@@ -1,0 +1,79 @@
+"""The `fedtab` command. Each subcommand imports its work late, so that --help answers at once."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from fedtab import __version__
+from fedtab.cli.launch import find_study, launch
+from fedtab.errors import FedtabError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="fedtab")
+def commands() -> None:
+    """Compare federated trees and neural networks on tabular data.
+
+    STUDY is a YAML file, or a shipped study by name: demo or paper. Without it, study.yaml in this
+    folder is used, or else the demo. Everything is written under this folder.
+    """
+
+
+@commands.command(context_settings={"ignore_unknown_options": True})
+@click.option(
+    "--replace-outdated", is_flag=True, help="Retrain the runs that an upgrade has outdated."
+)
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[STUDY] [SNAKEMAKE...]")
+def run(arguments: tuple[str, ...], replace_outdated: bool) -> None:
+    """Run a study, or what is left of it.
+
+    Other options and targets go to Snakemake, such as --cores 4, -n or --profile slurm.
+    """
+    launch(list(arguments), replace_outdated)
+
+
+@commands.command()
+@click.argument("study", required=False)
+def plan(study: str | None) -> None:
+    """List a study's runs, what is done, and a rough cost."""
+    from fedtab.cli.listing import list_plan
+    from fedtab.study.plan import Plan
+    from fedtab.study.study import read_study
+
+    click.echo("\n".join(list_plan(Plan(read_study(find_study(study)), keep_outdated=True))))
+
+
+@commands.command()
+@click.argument("study", required=False)
+def report(study: str | None) -> None:
+    """Draw what has finished so far, even while a study runs."""
+    from fedtab.cli.partial import draw_partial
+    from fedtab.study.plan import Plan
+    from fedtab.study.study import read_study
+
+    click.echo(
+        draw_partial(Plan(read_study(find_study(study)), keep_outdated=True)) / "report.html"
+    )
+
+
+@commands.command()
+@click.option("--site", is_flag=True, help="Write site.yaml, for a SLURM cluster, instead.")
+def init(site: bool) -> None:
+    """Write a commented study.yaml to start from."""
+    from fedtab.files import write_text
+    from fedtab.layout import SHIPPED_SITE, STUDY_TEMPLATE
+
+    template, path = (SHIPPED_SITE, "site.yaml") if site else (STUDY_TEMPLATE, "study.yaml")
+    if Path(path).exists():
+        raise FedtabError(f"{path} exists already. Move it away to get a new one.")
+    write_text(Path(path), template.read_text(encoding="utf-8"))
+    click.echo(f"Wrote {path}. Edit it, then: fedtab run{' --profile slurm' if site else ''}")
+
+
+def main() -> None:
+    try:
+        commands()
+    except (FedtabError, OSError) as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(1)

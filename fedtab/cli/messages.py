@@ -1,0 +1,73 @@
+"""What a study says before and after its jobs."""
+
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from fedtab.job import DISK_FULL, ERROR_MARK
+from fedtab.runs.record import read_record
+from fedtab.study.plan import Plan
+from fedtab.study.step import Step
+
+MOST_LISTED = 20
+NO_LAST_WORDS = "The job ended without a message. It was killed, or ran out of memory or time."
+
+
+def opening(plan: Plan) -> list[str]:
+    done = sum(run.is_done for run in plan.runs)
+    name, left = plan.study.settings.name, len(plan.runs) - done
+    lines = [f"Study {name}: {done} runs done, {left} left. Results: {Path(plan.root).absolute()}"]
+    return [*lines, *plan.study.notices, *outdated(plan, MOST_LISTED)]
+
+
+def outdated(plan: Plan, most: int) -> list[str]:
+    kept = [str(Path(run.output).parent) for run in plan.runs if run.is_kept_outdated]
+    if not kept:
+        return []
+    return [
+        f"{len(kept)} finished runs are out of date, because fedtab has changed since they ran.",
+        *(_some(kept, most, "`fedtab plan` marks each") if most else ()),
+        "They are kept. To retrain them, add --replace-outdated; to accept them, --touch.",
+    ]
+
+
+def success(plan: Plan) -> list[str]:
+    root = Path(plan.root)
+    records = [read_record(Path(run.output).parent) for run in plan.runs if run.is_done]
+    statuses = Counter(record.status for record in records)
+    counts = ", ".join(f"{count} {status}" for status, count in statuses.items()) or "none"
+    warnings = dict.fromkeys(w for record in records for w in record.details.get("warnings", ()))
+    made = ("report.html", "metrics.csv", "tables", "figures")
+    return [
+        "",
+        f"Of {len(plan.runs)} runs: {counts}.",
+        *_some([f"Warning: {warning}" for warning in warnings], MOST_LISTED, "see the report"),
+        f"Results are in {root.absolute()}",
+        *(f"  {root / name}" for name in made if (root / name).exists()),
+        *outdated(plan, MOST_LISTED),
+        *filter(None, [plan.study.settings.description.strip()]),
+    ]
+
+
+def failures(failed: Sequence[Step]) -> list[str]:
+    entries = [f"{step.output}\n    {cause_of(step)}\n    log: {step.log}" for step in failed]
+    heading = f"{len(failed)} of the jobs failed:"
+    return ["", heading, *_some(entries, MOST_LISTED, "see the logs")] if failed else []
+
+
+def cause_of(step: Step) -> str:
+    last_line = Path(step.log).read_text(errors="replace").rstrip().rpartition("\n")[2]
+    if last_line.startswith(ERROR_MARK):
+        return last_line.removeprefix(ERROR_MARK)
+    return DISK_FULL if has_no_space() else NO_LAST_WORDS
+
+
+def has_no_space() -> bool:
+    return shutil.disk_usage(".").free < 2**20
+
+
+def _some(entries: Sequence[str], most: int, where_else: str) -> list[str]:
+    lines = [f"  {entry}" for entry in entries[:most]]
+    rest = len(entries) - len(lines)
+    return [*lines, f"  and {rest} more ({where_else})"] if rest else lines

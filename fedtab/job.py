@@ -1,0 +1,97 @@
+"""What the scripts share: their arguments, their log, and errors as one clear line."""
+
+import argparse
+import errno
+import json
+import logging
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fedtab.errors import FedtabError
+from fedtab.locks import STATE, hold
+from fedtab.stamp import Stamp, fingerprint, write_stamp
+
+ERROR_MARK = "error: "  # starts the last line of a failed job's log
+DISK_FULL = (
+    "The disk is full, or your quota is used up. Free some space and run the same command again; "
+    "finished results are kept."
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    """spec: the settings that shape the result.
+    context: what does not, such as where the inputs lie and which device to use.
+    """
+
+    spec: dict[str, Any]
+    context: dict[str, Any]
+    output: Path
+    threads: int
+    stamp: Stamp
+
+
+@contextmanager
+def job() -> Iterator[Job]:
+    arguments = _parse_arguments()
+    context = json.loads(arguments.context)
+    stamp = Stamp(arguments.spec, arguments.code, context.get("given", ""))
+    output = arguments.output
+    terminal = os.dup(sys.stderr.fileno())
+    try:
+        # A job may outlive a killed Snakemake. Its successor must not write beside it.
+        with suppress(OSError):
+            hold(STATE / "jobs" / fingerprint(str(output)), wait=True)
+        _log_to(arguments.log)
+        output.unlink(missing_ok=True)
+        write_stamp(output, stamp)
+        yield Job(json.loads(stamp.spec), context, output, arguments.threads, stamp)
+    except Exception as error:
+        with suppress(OSError):
+            cause = " ".join(_explain(error).split())
+            os.write(terminal, f"{output} failed: {cause}\n  log: {arguments.log}\n".encode())
+            print(ERROR_MARK + cause, file=sys.stderr)
+        sys.exit(1)
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def _parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--spec", required=True)
+    parser.add_argument("--code", default="")
+    parser.add_argument("--context", default="{}")
+    parser.add_argument("--output", required=True, type=Path)
+    parser.add_argument("--log", required=True, type=Path)
+    parser.add_argument("--threads", default=1, type=int)
+    return parser.parse_args()
+
+
+def _log_to(path: Path) -> None:
+    """Redirect the descriptors, so that what compiled libraries print is kept too."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(file.fileno(), stream.fileno())
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("fedtab").setLevel(logging.INFO)
+    logging.raiseExceptions = False
+
+
+def _explain(error: Exception) -> str:
+    if is_disk_full(error):
+        return DISK_FULL
+    if isinstance(error, FedtabError | OSError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return f"The job ran out of memory. {error}"
+    traceback.print_exception(error)
+    return f"{type(error).__name__}: {error}"

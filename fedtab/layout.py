@@ -1,0 +1,12 @@
+"""Where the workflow's own files lie: in the package once installed, else in the checkout."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+IS_INSTALLED = (PACKAGE / "workflow" / "Snakefile").exists()
+WORKFLOW = PACKAGE / "workflow" if IS_INSTALLED else PACKAGE.parent
+CATALOGUE = WORKFLOW / "config" / "datasets.yaml"
+DEFAULT_STUDY = WORKFLOW / "config" / "config.yaml"
+PRESETS = {"demo": DEFAULT_STUDY, "paper": WORKFLOW / "config" / "paper.yaml"}
+STUDY_TEMPLATE = WORKFLOW / "config" / "template.yaml"
+SHIPPED_SITE = WORKFLOW / "profiles" / "slurm" / "site.yaml"

@@ -1,0 +1,62 @@
+"""Digests of the source that a job really runs. Comments, docstrings and layout don't count."""
+
+import ast
+from functools import cache
+from pathlib import Path
+
+from fedtab.layout import PACKAGE, WORKFLOW
+from fedtab.stamp import fingerprint
+
+# These shape no result by themselves: settings reach a job through its spec, the registry only
+# names modules, and the rest is plumbing.
+OUTSIDE = ("settings", "registry", "errors", "files", "gpus", "job", "locks", "stamp")
+
+
+@cache
+def code_digest(script: str, *modules: str) -> str:
+    """Cover a script, the modules that it loads by name, and all that they import from fedtab."""
+    entry, imports = _read(WORKFLOW / "scripts" / f"{script}.py")
+    digests = {script: entry}
+    waiting = [*imports, *modules]
+    while waiting:
+        module = waiting.pop()
+        if module not in digests and (path := _source_of(module)):
+            digests[module], imports = _read(path)
+            waiting += [*imports, module.rpartition(".")[0]]
+    return fingerprint(*(f"{name} {digest}" for name, digest in sorted(digests.items())))
+
+
+@cache
+def _source_of(module: str) -> Path | None:
+    package, *parts = module.split(".")
+    if package != "fedtab" or not parts or parts[0] in OUTSIDE:
+        return None
+    place = PACKAGE.joinpath(*parts)
+    return next((p for p in (place.with_suffix(".py"), place / "__init__.py") if p.is_file()), None)
+
+
+@cache
+def _read(path: Path) -> tuple[str, tuple[str, ...]]:
+    """A file's digest, and the names that it imports."""
+    tree = ast.parse(path.read_bytes(), str(path))
+    imports = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imports += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            imports += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+    return fingerprint(_outline(tree)), tuple(imports)
+
+
+def _outline(node: object) -> str:
+    """Like `ast.dump`, but without docstrings and the empty fields that each new Python adds."""
+    if isinstance(node, list):
+        return f"[{','.join(_outline(item) for item in node if not _is_docstring(item))}]"
+    if not isinstance(node, ast.AST):
+        return repr(node)
+    fields = [(name, value) for name, value in ast.iter_fields(node) if value not in (None, [])]
+    return f"{type(node).__name__}({','.join(f'{n}={_outline(v)}' for n, v in fields)})"
+
+
+def _is_docstring(node: object) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

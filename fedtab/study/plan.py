@@ -1,0 +1,106 @@
+"""The jobs of a study, from downloads to runs."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import PurePath
+
+from fedtab.registry import PARTITIONERS, READERS
+from fedtab.runs.grid import RunKey
+from fedtab.runs.record import RECORD
+from fedtab.study.digest import code_digest
+from fedtab.study.products import product_steps
+from fedtab.study.step import Step
+from fedtab.study.study import Study
+
+
+class Plan:
+    """Makes each step when it is first asked for: a job on a cluster needs only its own."""
+
+    def __init__(self, study: Study, keep_outdated: bool = False) -> None:
+        self.study = study
+        self.root = study.root
+        self.keep_outdated = keep_outdated
+        self._steps: dict[str, Step] = {}
+
+    def anew(self) -> "Plan":
+        """The same plan, with the results on disk yet to be looked at."""
+        return Plan(self.study, self.keep_outdated)
+
+    def __iter__(self) -> Iterator[Step]:
+        yield from self.downloads.values()
+        yield from {s.output: s for run in self.runs for s in reversed(run.lineage())}.values()
+        yield from self.products.values()
+
+    @cached_property
+    def downloads(self) -> dict[str, Step]:
+        # Only the checksum says what the result is; no new URL or code need fetch it again.
+        return {
+            path: Step(
+                output=path,
+                log=f"{path}.log",
+                settings={"sha256": file.sha256},
+                code="",
+                context={"urls": file.urls},
+            )
+            for dataset in self.study.datasets.values()
+            for path, file in dataset.downloads.items()
+        }
+
+    @cached_property
+    def runs(self) -> list[Step]:
+        return [self.run(key) for key in self.study.runs]
+
+    @cached_property
+    def products(self) -> dict[str, Step]:
+        """Metrics, tables, figures and the report, by output."""
+        return {step.output: step for step in product_steps(self.study, self.root)}
+
+    def data(self, name: str) -> Step:
+        output = f"{self.root}/data/{name}/manifest.json"
+        if output not in self._steps:
+            dataset = self.study.datasets[name]
+            self._steps[output] = Step(
+                output=output,
+                log=f"{self.root}/logs/data/{name}.log",
+                settings=dataset.spec(),
+                code=code_digest("preprocess", READERS[dataset.settings.reader]),
+                context={"paths": dataset.own_files or list(dataset.downloads)},
+                inputs=tuple(dataset.downloads),
+                given=[{**dataset.given, "path": None}, dataset.own_checksums],
+                keep_outdated=self.keep_outdated,
+            )
+        return self._steps[output]
+
+    def shards(self, key: RunKey) -> Step:
+        output = f"{self.root}/{key.shards}/manifest.json"
+        if output not in self._steps:
+            data = self.data(key.dataset)
+            kind, value = self.study.partitions[key.partition]
+            self._steps[output] = Step(
+                output=output,
+                log=f"{self.root}/logs/{key.shards}.log",
+                settings={"kind": kind, "value": value, "clients": key.clients, "seed": key.seed},
+                code=code_digest("partition", PARTITIONERS[kind].module),
+                context={"data": PurePath(data.output).parent},
+                inputs=(data.output,),
+                source=data,
+                keep_outdated=self.keep_outdated,
+            )
+        return self._steps[output]
+
+    def run(self, key: RunKey) -> Step:
+        output = f"{self.root}/{key.folder}/{RECORD}"
+        if output not in self._steps:
+            shards, model = self.shards(key), self.study.models[key.model]
+            self._steps[output] = Step(
+                output=output,
+                log=f"{self.root}/logs/{key.folder}.log",
+                settings={"run": key._asdict(), "type": model.type, "settings": model.values()},
+                code=code_digest("train", *model.modules),
+                context={"shards": f"{self.root}/{key.shards}"},
+                inputs=(shards.output,),
+                given=[model.type, model.values(given_only=True)],
+                source=shards,
+                keep_outdated=self.keep_outdated,
+            )
+        return self._steps[output]

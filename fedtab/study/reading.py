@@ -1,0 +1,90 @@
+"""Reading YAML files and checking settings, with messages that name the place and the cure."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from fedtab.errors import FedtabError, suggest
+
+SettingsT = TypeVar("SettingsT", bound=BaseModel)
+MOST_PROBLEMS = 8
+_PLAIN_WORDS = {
+    "tuple_type": "should be a list",
+    "too_short": "should not be empty",
+    "dict_type": "should hold `key: value` pairs",
+    "model_type": "should hold `key: value` pairs",
+}
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        # PyYAML would keep the last of two equal keys in silence.
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    problem = f"the key '{key.value}' is given twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            content = yaml.load(file, _Loader)
+    except UnicodeError as error:
+        raise FedtabError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise FedtabError(f"{path} is not valid YAML: {error}") from error
+    except OSError as error:
+        raise FedtabError(f"{path} cannot be read: {error.strerror}.") from error
+    if not isinstance(content, dict | None):
+        raise FedtabError(f"{path} should hold YAML `key: value` pairs.")
+    return content or {}
+
+
+def checked(kind: type[SettingsT], content: Mapping[str, Any], place: str = "") -> SettingsT:
+    """Validate `content`, which stands at `place` (such as models.gbdt) in its file."""
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        # A list whose items are all wrong is also reported as too short.
+        found = [e for e in error.errors() if e["type"] != "too_short" or not e["input"]]
+        found = found or error.errors()
+        # A misspelt key explains a missing one, so it comes first.
+        found.sort(key=lambda problem: problem["type"] != "extra_forbidden")
+        lines = [_describe(kind, problem, place) for problem in found[:MOST_PROBLEMS]]
+        raise FedtabError("\n".join(lines)) from error
+
+
+def _describe(kind: type[BaseModel], problem: Mapping[str, Any], place: str) -> str:
+    location, value = problem["loc"], problem["input"]
+    steps = (f"[{s}]" if isinstance(s, int) else f".{s}" for s in location if s != "[key]")
+    where = (place + "".join(steps)).lstrip(".")
+    if problem["type"] == "extra_forbidden":
+        return f"{where}: unknown key. {suggest(location[-1], _keys_at(kind, location[:-1]))}"
+    if problem["type"] == "missing":
+        return f"{where} is required."
+    shown = "an empty value" if value is None else f"{value!r:.80}"
+    if problem["type"] == "literal_error":
+        allowed = problem["ctx"]["expected"].split("'")[1::2]
+        return f"{where}: {shown} is not allowed. {suggest(value, allowed)}"
+    words = _PLAIN_WORDS.get(problem["type"], problem["msg"])
+    if problem["type"] == "too_long":
+        words = f"should have at most {problem['ctx']['max_length']} items"
+    for opening in ("Value error, ", "Input ", "String "):
+        words = words.removeprefix(opening)
+    return f"{where}: {shown} {words.removesuffix('.')}."
+
+
+def _keys_at(kind: Any, location: tuple[Any, ...]) -> list[str]:
+    for step in location:
+        if isinstance(step, str):
+            kind = kind.model_fields[step].annotation
+            while not hasattr(kind, "model_fields"):
+                kind = get_args(kind)[0]
+    return list(kind.model_fields)

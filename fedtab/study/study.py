@@ -1,0 +1,136 @@
+"""A checked study: every name resolved and every run known, before any job starts."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from fedtab.errors import FedtabError, suggest
+from fedtab.registry import FIGURES
+from fedtab.runs.grid import Grid, RunKey, runs_of
+from fedtab.settings.figures import FigureSettings
+from fedtab.settings.study import Experiment, StudySettings
+from fedtab.study.datasets import StudyDataset, resolve_datasets
+from fedtab.study.models import StudyModel, resolve_models
+from fedtab.study.partitions import Partition, obstacle, parse_partition
+from fedtab.study.reading import checked, read_yaml
+
+MAX_RUNS = 100_000
+
+
+@dataclass(frozen=True)
+class Study:
+    """datasets, models, partitions: those in use, in the order in which experiments name them.
+    tables: the experiments' runs, by the table that shows them.
+    notices: what was left out, and why.
+    """
+
+    settings: StudySettings
+    datasets: Mapping[str, StudyDataset]
+    models: Mapping[str, StudyModel]
+    partitions: Mapping[str, Partition]
+    tables: Mapping[str, list[Grid]]
+    notices: list[str]
+
+    @property
+    def root(self) -> str:
+        return f"results/{self.settings.name}"
+
+    @property
+    def grids(self) -> list[Grid]:
+        return [grid for grids in self.tables.values() for grid in grids]
+
+    @cached_property
+    def runs(self) -> list[RunKey]:
+        return runs_of(self.grids)
+
+    def figure_settings(self, kind: str, dataset: str) -> FigureSettings:
+        changes = self.settings.figures or {}
+        own = changes.get(f"{kind}-{dataset}") or {}
+        return FigureSettings(**{**(changes.get(kind) or {}), **own})
+
+
+def read_study(path: Path) -> Study:
+    return load_study(read_yaml(path), [path])
+
+
+def load_study(content: Mapping[str, Any], files: Sequence[Path]) -> Study:
+    """Check `content`, which came from `files`. Paths in it are relative to the last of them."""
+    try:
+        return _resolve(checked(StudySettings, content), files[-1].parent)
+    except FedtabError as error:
+        raise FedtabError(f"In {', '.join(map(str, files))}:\n{error}") from error
+
+
+def _resolve(settings: StudySettings, base: Path) -> Study:
+    datasets = resolve_datasets(settings.datasets or {}, base)
+    models = resolve_models(settings.models or {}, settings.device)
+    _check_size(settings)
+    _check_figures(settings.figures or {}, datasets)
+    partitions: dict[str, Partition] = {}
+    tables: dict[str, list[Grid]] = {}
+    notices: list[str] = []
+    for index, experiment in enumerate(settings.experiments):
+        place = f"experiments[{index}]"
+        _check_names(experiment.datasets, datasets, f"{place}.datasets")
+        _check_names(experiment.models, models, f"{place}.models")
+        try:
+            partitions |= {name: parse_partition(name) for name in experiment.partitions}
+        except FedtabError as error:
+            raise FedtabError(f"{place}.partitions: {error}") from error
+        grid, left_out = _grid(experiment, settings.seeds, datasets, partitions)
+        notices += left_out
+        if any(grid):
+            table = experiment.table or experiment.name or f"experiment-{index + 1}"
+            tables.setdefault(table, []).append(grid)
+    notices = list(dict.fromkeys(notices))
+    if not tables:
+        raise FedtabError(" ".join(["No run is possible.", *notices]))
+    grids = [grid for shared in tables.values() for grid in shared]
+    datasets = {key.dataset: datasets[key.dataset] for grid in grids for key in grid}
+    models = {name: models[name] for grid in grids for name in grid.models}
+    for dataset in datasets.values():
+        dataset.spec()  # reads the user's files, so that a wrong path stops the study here
+    return Study(settings, datasets, models, partitions, tables, notices)
+
+
+def _grid(
+    experiment: Experiment,
+    seeds: Sequence[int],
+    datasets: Mapping[str, StudyDataset],
+    partitions: Mapping[str, Partition],
+) -> tuple[Grid, list[str]]:
+    axes: Any = [tuple(dict.fromkeys(axis)) for axis in _axes(experiment, seeds)]
+    left_out, notices = [], []
+    for dataset, partition, clients in product(*axes[:3]):
+        if reason := obstacle(datasets[dataset].settings, partitions[partition], clients):
+            left_out.append((dataset, partition, clients))
+            per_site = " with one client per site" if clients == "sites" else ""
+            notices.append(f"Left out {partition}{per_site} on {dataset}: {reason}.")
+    return Grid(*axes, left_out=tuple(left_out)), notices
+
+
+def _axes(experiment: Experiment, seeds: Sequence[int]) -> tuple[Sequence[Any], ...]:
+    return experiment.datasets, experiment.partitions, experiment.clients, experiment.models, seeds
+
+
+def _check_size(settings: StudySettings) -> None:
+    runs = sum(math.prod(map(len, _axes(e, settings.seeds))) for e in settings.experiments)
+    if runs > MAX_RUNS:
+        raise FedtabError(f"The experiments make {runs:,} runs; the limit is {MAX_RUNS:,}.")
+
+
+def _check_names(names: Iterable[str], known: Collection[str], place: str) -> None:
+    for name in names:
+        if name not in known:
+            raise FedtabError(f"{place}: '{name}' is unknown. {suggest(name, known)}")
+
+
+def _check_figures(changes: Mapping[str, Any], datasets: Collection[str]) -> None:
+    single = (f"{kind}-{dataset}" for kind, dataset in product(FIGURES, datasets))
+    _check_names(changes, [*FIGURES, *single], "figures")
+    for name, given in changes.items():
+        checked(FigureSettings, given or {}, f"figures.{name}")

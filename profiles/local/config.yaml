@@ -1,0 +1,2 @@
+# One machine, all its cores. GPUs are found and shared out by the workflow.
+cores: all

@@ -1,0 +1,108 @@
+"""The study and its plan, and how a rule finds its step in that plan."""
+
+import os
+import re
+import shlex
+
+from fedtab.cli.launch import KEEP_OUTDATED
+from fedtab.errors import FedtabError
+from fedtab.layout import WORKFLOW
+from fedtab.runs.grid import RunKey
+from fedtab.study.plan import Plan
+from fedtab.study.reading import read_yaml
+from fedtab.study.site import read_site
+from fedtab.study.step import canonical
+from fedtab.study.study import load_study
+
+try:
+    study_files = [Path(path) for path in workflow.configfiles]
+    for study_file in study_files:
+        read_yaml(study_file)  # refuses a repeated key, which Snakemake lets pass
+    STUDY = load_study(config, study_files)
+    SITE = read_site()
+except FedtabError as error:
+    sys.exit(f"Error: {error}")
+
+PLAN = Plan(STUDY, keep_outdated=bool(os.environ.get(KEEP_OUTDATED)))
+RESULTS = PLAN.root
+
+# Only `spec` and `code` decide whether a job runs again; see `Steps.script` for the rest.
+COMMAND = (
+    "{params.script} --spec {params.spec:q} --code={params.code} "
+    "--log {log:q} --threads {threads}"
+)
+
+
+def one_of(names):
+    return "|".join(map(re.escape, names)) or "(?!)"
+
+
+wildcard_constraints:
+    dataset=one_of(STUDY.datasets),
+    partition=one_of(STUDY.partitions),
+    clients="[1-9][0-9]*|sites",
+    model=one_of(STUDY.models),
+    seed="0|[1-9][0-9]*",
+
+
+def run_key(wildcards):
+    clients = wildcards.clients if wildcards.clients == "sites" else int(wildcards.clients)
+    model, seed = wildcards.get("model", ""), int(wildcards.seed)
+    return RunKey(wildcards.dataset, wildcards.partition, clients, model, seed)
+
+
+class Steps:
+    """Input and parameter functions for one rule. `find` maps its wildcards to its step."""
+
+    def __init__(self, script_name, find):
+        self.script_name = script_name
+        self.find = find
+
+    def inputs(self, wildcards):
+        step = self.find(wildcards)
+        # A download counts by its checksum, which is in the spec, and not by its age.
+        paths = [ancient(p) if p in PLAN.downloads else p for p in step.inputs]
+        # Snakemake notices changed params only while it has its own notes on a result. A stamp
+        # outlives those, and the marker, which is newer than any result, then forces the job.
+        return [*paths, str(MARKER) if step.is_stale else ancient(str(MARKER))]
+
+    def spec(self, wildcards):
+        return self.find(wildcards).stamp.spec
+
+    def code(self, wildcards):
+        return self.find(wildcards).stamp.code
+
+    def script(self, wildcards, input):
+        """The command's start. Snakemake tracks no parameter whose function takes `input` or
+        `resources`, so that another installation, folder or device retrains nothing."""
+        return self.script_with(wildcards)
+
+    def script_with(self, wildcards, **placement):
+        step = self.find(wildcards)
+        script = WORKFLOW / "scripts" / f"{self.script_name}.py"
+        context = canonical({**step.context, "given": step.stamp.given, **placement})
+        return shlex.join([*PYTHON, str(script), "--output", step.output, "--context", context])
+
+
+def product(pattern):
+    return Steps("draw", lambda w: PLAN.products[f"{RESULTS}/{pattern.format(**w)}"])
+
+
+DOWNLOAD = Steps("download", lambda w: PLAN.downloads[f"downloads/{w.file}"])
+PREPROCESS = Steps("preprocess", lambda w: PLAN.data(w.dataset))
+PARTITION = Steps("partition", lambda w: PLAN.shards(run_key(w)))
+TRAIN = Steps("train", lambda w: PLAN.run(run_key(w)))
+AGGREGATE = product("metrics.csv")
+TABLE = product("tables/{table}.md")
+FIGURE = product("figures/{figure}.png")
+REPORT = product("report.html")
+
+
+def product_names(folder):
+    outputs = map(Path, PLAN.products)
+    return one_of(path.stem for path in outputs if path.parent == Path(RESULTS, folder))
+
+
+def everything(wildcards):
+    """Runs are named too: Snakemake would not miss a deleted record behind a finished table."""
+    return [step.output for step in (*PLAN.runs, *PLAN.products.values())]

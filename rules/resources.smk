@@ -1,0 +1,91 @@
+"""What each job runs on: its Python, GPU, memory and time."""
+
+from snakemake.settings.types import DeploymentMethod
+
+from fedtab.gpus import visible_gpus
+from fedtab.layout import IS_INSTALLED, PACKAGE
+from fedtab.locks import STATE
+from fedtab.stamp import fingerprint
+from fedtab.study import estimates
+from fedtab.study.site import slurm_request
+
+
+def python_command():
+    """A Python that imports this very package, and under conda nothing else from beside it."""
+    uses_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+    if IS_INSTALLED and not uses_conda:
+        return [sys.executable]
+    folder = PACKAGE.parent
+    if IS_INSTALLED:
+        folder = (STATE / "python" / fingerprint(str(PACKAGE))).absolute()
+        if not (folder / "fedtab").exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / "fedtab").symlink_to(PACKAGE)
+    return ["env", f"PYTHONPATH={folder}", "python" if uses_conda else sys.executable]
+
+
+PYTHON = python_command()
+LOCAL_GPUS = visible_gpus() if workflow.is_main_process else []
+if LOCAL_GPUS:
+    # One job to a GPU, unless --resources gpu=N asks for another number.
+    workflow.register_resource("local_gpus", len(LOCAL_GPUS))
+workflow.register_resource("cluster_jobs", SITE.max_jobs)
+
+
+def on_cluster():
+    return workflow.non_local_exec or workflow.remote_exec
+
+
+def wants_gpu(wildcards):
+    model = STUDY.models.get(wildcards.get("model"))
+    return model is not None and model.device in ("auto", "cuda")
+
+
+def gpu(wildcards):
+    if on_cluster():
+        return slurm_request(SITE, wants_gpu(wildcards))["gpu"]
+    return int(wants_gpu(wildcards))
+
+
+def local_gpus(wildcards):
+    is_limited_by_user = workflow.global_resources.get("gpu") is not None
+    return 0 if on_cluster() or is_limited_by_user else gpu(wildcards)
+
+
+def train_script(wildcards, resources):
+    device = STUDY.models[wildcards.model].device
+    has_gpu = bool(resources.get("gpu") or resources.get("gres"))
+    return TRAIN.script_with(
+        wildcards,
+        device="cpu" if device == "auto" and not has_gpu else device,
+        gpus=LOCAL_GPUS if has_gpu and not on_cluster() else [],
+    )
+
+
+def train_environment(wildcards):
+    family = "trees" if STUDY.models[wildcards.model].device is None else "nets"
+    return f"../envs/{family}.yaml"
+
+
+def size(wildcards, sampled=True):
+    manifest = Path(PLAN.data(wildcards.dataset).output)
+    return estimates.size_of(STUDY.datasets[wildcards.dataset], manifest, sampled=sampled)
+
+
+def needs(estimate):
+    """The resources of a rule that may go to a cluster. `estimate` takes its wildcards."""
+
+    def from_site(name):
+        return lambda w: slurm_request(SITE, wants_gpu(w))[name] if on_cluster() else None
+
+    return {
+        "mem_mb": lambda w, attempt: estimate(w).mb_to_ask(attempt),
+        "runtime": lambda w, attempt: min(estimate(w).minutes_to_ask(attempt), SITE.max_minutes),
+        "cluster_jobs": lambda w: int(on_cluster()),
+        **{n: from_site(n) for n in ("slurm_account", "slurm_partition", "gpu_model", "gres")},
+    }
+
+
+PREPROCESS_NEEDS = needs(lambda w: estimates.preprocessing(size(w, sampled=False)))
+PARTITION_NEEDS = needs(lambda w: estimates.partitioning(size(w)))
+TRAIN_NEEDS = needs(lambda w: estimates.training(size(w), STUDY.models[w.model]))

@@ -1,0 +1,25 @@
+RUN = "runs/{dataset}/{partition}/{clients}/{model}/{seed}"
+
+
+rule train:
+    input:
+        TRAIN.inputs,
+    output:
+        record=f"{RESULTS}/{RUN}/record.json",
+    log:
+        f"{RESULTS}/logs/{RUN}.log",
+    conda:
+        train_environment
+    threads: 1
+    resources:
+        gpu=gpu,
+        local_gpus=local_gpus,
+        **TRAIN_NEEDS,
+    params:
+        script=train_script,
+        spec=TRAIN.spec,
+        code=TRAIN.code,
+    message:
+        "train, with its rounds in {log}"
+    shell:
+        COMMAND

@@ -1,0 +1,9 @@
+"""Split a table and divide it among clients."""
+
+from pathlib import Path
+
+from fedtab.data.partition import partition
+from fedtab.job import job
+
+with job() as this:
+    partition(this.spec, Path(this.context["data"]), this.output.parent, this.stamp.summary())

@@ -1,0 +1,10 @@
+"""Turn a data set's files into one typed table."""
+
+from pathlib import Path
+
+from fedtab.data.preprocess import preprocess
+from fedtab.job import job
+
+with job() as this:
+    paths = [Path(path) for path in this.context["paths"]]
+    preprocess(this.spec, paths, this.output.parent, this.stamp.summary())

@@ -1,0 +1,12 @@
+"""Train and score one model on one partition."""
+
+from pathlib import Path
+
+from fedtab.gpus import claim_gpu
+from fedtab.job import job
+from fedtab.runs.training import train
+
+with job() as this:
+    claim_gpu(this.context["gpus"])
+    shards, device = Path(this.context["shards"]), this.context["device"]
+    train(this.spec, shards, this.output.parent, this.stamp.summary(), this.threads, device)
