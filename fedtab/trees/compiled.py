@@ -1,9 +1,10 @@
 """Compiling kernels with numba, and sharing large calls among a job's threads."""
 
 import fcntl
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -23,12 +24,24 @@ def kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]
     """Compile a function on import, so that no timed round does, or load it from the cache."""
 
     def compile_function(function: Callable[..., Any]) -> Callable[..., Any]:
-        try:
-            return _compile_with_cache(function, signature)
-        except (RuntimeError, OSError):  # no folder is writable, or the disk is full
-            return numba.njit(signature, **_OPTIONS)(function)
+        with _hidden("scipy.linalg"):
+            try:
+                return _compile_with_cache(function, signature)
+            except (RuntimeError, OSError):  # no folder is writable, or the disk is full
+                return numba.njit(signature, **_OPTIONS)(function)
 
     return compile_function
+
+
+@contextmanager
+def _hidden(module: str) -> Iterator[None]:
+    """numba's first use looks for SciPy's BLAS, a slow import that no kernel of ours needs."""
+    sys.modules.setdefault(module, None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if sys.modules.get(module) is None:
+            sys.modules.pop(module, None)
 
 
 def _compile_with_cache(function: Callable[..., Any], signature: str) -> Callable[..., Any]:

@@ -61,6 +61,8 @@ class Grower:
         self._sample: ColumnSampler | None = None
         # Reused from tree to tree, since fresh memory costs more than filling it.
         self._blocks = [np.empty((0, rules.outputs + 1), np.int64)] * rules.depth
+        self._all_columns = Layout.of(np.arange(len(self._widths))[None], self._widths)
+        self._most_cells = np.sort(self._widths)[::-1].cumsum()  # of a node, by its columns
         nodes = 2 ** (rules.depth + 1)
         self._column, self._child = np.zeros((2, nodes), np.int32)
         self._mask = np.zeros((nodes, MASK_BYTES), np.uint8)
@@ -89,7 +91,7 @@ class Grower:
         if depth + 1 == self._rules.depth or len(parents) == 0:
             return
         is_open = self._may_split(self._totals[children])
-        node_cells = np.sort(self._widths)[-layout.columns.shape[1] :].sum()
+        node_cells = self._most_cells[layout.columns.shape[1] - 1]
         nodes_per_block = max(BLOCK_BYTES // int(node_cells * cells[0].nbytes), 2)
         if self._sample is not None:  # siblings draw different columns: nothing to subtract
             waiting = children[is_open]
@@ -137,7 +139,10 @@ class Grower:
     def _layout(self, nodes: np.ndarray) -> Layout:
         if self._sample is not None:
             return Layout.of(self._sample(self._place[nodes]), self._widths)
-        return Layout.of(np.arange(len(self._widths))[None].repeat(len(nodes), 0), self._widths)
+        if len(self._all_columns.columns) < len(nodes):
+            columns = self._all_columns.columns[:1].repeat(len(nodes), axis=0)
+            self._all_columns = Layout.of(columns, self._widths)
+        return self._all_columns.head(len(nodes))
 
     def _block(self, depth: int, cells: int) -> np.ndarray:
         if len(self._blocks[depth]) < cells:

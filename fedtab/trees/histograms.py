@@ -33,6 +33,10 @@ class Layout:
         ends = sizes.cumsum().reshape(sizes.shape)
         return cls(columns, ends - sizes, int(ends[-1, -1]))
 
+    def head(self, nodes: int) -> "Layout":
+        cells = self.cells if nodes == len(self.offsets) else int(self.offsets[nodes, 0])
+        return Layout(self.columns[:nodes], self.offsets[:nodes], cells)
+
 
 def _lower_add_pair(typing_context: Any, cells: Any, cell: Any, first: Any, second: Any) -> Any:
     """`cells[cell] += first, second` in one vector instruction, which numba does not find."""

@@ -5,8 +5,10 @@ sides score above the node. That is XGBoost's gain (Chen and Guestrin 2016, eq. 
 is the fall in squared error, or in Gini impurity when the responses are class counts.
 """
 
+from typing import Any
+
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from fedtab.trees.binning import MISSING
 from fedtab.trees.compiled import helper, kernel
@@ -143,7 +145,9 @@ def find_splits(
         for output in range(outputs):
             squares += float(total[output]) * float(total[output])
         best_score = squares / (total[outputs] + l2) + least_gain
-        best_slot, best_attempt, best_size = NO_SPLIT, 0, 0
+        # With a literal 0, numba would compile the helpers twice.
+        zero: Any = int64(0)
+        best_slot, best_attempt, best_size = NO_SPLIT, zero, zero
         for slot in range(columns.shape[1] if total[outputs] >= 2 * least_weight else 0):
             column, offset = columns[node, slot], offsets[node, slot]
             categorical = is_categorical[column]

@@ -14,6 +14,8 @@ from fedtab.trees.compiled import kernel
 def double(number):
     return 2 * number
 
+import scipy.linalg  # which was hidden only while compiling
+
 print(len(double.signatures), double(21), sum(double.stats.cache_hits.values()))
 """
 
