@@ -9,7 +9,7 @@ from fedtab.study import estimates
 from fedtab.study.plan import Plan
 from fedtab.study.step import Step
 
-HEADER = ("dataset", "partition", "clients", "model", "seed", "state", "estimate")
+HEADER: tuple[str, ...] = ("dataset", "partition", "clients", "model", "seed", "state", "estimate")
 
 
 def list_plan(plan: Plan) -> list[str]:

@@ -3,6 +3,7 @@
 import importlib
 import logging
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -113,5 +114,5 @@ def _target_groups(table: Table, part: np.ndarray) -> tuple[np.ndarray, list[str
         return target, list(table.schema.classes)
     edges = np.unique(np.quantile(target[part == TRAIN], np.linspace(0, 1, TARGET_RANGES + 1)))
     edges = edges if len(edges) > 1 else np.repeat(edges, 2)
-    names = [f"{low:.6g} to {high:.6g}" for low, high in zip(edges, edges[1:], strict=False)]
+    names = [f"{low:.6g} to {high:.6g}" for low, high in pairwise(edges)]
     return np.searchsorted(edges[1:-1], target, side="right"), names

@@ -37,7 +37,7 @@ class RemoteFile(Settings):
     urls: Annotated[Texts, Field(min_length=1)]  # tried in this order
     sha256: str = Field(pattern="^[0-9a-f]{64}$")
     skip_rows: Integer | None = Field(None, ge=0)
-    add: dict[Text, Text] = {}  # columns with one value for all rows of the file
+    add: dict[Text, Text] = Field({})  # columns with one value for all rows of the file
 
 
 class Shape(Settings):
@@ -55,7 +55,7 @@ class DatasetSettings(Settings):
     files: tuple[RemoteFile, ...] = ()
     folder: FileName | None = None  # in the mirror and the downloads; by default the set's name
     reader: str = "table"  # a key of registry.READERS
-    options: dict[str, Integer | bool | str] = {}  # of a reader that needs no file
+    options: dict[str, Integer | bool | str] = Field({})  # of a reader that needs no file
     separator: str | None = Field(None, min_length=1, max_length=1)
     decimal: Literal[".", ","] = "."
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
@@ -66,7 +66,7 @@ class DatasetSettings(Settings):
     drop: Texts = ()
     categorical: Texts = ()
     missing: Texts = ()
-    values: dict[Text, dict[Text, Text | None]] = {}
+    values: dict[Text, dict[Text, Text | None]] = Field({})
     drop_incomplete: bool = False
     rows: Integer | None = Field(None, ge=10)
     shape: Shape | None = None

@@ -42,14 +42,14 @@ class Step:
     @cached_property
     def newest(self) -> Stamp:
         """The stamp that the result would get if all were made anew."""
-        return self._stamp_after(self.source and self.source.newest)
+        return self._stamp_after(self.source.newest if self.source else None)
 
     @cached_property
     def stamp(self) -> Stamp:
         """The stamp that the result should have now."""
         if not self.keep_outdated:
             return self.newest
-        fresh, stored = self._stamp_after(self.source and self.source.stamp), self.stored
+        fresh, stored = self._stamp_after(self.source.stamp if self.source else None), self.stored
         if stored is None or not (stored.spec == fresh.spec or stored.given == fresh.given):
             return fresh
         # In a checkout, other code under the same version is the user's own edit.

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -110,7 +110,7 @@ def _grid(
             left_out.append((dataset, partition, clients))
             per_site = " with one client per site" if clients == "sites" else ""
             notices.append(f"Left out {partition}{per_site} on {dataset}: {reason}.")
-    return Grid(*axes, left_out=tuple(left_out)), notices
+    return replace(Grid(*axes), left_out=tuple(left_out)), notices
 
 
 def _axes(experiment: Experiment, seeds: Sequence[int]) -> tuple[Sequence[Any], ...]:

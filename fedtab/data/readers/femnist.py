@@ -20,7 +20,7 @@ def read(paths: Sequence[Path], entry: dict[str, Any]) -> pd.DataFrame:
         writers, pixels, labels = zip(*sorted(examples, key=lambda e: e[0]), strict=True)
     except (tarfile.TarError, KeyError, EOFError, ValueError) as error:
         raise FedtabError(
-            f"{paths[0]} is not a tar archive of HDF5 files with examples/<writer>/pixels and label."
+            f"{paths[0]} is not a tar archive of HDF5 files laid out as federated EMNIST."
         ) from error
     images = np.concatenate(pixels)
     names = [f"pixel{place}" for place in range(images.shape[1])]

@@ -15,7 +15,7 @@ from fedtab.errors import FedtabError
 
 def read(paths: Sequence[Path], entry: dict[str, Any]) -> pd.DataFrame:
     """Stack the files. The index names each row's file and position, for messages."""
-    frames = []
+    frames: list[pd.DataFrame] = []
     for path, file in zip(paths, entry["files"], strict=True):
         frame = _read_file(path, entry, file.get("skip_rows", entry.get("skip_rows", 0))).assign(
             **file.get("add", {})
