@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from fedtab.data.schema import Schema
+from fedtab.errors import FedtabError
 from fedtab.federation.learner import Arrays, Federation, Learner
 from fedtab.trees.agreement import agree
 from fedtab.trees.binning import Binning
@@ -40,7 +41,10 @@ class Ensemble(ABC):
     @classmethod
     def from_arrays(cls, arrays: Arrays, schema: Schema) -> Self:
         objective = Objective.from_arrays(arrays, schema.task == "regression")
-        return cls(Binning.from_arrays(arrays, schema), objective, trees_from_arrays(arrays))
+        binning, trees = Binning.from_arrays(arrays, schema), trees_from_arrays(arrays)
+        if not all(tree.is_sound(len(binning.columns)) for tree in trees):
+            raise FedtabError("The model's trees are damaged. Delete the run to train it again.")
+        return cls(binning, objective, trees)
 
 
 class EnsembleLearner(Learner):

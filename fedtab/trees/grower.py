@@ -14,8 +14,8 @@ import numpy as np
 from fedtab.trees.binning import Binning
 from fedtab.trees.compiled import Threads
 from fedtab.trees.histograms import Layout
-from fedtab.trees.splits import MASK_BYTES, NO_SPLIT, find_splits
-from fedtab.trees.tree import Tree
+from fedtab.trees.splits import NO_SPLIT, find_splits
+from fedtab.trees.tree import MASK_BYTES, Tree
 
 BLOCK_BYTES = 32 * 2**20
 _LEAST_GAIN = 1e-6  # as in XGBoost: less may be rounding

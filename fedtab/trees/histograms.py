@@ -13,6 +13,7 @@ from numba import types, uint64
 from numba.extending import intrinsic
 
 from fedtab.trees.compiled import kernel
+from fedtab.trees.prefetch import ROWS_AHEAD, prefetch
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,11 @@ def add_rows(
     has_all_columns = columns.shape[1] == bins.shape[1]
     for node in range(len(spans)):
         for position in range(uint64(spans[node, 0]), uint64(spans[node, 1])):
+            if position + uint64(ROWS_AHEAD) < uint64(spans[node, 1]):
+                coming = order[position + uint64(ROWS_AHEAD)]
+                prefetch(bins, coming * bins.shape[1] + columns[node, uint64(first)])
+                prefetch(response, coming)
+                prefetch(weight, coming)
             row = order[position]
             row_response, row_weight = response[row], weight[row]
             if outputs > 1:

@@ -6,6 +6,7 @@ from numba import uint64
 from fedtab.federation.channel import Channel
 from fedtab.trees.compiled import Threads, kernel
 from fedtab.trees.histograms import Layout, add_rows
+from fedtab.trees.prefetch import ROWS_AHEAD, prefetch
 from fedtab.trees.tree import Tree
 
 _NO_OUTPUTS = np.empty(0, np.int64)
@@ -82,6 +83,9 @@ def _partition(
         column = uint64(columns[split])
         middle, on_right = start, 0
         for position in range(uint64(start), uint64(stop)):
+            if position + uint64(ROWS_AHEAD) < uint64(stop):
+                coming = order[position + uint64(ROWS_AHEAD)]
+                prefetch(bins, coming * bins.shape[1] + columns[split])
             row = order[position]
             index = bins[row, column]
             goes_right = masks[split, uint64(index >> 3)] >> (index & 7) & 1

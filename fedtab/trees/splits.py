@@ -14,7 +14,6 @@ from fedtab.trees.binning import MISSING
 from fedtab.trees.compiled import helper, kernel
 
 NO_SPLIT = -1
-MASK_BYTES = 32  # one bit per bin, set if the bin goes right
 
 
 @helper
@@ -104,8 +103,8 @@ def _write_mask(
     # Numeric bins that are empty here join the nearer side.
     threshold = (last_left + first_right) // 2
     if last_left == MISSING or first_right == MISSING:
-        threshold = 0 if last_left == MISSING else 8 * MASK_BYTES
-    for index in range(8 * MASK_BYTES):
+        threshold = 0 if last_left == MISSING else 8 * len(mask)
+    for index in range(8 * len(mask)):
         if right_is_heavier if is_categorical or index == MISSING else index > threshold:
             mask[index >> 3] |= 1 << (index & 7)
     for position in range(count):

@@ -9,6 +9,7 @@ from numba import uint64
 from fedtab.federation.learner import Arrays
 from fedtab.trees.compiled import kernel
 
+MASK_BYTES = 32  # one bit for each of 256 bins
 _ROWS_AT_ONCE = 64
 
 
@@ -30,6 +31,18 @@ class Tree:
     @property
     def is_leaf(self) -> np.ndarray:
         return self.child == np.arange(len(self.child))
+
+    def is_sound(self, columns: int) -> bool:
+        """Whether every row reaches a leaf. The kernel checks no bounds."""
+        is_leaf, nodes = self.is_leaf, len(self.child)
+        leads_down = (self.child > np.arange(nodes)) & (self.child < nodes - 1)
+        return bool(
+            self.mask.shape == (nodes, MASK_BYTES)
+            and self.column.shape == (nodes,)
+            and ((self.column >= 0) & (self.column < columns)).all()
+            and np.where(is_leaf, ~self.mask.any(axis=1), leads_down).all()
+            and len(self.values) == is_leaf.sum() > 0
+        )
 
     def predict(self, bins: np.ndarray) -> np.ndarray:
         """Map binned rows to their leaves' values, as [outputs, rows]."""

@@ -58,7 +58,10 @@ class XgbLearner(Learner):
         self._cohort = BinnedCohort(clients, self._binning, self._objective)
         self._rounds = self._kept = 0
         started = time.perf_counter()
-        self._worker = Worker(min(settings.max_ranks, len(clients)))
+        # XGBoost cannot merge the ranks' sketches if every value is missing.
+        self._worker = Worker(
+            min(settings.max_ranks, len(clients) if self._cohort.bins.any() else 1)
+        )
         self._untimed_seconds = time.perf_counter() - started
         # The ranks are client code: each takes a run of whole clients.
         ranks = self._worker.ranks

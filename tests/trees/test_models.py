@@ -163,6 +163,15 @@ def test_one_training_row_and_no_varying_column(name):
 
 
 @each_model
+@pytest.mark.parametrize("categories", [None, ("never",)])
+def test_a_table_of_gaps_predicts_the_class_shares(name, categories):
+    rows = Rows(np.full((900, 1), np.nan, np.float32), np.arange(900) // 600, np.arange(900))
+    schema = Schema((Column("x", categories),), "y", ("a", "b"))
+    model, _ = train(name, without_validation(schema, rows))
+    np.testing.assert_allclose(model.predict(rows.features[:1]), [[2 / 3, 1 / 3]], atol=0.03)
+
+
+@each_model
 def test_no_training_row_is_refused(name):
     schema, rows = make_table(rows=6)
     with pytest.raises(FedtabError, match="No client has a training row"):
@@ -176,6 +185,17 @@ def test_an_absurd_learning_rate_diverges_even_without_validation(name, classes)
     settings = settings_of(name, rounds=20, learning_rate=1e300)
     with closing(module_of(name).start(federation, settings)) as learner:
         assert run_rounds(learner, federation.channel, settings.schedule()).diverged
+
+
+@pytest.mark.parametrize(
+    ("array", "value"), [("tree_columns", 99), ("tree_children", 10**6), ("tree_children", 0)]
+)
+def test_a_damaged_tree_is_refused(array, value):
+    schema, rows = make_table()
+    arrays = train("gbdt", without_validation(schema, rows))[0].arrays()
+    arrays[array][1] = value
+    with pytest.raises(FedtabError, match="damaged"):
+        module_of("gbdt").restore(arrays, schema, settings_of("gbdt"))
 
 
 @each_model
