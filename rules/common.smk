@@ -1,4 +1,4 @@
-"""The study and its plan, and how a rule finds its step in that plan."""
+# The study and its plan, and how a rule finds its step in that plan.
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""The start and end of a study: recovery from a crash, and what the user is told."""
+# The start and end of a study: recovery from a crash, and what the user is told.
 
 import shutil
 import socket

@@ -1,4 +1,4 @@
-"""What each job runs on: its Python, GPU, memory and time."""
+# What each job runs on: its Python, GPU, memory and time.
 
 from snakemake.settings.types import DeploymentMethod
 

@@ -12,9 +12,9 @@ rule train:
         train_environment
     threads: 1
     resources:
+        **TRAIN_NEEDS,
         gpu=gpu,
         local_gpus=local_gpus,
-        **TRAIN_NEEDS,
     params:
         script=train_script,
         spec=TRAIN.spec,

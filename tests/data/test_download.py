@@ -56,7 +56,9 @@ def test_urls_are_tried_until_one_gives_the_right_file(server, target):
     assert list(target.parent.iterdir()) == [target]
 
 
-@pytest.mark.parametrize(("path", "cause"), [("/gone", "404"), ("/cut", "Incomplete"), ("/other", "hash")])
+@pytest.mark.parametrize(
+    ("path", "cause"), [("/gone", "404"), ("/cut", "Incomplete"), ("/other", "hash")]
+)
 def test_a_failed_download_names_its_cause_and_leaves_nothing(server, target, path, cause):
     with pytest.raises(FedtabError, match=f"FEDTAB_MIRROR.*{server.url}{path}.*{cause}"):
         download([server.url + path], CHECKSUM, target)

@@ -222,7 +222,9 @@ def test_a_fresh_process_makes_the_same_shards_and_another_seed_others(here):
     context = json.dumps(first.source.context, default=str)
     arguments = ["--spec", first.source.stamp.spec, "--context", context, "--log", "log"]
     script = WORKFLOW / "scripts" / "partition.py"
-    subprocess.run([sys.executable, script, *arguments, "--output", "again/manifest.json"], check=True)
+    subprocess.run(
+        [sys.executable, script, *arguments, "--output", "again/manifest.json"], check=True
+    )
     assert Shards.open(Path("again")).manifest["clients"] == made[0] != made[1]
 
 

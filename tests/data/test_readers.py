@@ -56,7 +56,10 @@ def test_adult_is_read_despite_its_quirks(tmp_path):
 
 def test_femnist_joins_a_writers_images_from_both_members(tmp_path):
     with tarfile.open(tmp_path / "digits.tar.bz2", "w:bz2") as archive:
-        for member, writers in {"train.h5": {"w2": [1, 2]}, "test.h5": {"w1": [3], "w2": [4]}}.items():
+        for member, writers in {
+            "train.h5": {"w2": [1, 2]},
+            "test.h5": {"w1": [3], "w2": [4]},
+        }.items():
             with h5py.File(tmp_path / member, "w") as file:
                 for writer, labels in writers.items():
                     file[f"examples/{writer}/label"] = labels

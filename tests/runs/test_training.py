@@ -67,7 +67,9 @@ def test_other_test_rows_change_no_model(model):
 @pytest.mark.parametrize("model", ["rf", "gbdt", "xgb"])
 def test_trees_predict_the_same_for_every_division(model):
     partitions = ["iid", "dirichlet-0.5", "labels-1", "quantity-0.5"]
-    first, *others = plan_of({"models": [model], "partitions": partitions, "clients": [1, 3, 50]}).runs
+    first, *others = plan_of(
+        {"models": [model], "partitions": partitions, "clients": [1, 3, 50]}
+    ).runs
     make_run(first)
     compared = [run for run in others if not make_run(run).data.dropped_rows]
     assert len(compared) == 10  # all but one client with one label

@@ -1,0 +1,41 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from fedtab.gpus import visible_gpus
+
+JOB = """
+import os
+from fedtab.gpus import claim_gpu
+claim_gpu(["0", "1"])
+print(os.environ["CUDA_VISIBLE_DEVICES"], flush=True)
+input()
+"""
+
+
+def test_jobs_spread_over_the_gpus_and_a_killed_one_frees_its_own(tmp_path):
+    jobs = []
+
+    def start():
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        environment = {**os.environ, "TMPDIR": str(tmp_path)}
+        jobs.append(subprocess.Popen([sys.executable, "-c", JOB], env=environment, **pipes))
+        return jobs[-1].stdout.readline().strip()
+
+    try:
+        assert [start(), start()] == ["0", "1"]
+        jobs[1].kill()
+        jobs[1].wait()
+        assert [start(), start(), start()] == ["1", "0", "1"]
+    finally:
+        for job in jobs:
+            job.kill()
+            job.communicate()
+
+
+@pytest.mark.parametrize(("given", "found"), [("2, 5", ["2", "5"]), ("", []), ("-1", [])])
+def test_the_users_choice_of_gpus_is_kept(given, found, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", given)
+    assert visible_gpus() == found

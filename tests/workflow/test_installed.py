@@ -1,0 +1,84 @@
+"""The wheel, installed outside the checkout."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from fedtab.layout import WORKFLOW
+from tests.studies import study_of
+from tests.workflow.project import Project, copy_checkout
+
+pytestmark = pytest.mark.xdist_group("installed")
+RUN = "train clinic/iid/3/gbdt/0"
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("source")
+    copy_checkout(folder)
+    (folder / "config" / "private.yaml").write_text("name: private")
+    subprocess.run([sys.executable, "-m", "build", "--no-isolation", "-w", folder], check=True)
+    return next((folder / "dist").glob("*.whl"))
+
+
+def install(wheel, folder, project):
+    """Only fedtab is installed anew; its libraries are those of the tests."""
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-index"]
+    subprocess.run([*pip, "--target", folder, wheel], check=True)
+    project.command = [folder / "bin" / "fedtab"]
+    project.environment["PYTHONPATH"] = str(folder)
+
+
+def test_a_study_from_the_first_run_through_an_upgrade(wheel, tmp_path):
+    project = Project.with_command(tmp_path / "my study", study_of({"models": ["gbdt", "xgb"]}))
+    install(wheel, tmp_path / "first place", project)
+    assert not list((tmp_path / "first place").rglob("private.yaml"))
+    output = project.run("run")
+    assert "Of 2 runs: 2 ok" in output
+    assert str(WORKFLOW) not in output.replace(sys.prefix, "")
+    assert "F-XGB" in (project.results / "report.html").read_text()
+
+    shutil.rmtree(tmp_path / "first place")
+    install(wheel, tmp_path / "second", project)
+    assert project.pending("run", "--replace-outdated") == set()
+
+    package = Project(tmp_path / "second" / "fedtab", [])
+    package.append("trees/boosting.py")
+    package.edit(
+        "settings/trees.py", "max_ranks: Integer = Field(2", "max_ranks: Integer = Field(3"
+    )
+    output = project.run("run")
+    assert "2 finished runs are out of date" in output
+    assert "results/t/runs/clinic/iid/3/gbdt/0" in output
+    assert "Nothing to be done" in output
+    assert "2 runs (2 out of date)" in project.run("plan")
+    assert RUN in project.pending("run", "--replace-outdated")
+
+    project.edit("study.yaml", "xgb:\n    rounds: 3", "xgb:\n    rounds: 2")
+    assert {job for job in project.pending("run") if "/" in job} == {"train clinic/iid/3/xgb/0"}
+    project.run("run", "--replace-outdated", "results/t/metrics.csv")
+    assert "2 runs (2 done)" in project.run("plan")
+
+
+def test_presets_and_profiles_go_by_name(wheel, tmp_path):
+    project = Project(tmp_path, [])
+    install(wheel, tmp_path / "site", project)
+    demo = project.pending("run", "--profile", "slurm")
+    assert "train digits/labels-2/5/tabnet/0" in demo
+    assert "Study paper, in results/paper: 2010 runs" in project.run("plan", "paper")
+    assert "Did you mean 'paper'" in project.run("run", "papre", fails=True)
+
+    project.run("init")
+    assert "Study study, in results/study" in project.run("plan")
+    project.append("study.yaml", "# mine")
+    assert "exists already" in project.run("init", fails=True)
+    assert (tmp_path / "study.yaml").read_text().endswith("# mine")
+
+
+def test_help_loads_no_heavy_library():
+    program = "import sys, fedtab.cli.main; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert "click" in imported
+    assert not {"numpy", "pydantic", "snakemake", "torch"} & set(imported)

@@ -1,0 +1,153 @@
+"""Change one thing in a finished study, and see which jobs would run."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+import yaml
+
+from tests.studies import SHORT, study_of
+from tests.workflow.project import Project
+
+pytestmark = pytest.mark.xdist_group("rebuilds")
+
+STUDY = study_of(
+    experiments=[
+        {"name": "a", "datasets": ["clinic"], "models": ["mlp", "resnet", "gbdt"], "clients": [3]},
+        {"name": "b", "datasets": ["diabetes"], "models": ["rf"], "clients": [3]},
+    ]
+)
+OF_ALL = {"aggregate", "table datasets", "report"}
+OF_A = {*OF_ALL, "table scores-a", "table costs-a"}
+OF_A |= {f"figure {kind}-clinic" for kind in ("clients", "curves", "partitions")}
+OF_B = {*OF_ALL, "table scores-b", "table costs-b", "table r2-b"}
+OF_B |= {f"figure {kind}-diabetes" for kind in ("clients", "curves", "partitions")}
+RF = "train diabetes/iid/3/rf/0"
+
+
+def trains(*models, clients=3, seed=0):
+    return {f"train clinic/iid/{clients}/{model}/{seed}" for model in models}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    project = Project.in_checkout(tmp_path_factory.mktemp("finished"), STUDY)
+    assert "Of 4 runs: 4 ok" in project.run("--cores", "2", "all")
+    return project
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    """The finished study, moved to another folder."""
+    return replace(finished, folder=shutil.copytree(finished.folder, tmp_path / "moved here"))
+
+
+def change_study(project, **keys):
+    (project.folder / "config" / "config.yaml").write_text(yaml.safe_dump({**STUDY, **keys}))
+
+
+def with_first_experiment(**changes):
+    first, second = STUDY["experiments"]
+    return [{**first, **changes}, second]
+
+
+def test_moving_new_dates_comments_and_the_device_rebuild_nothing(project):
+    for path in sorted(project.folder.rglob("*"), reverse=True):
+        path.touch()
+    for name in ("fedtab/trees/grower.py", "fedtab/data/split.py", "scripts/train.py"):
+        project.edit(name, '"""', '# A comment.\n\n"""Other words. ')
+    change_study(project, device="cpu")
+    assert project.pending("--set-threads", "train=2", "--cores", "2") == set()
+
+
+def test_a_figures_settings(project):
+    change_study(project, figures={"curves-clinic": {"width": 9}})
+    assert project.pending() == {"figure curves-clinic", "report"}
+
+
+def test_a_figures_module(project):
+    project.append("fedtab/report/figures/clients.py")
+    assert project.pending() == {"figure clients-clinic", "figure clients-diabetes", "report"}
+
+
+def test_a_models_setting(project):
+    change_study(project, models={**SHORT, "gbdt": {"rounds": 4}})
+    assert project.pending() == trains("gbdt") | OF_A
+
+
+def test_a_new_seed(project):
+    change_study(project, seeds=[0, 1])
+    new = {"partition clinic/iid/3/1", "partition diabetes/iid/3/1", "train diabetes/iid/3/rf/1"}
+    assert project.pending() == new | trains("mlp", "resnet", "gbdt", seed=1) | OF_A | OF_B
+
+
+def test_a_new_model(project):
+    change_study(
+        project, experiments=with_first_experiment(models=["mlp", "resnet", "gbdt", "xgb"])
+    )
+    assert project.pending() == trains("xgb") | OF_A
+
+
+def test_a_new_client_count(project):
+    change_study(project, experiments=with_first_experiment(clients=[3, 5]))
+    new = {"partition clinic/iid/5/0"} | trains("mlp", "resnet", "gbdt", clients=5)
+    assert project.pending() == new | OF_A
+
+
+@pytest.mark.parametrize(
+    ("module", "expected"),
+    [
+        ("trees/grower", trains("gbdt") | {RF} | OF_A | OF_B),
+        ("trees/forest", {RF} | OF_B),
+        ("nets/learner", trains("mlp", "resnet") | OF_A),
+        ("nets/resnet", trains("resnet") | OF_A),
+    ],
+)
+def test_a_models_source(project, module, expected):
+    project.append(f"fedtab/{module}.py")
+    assert project.pending() == expected
+
+
+def test_an_algorithm_added_and_then_edited(project):
+    algorithms = project.folder / "fedtab" / "nets" / "algorithms"
+    shutil.copy(algorithms / "fedavg.py", algorithms / "twin.py")
+    line = 'NET_ALGORITHMS = {"twin": "fedtab.nets.algorithms.twin",'
+    project.edit("fedtab/registry.py", "NET_ALGORITHMS = {", line)
+    change_study(
+        project,
+        experiments=with_first_experiment(models=["mlp", "resnet", "gbdt", "twin"]),
+        models={**SHORT, "twin": {"type": "mlp", "algorithm": "twin", "rounds": 3}},
+    )
+    assert project.pending() == trains("twin") | OF_A
+    project.run("--cores", "1", "results/t/runs/clinic/iid/3/twin/0/record.json")
+    assert project.pending() == OF_A
+    project.append("fedtab/nets/algorithms/twin.py")
+    assert project.pending() == trains("twin") | OF_A
+
+
+def test_the_users_file_even_if_its_shards_are_gone(project):
+    project.append("config/visits.csv", "50,5.0,east,A,1,home,9\n")
+    shutil.rmtree(project.results / "shards")
+    again = {"preprocess clinic", "partition clinic/iid/3/0"}
+    assert project.pending() == again | trains("mlp", "resnet", "gbdt") | OF_A
+
+
+def test_a_deleted_run(project):
+    shutil.rmtree(project.results / "runs" / "diabetes")
+    assert project.pending() == {RF} | OF_B
+
+
+def test_a_change_shows_without_snakemakes_own_notes(project):
+    shutil.rmtree(project.folder / ".snakemake")
+    change_study(project, models={**SHORT, "rf": {"trees": 4}}, figures={"curves": {"dpi": 90}})
+    assert project.pending() == {RF, "figure curves-clinic"} | OF_B
+
+
+def test_touch_accepts_a_change_for_good(project):
+    before = {path: path.read_bytes() for path in project.results.rglob("record.json")}
+    project.append("fedtab/trees/grower.py")
+    project.run("--touch")
+    assert project.pending() == set()
+    shutil.rmtree(project.folder / ".snakemake")
+    assert project.pending() == set()
+    assert before == {path: path.read_bytes() for path in before}
