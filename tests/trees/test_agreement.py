@@ -20,6 +20,12 @@ def test_constant_and_empty_columns_are_skipped_and_gaps_get_their_own_bin():
     assert (bins.max(axis=0) + 1).tolist() == binning.widths.tolist() == [17, 17, 5]
 
 
+def test_a_constant_column_with_gaps_is_kept():
+    schema, rows = make_table()
+    rows.features[::2, 3] = np.nan
+    assert len(agree(without_validation(schema, rows), bins=16)[0].columns) == 5
+
+
 def test_the_rarest_categories_share_a_bin():
     assert category_bins(np.array([1, 9, 0, 2, 9, 1]), bins=3).tolist() == [3, 1, MISSING, 3, 2, 3]
 
