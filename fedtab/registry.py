@@ -48,16 +48,20 @@ class Partitioner:
     module: str
     parameter: str = ""  # what the number in the partition's name is called, if it has one
     number: type[int] | type[float] = float
-    allows_zero: bool = False
-    needs: Literal["classes", "sites", None] = None
+    bounds: tuple[float, float] = (0.001, 1_000_000)
+    needs: Literal["classes", "quantity", "sites", None] = None
 
 
 PARTITIONERS = {
     "iid": Partitioner("fedtab.data.partitions.iid"),
-    "labels": Partitioner("fedtab.data.partitions.labels", "K", int, needs="classes"),
+    "labels": Partitioner("fedtab.data.partitions.labels", "K", int, (1, 1000), needs="classes"),
     "dirichlet": Partitioner("fedtab.data.partitions.dirichlet", "BETA", needs="classes"),
-    "noise": Partitioner("fedtab.data.partitions.noise", "SIGMA", allows_zero=True),
+    "noise": Partitioner("fedtab.data.partitions.noise", "SIGMA", bounds=(0, 1000)),
     "quantity": Partitioner("fedtab.data.partitions.quantity", "BETA"),
+    "target": Partitioner("fedtab.data.partitions.target", "S", bounds=(0, 1), needs="quantity"),
+    "groups": Partitioner(
+        "fedtab.data.partitions.groups", "SHARE", bounds=(0.5, 1), needs="classes"
+    ),
     "natural": Partitioner("fedtab.data.partitions.natural", needs="sites"),
 }
 
@@ -65,11 +69,18 @@ TABLES = {
     "datasets": "fedtab.report.tables.datasets",
     "scores": "fedtab.report.tables.scores",
     "r2": "fedtab.report.tables.r2",
+    "auc": "fedtab.report.tables.auc",
+    "per-client": "fedtab.report.tables.per_client",
+    "gains": "fedtab.report.tables.gains",
+    "to-target": "fedtab.report.tables.to_target",
     "costs": "fedtab.report.tables.costs",
 }
 
 FIGURES = {
     "clients": "fedtab.report.figures.clients",
     "curves": "fedtab.report.figures.curves",
+    "losses": "fedtab.report.figures.losses",
+    "traffic": "fedtab.report.figures.traffic",
+    "sweep": "fedtab.report.figures.sweep",
     "partitions": "fedtab.report.figures.partitions",
 }

@@ -60,6 +60,13 @@ class Model(Protocol):
         """Everything that `restore` needs, preprocessing included."""
 
 
+@dataclass(frozen=True)
+class PersonalModels:
+    """One model per client, each for that client's own rows. None: it had nothing to learn from."""
+
+    models: Sequence[Model | None]
+
+
 class Learner(ABC):
     """A federated training in progress."""
 
@@ -75,7 +82,7 @@ class Learner(ABC):
         """Remember the present model as the one to return."""
 
     @abstractmethod
-    def model(self) -> Model:
+    def model(self) -> Model | PersonalModels:
         """The model as it was at the last `keep`."""
 
     @abstractmethod
@@ -85,6 +92,10 @@ class Learner(ABC):
     @abstractmethod
     def resume(self, state: Arrays) -> None:
         """Take over a `state`, the kept model included."""
+
+    def logged(self) -> dict[str, float]:
+        """Further values of the round just run, which become columns of the history."""
+        return {}
 
     def details(self) -> dict[str, Any]:
         """Facts for the run's record, such as the device.

@@ -33,6 +33,7 @@ class RoundResult:
     seconds: float
     bytes_up: int
     bytes_down: int
+    logged: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass
@@ -90,6 +91,5 @@ def _run_round(learner: Learner, channel: Channel, schedule: Schedule, progress:
             progress.best_round = number
             progress.best_loss = math.inf if loss is None else loss
     progress.seconds += time.perf_counter() - started
-    progress.history.append(
-        RoundResult(number, loss, score, progress.seconds, channel.bytes_up, channel.bytes_down)
-    )
+    totals = (progress.seconds, channel.bytes_up, channel.bytes_down)
+    progress.history.append(RoundResult(number, loss, score, *totals, learner.logged()))

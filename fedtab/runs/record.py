@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
@@ -49,6 +49,8 @@ class Record:
     clients: as the study gives it, a number or "sites".
     scores: on the test rows: accuracy and auc, or mse and r2. Those of a diverged run come from
         its best round before that; it has none if there was no such round.
+        With scope "personal", each row is predicted by its own client's model.
+    client_scores: for each client, `test_rows` and, if it has some, the scores on them.
     costs: rounds, best_round, train_seconds, peak_mb, bytes_up, bytes_down. Empty if skipped.
     details: facts of the model type, such as device, ranks, bytes_computed and warnings.
     stamp: fingerprints of the settings and code that made the run.
@@ -66,6 +68,7 @@ class Record:
     reason: str = ""  # why the status is not "ok"
     scope: str = "global"
     scores: dict[str, float] = field(default_factory=dict)
+    client_scores: list[dict[str, float]] = field(default_factory=list)
     costs: dict[str, float] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
@@ -84,7 +87,9 @@ def read_record(folder: Path) -> Record:
 
 def write_history(folder: Path, history: Sequence[RoundResult]) -> None:
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(column.name for column in fields(RoundResult))
-    writer.writerows(astuple(result) for result in history)
+    names = [column.name for column in fields(RoundResult) if column.name != "logged"]
+    logged = dict.fromkeys(name for result in history for name in result.logged)
+    writer = csv.DictWriter(text, [*names, *logged], extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({**result.logged, **asdict(result)} for result in history)
     write_text(folder / HISTORY, text.getvalue())

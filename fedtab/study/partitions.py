@@ -7,7 +7,6 @@ from fedtab.errors import FedtabError, suggest
 from fedtab.registry import PARTITIONERS
 from fedtab.settings.datasets import DatasetSettings
 
-SMALLEST, LARGEST = 0.001, 1_000_000
 _NUMBERS = {int: r"[0-9]{1,7}", float: r"([0-9]+\.?[0-9]*|\.[0-9]+)(e-?[0-9]{1,2})?"}
 
 
@@ -25,12 +24,12 @@ def parse_partition(name: str) -> Partition:
     if not dash:
         return Partition(kind, None)
     is_whole = partitioner.number is int
-    smallest = 1 if is_whole else 0 if partitioner.allows_zero else SMALLEST
+    smallest, largest = partitioner.bounds
     is_number = len(number) < 20 and re.fullmatch(_NUMBERS[partitioner.number], number)
-    if not is_number or not smallest <= float(number) <= LARGEST:
+    if not is_number or not smallest <= float(number) <= largest:
         raise FedtabError(
             f"in '{name}', {partitioner.parameter} should be a {'whole ' * is_whole}number from "
-            f"{smallest} to {LARGEST}, as in {kind}-{2 if is_whole else 0.5}."
+            f"{smallest} to {largest}, as in {kind}-{2 if is_whole else 0.5}."
         )
     return Partition(kind, partitioner.number(number))
 
@@ -40,6 +39,8 @@ def obstacle(dataset: DatasetSettings, partition: Partition, clients: int | str)
     needs = PARTITIONERS[partition.kind].needs
     if needs == "classes" and dataset.task == "regression":
         return "label skew needs classes, and the target is a quantity"
+    if needs == "quantity" and dataset.task != "regression":
+        return "target skew needs a quantity, and the target has classes"
     if (needs == "sites" or clients == "sites") and not dataset.client_column:
         return "the data set has no client_column"
     return None

@@ -64,7 +64,7 @@ def _tables(study: Study) -> Iterator[tuple[str, str, str, list[Grid]]]:
 
 
 def _figures(study: Study) -> Iterator[tuple[str, str, list[Grid]]]:
-    for kind in FIGURES:
+    for kind in ("clients", "curves", "partitions"):
         for dataset in study.datasets:
             grids = _restricted(study.grids, [dataset])
             if kind == "clients":
