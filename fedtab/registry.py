@@ -4,11 +4,22 @@ Modules are named, not imported, so that a job loads only what it needs. This fi
 digest: adding a line here retrains nothing.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
+from fedtab.settings import algorithms
 from fedtab.settings.base import ModelSettings
-from fedtab.settings.nets import MlpSettings, ResNetSettings, TabNetSettings
+from fedtab.settings.joined import joined, joined_with_file
+from fedtab.settings.nets import (
+    LinearSettings,
+    MlpSettings,
+    NetSettings,
+    ResNetSettings,
+    TabNetSettings,
+    names_a_file,
+)
 from fedtab.settings.trees import BoostingSettings, ForestSettings, XgbSettings
 
 
@@ -27,11 +38,72 @@ MODEL_TYPES = {
     "rf": ModelType("F-RF", "fedtab.trees.forest", ForestSettings),
     "gbdt": ModelType("F-GBDT", "fedtab.trees.boosting", BoostingSettings),
     "xgb": ModelType("F-XGB", "fedtab.trees.xgb", XgbSettings, cost=3),
+    "linear": ModelType("F-Linear", "fedtab.nets.linear", LinearSettings, cost=0.5),
 }
 
 NET_ALGORITHMS = {
     "fedavg": "fedtab.nets.algorithms.fedavg",
+    "fedprox": "fedtab.nets.algorithms.fedprox",
+    "scaffold": "fedtab.nets.algorithms.scaffold",
+    "fednova": "fedtab.nets.algorithms.fednova",
+    "moon": "fedtab.nets.algorithms.moon",
+    "fedavgm": "fedtab.nets.algorithms.fedavgm",
+    "fedadam": "fedtab.nets.algorithms.fedadam",
+    "fedyogi": "fedtab.nets.algorithms.fedyogi",
+    "fedbn": "fedtab.nets.algorithms.fedbn",
+    "partialfed": "fedtab.nets.algorithms.partialfed",
+    "per-fedavg": "fedtab.nets.algorithms.per_fedavg",
+    "fedrep": "fedtab.nets.algorithms.fedrep",
+    "adcol": "fedtab.nets.algorithms.adcol",
+    "finetune": "fedtab.nets.algorithms.finetune",
+    "solo": "fedtab.nets.algorithms.solo",
+    "centralised": "fedtab.nets.algorithms.fedavg",  # on one client, which holds every row
 }
+
+# Of the algorithms that have settings or needs of their own.
+ALGORITHM_SETTINGS: dict[str, type[algorithms.AlgorithmSettings]] = {
+    "fedprox": algorithms.FedProxSettings,
+    "scaffold": algorithms.ScaffoldSettings,
+    "fednova": algorithms.FedNovaSettings,
+    "moon": algorithms.MoonSettings,
+    "fedavgm": algorithms.FedAvgMSettings,
+    "fedadam": algorithms.FedAdamSettings,
+    "fedyogi": algorithms.FedAdamSettings,
+    "fedbn": algorithms.FedBnSettings,
+    "partialfed": algorithms.PartialFedSettings,
+    "per-fedavg": algorithms.PerFedAvgSettings,
+    "fedrep": algorithms.FedRepSettings,
+    "adcol": algorithms.AdcolSettings,
+    "finetune": algorithms.FinetuneSettings,
+}
+
+
+def settings_class(
+    model_type: str, values: Mapping[str, Any], algorithm_file: Path | None = None
+) -> type[ModelSettings]:
+    """The class for `values`. A network's depends on its algorithm, whose file this may run."""
+    kind, algorithm = MODEL_TYPES[model_type].settings, str(values.get("algorithm"))
+    if not issubclass(kind, NetSettings):
+        return kind
+    if algorithm_file is not None:
+        return joined_with_file(kind, algorithm, algorithm_file)
+    return joined(kind, ALGORITHM_SETTINGS[algorithm]) if algorithm in ALGORITHM_SETTINGS else kind
+
+
+def model_settings(
+    model_type: str, values: Mapping[str, Any], algorithm_file: Path | None = None
+) -> ModelSettings:
+    """The settings to train with."""
+    return settings_class(model_type, values, algorithm_file).model_validate(values)
+
+
+def stored_settings(model_type: str, values: Mapping[str, Any]) -> ModelSettings:
+    """The settings to restore a trained model with. No user's file is run, or needed."""
+    kind = settings_class(model_type, values)
+    if names_a_file(str(values.get("algorithm"))):
+        values = {name: value for name, value in values.items() if name in kind.model_fields}
+    return kind.model_validate(values)
+
 
 READERS = {
     "table": "fedtab.data.readers.tables",

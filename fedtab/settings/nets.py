@@ -1,56 +1,115 @@
-"""Settings of the networks, with their defaults."""
+"""Settings of the networks, with their defaults. Each algorithm adds its own to them."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
+from pydantic import (
+    Field,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
-from fedtab.errors import suggest
+from fedtab.errors import FedtabError, suggest
 from fedtab.settings.base import Integer, Number, RoundSettings
 
 Device = Literal["auto", "cpu", "cuda"]
 Width = Annotated[Integer, Field(ge=1, le=16_384)]
+MOST_EPOCHS = 1000
+Epochs = Annotated[Integer, Field(ge=1, le=MOST_EPOCHS)]
 
 # BatchNorm needs two rows. Far above the upper bound, TabNet's ghost batches could get just one.
 SMALLEST_BATCH, LARGEST_BATCH = 2, 8192
 BatchSize = Annotated[Integer, Field(ge=SMALLEST_BATCH, le=LARGEST_BATCH)] | Literal["auto"]
+
+_UNIONS = {
+    "batch_size": f"should be 'auto' or a whole number from {SMALLEST_BATCH} to {LARGEST_BATCH}",
+    "local_epochs": f"should be a whole number from 1 to {MOST_EPOCHS}, or a list with one such "
+    "number per client",
+}
+
+
+class ConflictError(FedtabError):
+    """Settings that are each valid don't go together. The message starts with a setting's name."""
+
+
+def names_a_file(algorithm: str) -> bool:
+    return ".py" in algorithm or ":" in algorithm
 
 
 class NetSettings(RoundSettings):
     algorithm: str = "fedavg"
     optimizer: Literal["adam", "sgd"] = "adam"
     learning_rate: Number = Field(0.001, gt=0)
+    momentum: Number = Field(0.0, ge=0, lt=1)
     batch_size: BatchSize = 32
-    local_epochs: Integer = Field(1, ge=1, le=1000)
+    local_epochs: Epochs | Annotated[tuple[Epochs, ...], Field(min_length=1)] = 1
+    participation: Number = Field(1.0, gt=0, le=1)
     device: Device = "auto"
+
+    own_algorithm: ClassVar[type | None] = None  # the class from a user's file
+
+    def without_effect(self) -> dict[str, str]:
+        """The settings that others make void, and why. They are refused, and left out of dumps."""
+        void = {}
+        if self.optimizer != "sgd":
+            void["momentum"] = "needs `optimizer: sgd`"
+        if self.algorithm in ("solo", "centralised"):
+            void["participation"] = f"does not apply to {self.algorithm}, which draws no clients"
+        return void
+
+    def variant(self) -> str:
+        """A sentence, if these settings depart from the published algorithm."""
+        return ""
 
     @field_validator("algorithm")
     @classmethod
     def _known_algorithm(cls, name: str) -> str:
         from fedtab.registry import NET_ALGORITHMS  # the registry imports this module
 
-        if name not in NET_ALGORITHMS:
+        if name not in NET_ALGORITHMS and not names_a_file(name):
             raise ValueError(f"is not an algorithm for networks. {suggest(name, NET_ALGORITHMS)}")
         return name
 
-    @field_validator("batch_size", mode="wrap")
+    @field_validator(*_UNIONS, mode="wrap")
     @classmethod
-    def _one_message(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    def _one_message(cls, value: Any, validate: ValidatorFunctionWrapHandler, info: Any) -> Any:
         # A union would report one error for each of its members.
         try:
             return validate(value)
         except ValidationError:
-            raise ValueError(
-                f"should be 'auto' or a whole number from {SMALLEST_BATCH} to {LARGEST_BATCH}"
-            ) from None
+            raise ValueError(_UNIONS[info.field_name]) from None
+
+    @model_validator(mode="after")
+    def _nothing_in_vain(self) -> Self:
+        for name, reason in self.without_effect().items():
+            if name in self.model_fields_set:
+                raise ConflictError(f"{name}: {reason}.")
+        if self.algorithm == "centralised" and isinstance(self.local_epochs, tuple):
+            raise ConflictError("local_epochs: centralised has no clients, so give one number.")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _effective_only(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        void = self.without_effect()
+        return {name: value for name, value in dump(self).items() if name not in void}
+
+
+class LinearSettings(NetSettings):
+    learning_rate: Number = Field(0.01, gt=0)
 
 
 class MlpSettings(NetSettings):
     hidden: tuple[Width, ...] = Field((64, 64, 64), min_length=1, max_length=64)
+    norm: Literal["none", "batch", "layer"] = "none"
 
 
 class ResNetSettings(NetSettings):
     hidden: tuple[Width, ...] = Field((128, 128), min_length=1, max_length=64)  # one per block
     width: Width = 64  # between the blocks
+    norm: Literal["batch", "layer"] = "batch"
 
 
 class TabNetSettings(NetSettings):
@@ -62,4 +121,9 @@ class TabNetSettings(NetSettings):
     n_a: Integer = Field(8, ge=1, le=1024)
     n_steps: Integer = Field(3, ge=1, le=32)
     gamma: Number = Field(1.3, ge=1, le=10)
+    norm: Literal["batch", "layer"] = "batch"
     norm_momentum: Number = Field(0.3, gt=0, le=1)
+
+    def without_effect(self) -> dict[str, str]:
+        void = {} if self.norm == "batch" else {"norm_momentum": "needs `norm: batch`"}
+        return super().without_effect() | void

@@ -26,6 +26,12 @@ def code_digest(script: str, *modules: str) -> str:
     return fingerprint(*(f"{name} {digest}" for name, digest in sorted(digests.items())))
 
 
+def own_file(path: Path) -> tuple[str, tuple[str, ...]]:
+    """The digest of a user's file, and the modules that it imports from fedtab."""
+    digest, imports = _read.__wrapped__(path)  # uncached: unlike the package, it may be edited
+    return digest, tuple(module for module in imports if _source_of(module))
+
+
 @cache
 def _source_of(module: str) -> Path | None:
     package, *parts = module.split(".")

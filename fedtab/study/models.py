@@ -1,14 +1,30 @@
 """The models that a study can name: the built-in ones, its changes to them, and its variants."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
 from typing import Any
 
 from fedtab.errors import FedtabError, suggest
-from fedtab.registry import MODEL_TYPES, NET_ALGORITHMS
+from fedtab.registry import ALGORITHM_SETTINGS, MODEL_TYPES, NET_ALGORITHMS, settings_class
 from fedtab.settings.base import ModelSettings
-from fedtab.settings.nets import NetSettings
+from fedtab.settings.nets import ConflictError, NetSettings, names_a_file
+from fedtab.settings.own_algorithm import PUBLIC_MODULE, split_reference
+from fedtab.stamp import fingerprint
+from fedtab.study.digest import own_file
 from fedtab.study.reading import checked
+
+LARGEST_SWEEP = 200
+LONGEST_NAME = 60
+
+
+@dataclass(frozen=True)
+class Sweep:
+    of: str  # the model's name in the study
+    values: dict[str, Any]  # this member's value of each swept setting
 
 
 @dataclass(frozen=True)
@@ -17,18 +33,27 @@ class StudyModel:
     type: str
     settings: ModelSettings
     device: str | None  # None for a tree model
+    algorithm_file: Path | None = None
+    own_code: str = ""  # a digest of that file
+    own_imports: tuple[str, ...] = ()  # the modules of fedtab that it loads
+    sweep: Sweep | None = None
 
     @property
     def label(self) -> str:
-        return MODEL_TYPES[self.type].label if self.name == self.type else self.name
+        name = self.sweep.of if self.sweep else self.name
+        label = MODEL_TYPES[self.type].label if name == self.type else name
+        if self.sweep is None:
+            return label
+        values = ", ".join(f"{key}={_shown(value)}" for key, value in self.sweep.values.items())
+        return f"{label} ({values})"
 
     @property
     def modules(self) -> tuple[str, ...]:
         """What a run of this model loads by name."""
         module = MODEL_TYPES[self.type].module
-        if isinstance(self.settings, NetSettings):
+        if isinstance(self.settings, NetSettings) and self.algorithm_file is None:
             return module, NET_ALGORITHMS[self.settings.algorithm]
-        return (module,)
+        return module, *self.own_imports
 
     def values(self, *, given_only: bool = False) -> dict[str, Any]:
         """The settings without the device: moving to another machine retrains nothing."""
@@ -36,15 +61,27 @@ class StudyModel:
 
 
 def resolve_models(
-    changes: Mapping[str, Mapping[str, Any] | None], device: str
+    changes: Mapping[str, Mapping[str, Any] | None], device: str, base: Path = Path()
 ) -> dict[str, StudyModel]:
-    return {
-        name: _resolve(name, dict(changes.get(name) or {}), device)
-        for name in {**MODEL_TYPES, **changes}
-    }
+    """A swept model gives way to its members. Files of algorithms are relative to `base`."""
+    names = {**MODEL_TYPES, **changes}
+    models: dict[str, StudyModel] = {}
+    for name in names:
+        given = dict(changes.get(name) or {})
+        if "sweep" not in given:
+            models[name] = _resolve(name, given, device, base)
+            continue
+        for member in _members(name, given, device, base):
+            if member.name in models or member.name in names:
+                raise FedtabError(
+                    f"models.{name}.sweep: two models would be named '{member.name}'. "
+                    "Give each value once, or rename a model."
+                )
+            models[member.name] = member
+    return models
 
 
-def _resolve(name: str, given: dict[str, Any], device: str) -> StudyModel:
+def _resolve(name: str, given: dict[str, Any], device: str, base: Path) -> StudyModel:
     place = f"models.{name}"
     if name not in MODEL_TYPES and "type" not in given:
         raise FedtabError(
@@ -55,7 +92,77 @@ def _resolve(name: str, given: dict[str, Any], device: str) -> StudyModel:
         raise FedtabError(f"{place}.type: '{kind}' is unknown. {suggest(kind, MODEL_TYPES)}")
     if name in MODEL_TYPES and kind != name:
         raise FedtabError(f"{place}.type: '{kind}' needs another name, as '{name}' is built in.")
-    settings = checked(MODEL_TYPES[kind].settings, given, place)
-    if not isinstance(settings, NetSettings):
-        return StudyModel(name, kind, settings, None)
-    return StudyModel(name, kind, settings, settings.device if "device" in given else device)
+    if not issubclass(MODEL_TYPES[kind].settings, NetSettings):
+        return StudyModel(name, kind, checked(settings_class(kind, given), given, place), None)
+    try:
+        file = _algorithm_file(given, base)
+        fields = settings_class(kind, given, file)
+        _refuse_settings_of_others(given, fields)
+        settings = checked(fields, given, place)
+    except ConflictError as error:
+        raise FedtabError(f"{place}.{error}") from error
+    model = StudyModel(name, kind, settings, given.get("device", device))
+    if file is None:
+        return model
+    code, imports = own_file(file)
+    imports = tuple(dict.fromkeys([PUBLIC_MODULE, *imports]))
+    return replace(model, algorithm_file=file, own_code=code, own_imports=imports)
+
+
+def _algorithm_file(given: Mapping[str, Any], base: Path) -> Path | None:
+    algorithm = given.get("algorithm")
+    if not isinstance(algorithm, str) or not names_a_file(algorithm):
+        return None
+    return (base / Path(split_reference(algorithm)[0]).expanduser()).absolute()
+
+
+def _refuse_settings_of_others(given: Mapping[str, Any], fields: type[ModelSettings]) -> None:
+    algorithm = str(given.get("algorithm", "fedavg"))
+    if algorithm not in NET_ALGORITHMS and not names_a_file(algorithm):
+        return  # the algorithm's name is the fault to report
+    for key in given:
+        owners = [name for name, own in ALGORITHM_SETTINGS.items() if key in own.model_fields]
+        if owners and key not in fields.model_fields:
+            raise ConflictError(
+                f"{key}: does not apply to {algorithm}. It is a setting of {', '.join(owners)}."
+            )
+
+
+def _members(name: str, given: dict[str, Any], device: str, base: Path) -> Iterator[StudyModel]:
+    sweep = given.pop("sweep")
+    _check_sweep(sweep, given, f"models.{name}.sweep")
+    for point in product(*sweep.values()):
+        model = _resolve(name, given | dict(zip(sweep, point, strict=True)), device, base)
+        settings = model.values()
+        values = {key: settings[key] for key in sweep}
+        yield replace(model, name=_member_name(name, values), sweep=Sweep(name, values))
+
+
+def _check_sweep(sweep: Any, given: Mapping[str, Any], place: str) -> None:
+    if not isinstance(sweep, Mapping) or not sweep:
+        raise FedtabError(f"{place} should give a list for each setting, as {{mu: [0.01, 0.1]}}.")
+    for key, values in sweep.items():
+        if key in ("type", "device", "sweep"):
+            raise FedtabError(f"{place}.{key} cannot be swept. Name one model for each.")
+        if key in given:
+            raise FedtabError(f"{place}.{key} is also set outside the sweep. Remove one of them.")
+        if not isinstance(values, list | tuple) or not values:
+            raise FedtabError(f"{place}.{key}: {values!r:.80} should be a list of values.")
+    if (size := math.prod(map(len, sweep.values()))) > LARGEST_SWEEP:
+        raise FedtabError(f"{place} makes {size:,} models; the limit is {LARGEST_SWEEP}.")
+
+
+def _member_name(name: str, values: Mapping[str, Any]) -> str:
+    parts = [re.sub(r"[^\w.+-]+", "_", _shown(value)).strip("_.") for value in values.values()]
+    full = "-".join([name, *(f"{k}-{p or 'none'}" for k, p in zip(values, parts, strict=True))])
+    if len(full) <= LONGEST_NAME:
+        return full
+    return f"{full[: LONGEST_NAME - 9]}-{fingerprint(full)[:8]}"
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_shown, value))}]"
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return "none" if value is None else str(value)

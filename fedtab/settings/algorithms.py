@@ -1,0 +1,140 @@
+"""What each algorithm for networks adds to a network's settings, and what it needs of them.
+
+`fedtab.registry.settings_class` joins one of these classes with the network's.
+"""
+
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+
+from pydantic import (
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
+
+from fedtab.settings.base import Number, Settings
+from fedtab.settings.nets import ConflictError, Epochs, LinearSettings, NetSettings, Width
+
+# The network's settings are there at run time, but inheriting them would hide its defaults.
+if TYPE_CHECKING:
+    _Joined = NetSettings
+else:
+    _Joined = Settings
+
+LayerKind = Literal["input", "norm", "head"]
+SGD_RATE = 0.05
+LARGEST_MU = 1e6
+
+
+class AlgorithmSettings(_Joined):
+    """The base of an algorithm's own settings, which are pydantic fields."""
+
+
+class _NeedsHiddenLayers(AlgorithmSettings):
+    @model_validator(mode="after")
+    def _has_hidden_layers(self) -> Self:
+        if isinstance(self, LinearSettings):
+            raise ConflictError(
+                f"algorithm: {self.algorithm} works on a learnt representation, which a linear "
+                "model lacks. Use `type: mlp`."
+            )
+        return self
+
+
+class _DerivedForSgd(AlgorithmSettings):
+    optimizer: Literal["adam", "sgd"] = "sgd"
+
+    @model_validator(mode="after")
+    def _rate_for_sgd(self) -> Self:
+        # The networks' defaults suit Adam. This one is a default too, so it doesn't count as set.
+        if self.optimizer == "sgd" and "learning_rate" not in self.model_fields_set:
+            vars(self)["learning_rate"] = SGD_RATE
+        return self
+
+
+class FedProxSettings(AlgorithmSettings):
+    mu: Number = Field(0.01, ge=0, le=LARGEST_MU)
+
+
+class ScaffoldSettings(_DerivedForSgd):
+    def variant(self) -> str:
+        if self.optimizer == "sgd" and not self.momentum:
+            return ""
+        used = "Adam" if self.optimizer == "adam" else "momentum"
+        return (
+            f"SCAFFOLD is derived for plain SGD. With {used}, a client's control variate is the "
+            "mean of its raw gradients, and the correction comes before the optimiser."
+        )
+
+
+class FedNovaSettings(_DerivedForSgd):
+    def variant(self) -> str:
+        if self.optimizer == "sgd":
+            return ""
+        return "FedNova has no normaliser for Adam, so each update is divided by its step count."
+
+
+class MoonSettings(_NeedsHiddenLayers):
+    mu: Number = Field(1.0, ge=0, le=LARGEST_MU)
+    temperature: Number = Field(0.5, gt=0)
+    projection: Width | None = None
+
+
+class FedAvgMSettings(AlgorithmSettings):
+    server_learning_rate: Number = Field(1.0, gt=0)
+    server_momentum: Number = Field(0.9, ge=0, lt=1)
+
+
+class FedAdamSettings(FedAvgMSettings):
+    server_learning_rate: Number = Field(0.01, gt=0)
+
+
+class FedBnSettings(AlgorithmSettings):
+    @model_validator(mode="after")
+    def _has_batch_norm(self) -> Self:
+        if getattr(self, "norm", None) != "batch":
+            cure = "Use `type: resnet`" if isinstance(self, LinearSettings) else "Set `norm: batch`"
+            raise ConflictError(
+                f"algorithm: fedbn keeps BatchNorm layers local, and this network has none. {cure}."
+            )
+        return self
+
+
+class PartialFedSettings(AlgorithmSettings):
+    personal_layers: tuple[LayerKind, ...] | Literal["adaptive"] = ("norm", "head")
+
+    @field_validator("personal_layers", mode="wrap")
+    @classmethod
+    def _kinds_or_adaptive(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            kinds = ", ".join(get_args(LayerKind))
+            raise ValueError(f"should be 'adaptive', or a list of some of {kinds}") from None
+
+    @model_validator(mode="after")
+    def _has_layers_to_share(self) -> Self:
+        if isinstance(self, LinearSettings) and self.personal_layers not in ("adaptive", ()):
+            raise ConflictError(
+                "personal_layers: a linear model has one layer, so a fixed choice is either solo "
+                "or fedavg. Set `personal_layers: adaptive`, or use `type: mlp`."
+            )
+        return self
+
+
+class FinetuneSettings(AlgorithmSettings):
+    finetune_epochs: Epochs = 1
+
+
+class PerFedAvgSettings(FinetuneSettings):
+    adaptation_rate: Number = Field(0.01, ge=0)
+
+
+class FedRepSettings(_NeedsHiddenLayers):
+    head_epochs: Epochs = 10
+
+
+class AdcolSettings(_NeedsHiddenLayers):
+    mu: Number = Field(0.5, ge=0, le=LARGEST_MU)
+    discriminator: tuple[Width, ...] = Field((64, 64), max_length=64)

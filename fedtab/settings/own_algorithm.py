@@ -1,0 +1,82 @@
+"""Loading a researcher's algorithm, named as `file.py:Class`. This runs their file."""
+
+import importlib
+import inspect
+import sys
+import traceback
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from fedtab.errors import suggest
+from fedtab.settings.algorithms import AlgorithmSettings
+from fedtab.settings.nets import ConflictError
+from fedtab.stamp import fingerprint
+
+PUBLIC_MODULE = "fedtab.algorithm"  # imports torch, so only a study with such a file loads it
+
+
+def split_reference(reference: str) -> tuple[str, str]:
+    """Return the file and the class."""
+    file, _, name = reference.rpartition(":")
+    if not file.endswith(".py") or not name.isidentifier():
+        raise ConflictError(
+            f"algorithm: '{reference}' should name a file and a class, as my_method.py:MyMethod."
+        )
+    return file, name
+
+
+def load_algorithm(path: Path, name: str, taken: Collection[str]) -> Any:
+    """Return the class `name` of a file, whose settings may not use the names in `taken`."""
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise ConflictError(f"algorithm: {path} cannot be read: {error.strerror}.") from error
+    base = importlib.import_module(PUBLIC_MODULE).FedAvg
+    module = _run(path, source)
+    classes = dict(inspect.getmembers(module, inspect.isclass))
+    if name not in classes:
+        own = [key for key, kind in classes.items() if kind.__module__ == module.__name__]
+        raise ConflictError(f"algorithm: {path} has no class '{name}'. {suggest(name, own)}")
+    kind = classes[name]
+    if not issubclass(kind, base):
+        raise ConflictError(f"algorithm: {name} should be a subclass of {PUBLIC_MODULE}.FedAvg.")
+    if not (inspect.isclass(kind.Settings) and issubclass(kind.Settings, AlgorithmSettings)):
+        raise ConflictError(
+            f"algorithm: {name}.Settings should be a subclass of {PUBLIC_MODULE}.AlgorithmSettings."
+        )
+    if clashes := [field for field in kind.Settings.model_fields if field in taken]:
+        raise ConflictError(
+            f"algorithm: {name}.Settings defines '{clashes[0]}', a name that fedtab uses. "
+            "Choose another."
+        )
+    try:
+        kind.Settings.model_rebuild()  # pydantic would leave a bad annotation until the first use
+    except Exception as error:
+        raise ConflictError(f"algorithm: {name}.Settings: {_summary(error)}") from error
+    return kind
+
+
+@cache
+def _run(path: Path, source: bytes) -> ModuleType:
+    # Not through importlib, whose bytecode cache can miss an edit made within the same second.
+    module = ModuleType(f"fedtab_own_{fingerprint(str(path))}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module  # dataclasses and pydantic look it up there
+    try:
+        exec(compile(source, path, "exec"), vars(module))
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+        line = lines[-1] if lines else getattr(error, "lineno", None)
+        place = f"{path}, line {line}" if line else path
+        raise ConflictError(f"algorithm: {place}: {_summary(error)}") from error
+    return module
+
+
+def _summary(error: BaseException) -> str:
+    message = error.msg if isinstance(error, SyntaxError) else str(error)
+    first_line = message.partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}"
