@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from fedtab.report.client_scores import OVER_CLIENTS, over_clients
 from fedtab.report.csv_file import Value, write_csv
 from fedtab.report.selection import Run, Selection
 from fedtab.runs.grid import RunKey
@@ -9,7 +10,11 @@ from fedtab.runs.grid import RunKey
 SCORES = ("accuracy", "auc", "mse", "r2")
 COSTS = ("rounds", "best_round", "train_seconds", "peak_mb", "bytes_up", "bytes_down")
 DETAILS = ("ranks", "bytes_computed", "device")
-COLUMNS = (*RunKey._fields, "status", "scope", *SCORES, *COSTS, *DETAILS, "dropped_rows", "reason")
+REMARKS = ("variant", "partition_note")
+COLUMNS = (
+    *(*RunKey._fields, "status", "scope", *SCORES, *COSTS, *OVER_CLIENTS, *DETAILS),
+    *("dropped_rows", *REMARKS, "reason"),
+)
 
 
 def write_metrics(selection: Selection, path: Path) -> None:
@@ -19,8 +24,8 @@ def write_metrics(selection: Selection, path: Path) -> None:
 def _row(run: Run) -> dict[str, Value]:
     row: dict[str, Value] = {**run.key._asdict(), "status": run.status, "reason": run.reason}
     if record := run.record:
-        row |= record.scores | record.costs
-        row |= {name: record.details.get(name) for name in DETAILS}
+        row |= record.scores | record.costs | over_clients(record)
+        row |= {name: record.details.get(name) for name in (*DETAILS, *REMARKS)}
         row |= {"scope": record.scope, "dropped_rows": record.data.dropped_rows}
         if record.costs:
             row["bytes_computed"] = bool(record.details.get("bytes_computed"))

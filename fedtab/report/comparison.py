@@ -1,134 +1,96 @@
 """Models side by side on a test score, as in Lindskog and Prehofer's Tables III to VI."""
 
-import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import replace
 
 from fedtab.report.csv_file import Value
-from fedtab.report.rows import DivisionRows, seeds_mark
-from fedtab.report.selection import Run, Selection
-from fedtab.report.summary import Summary, summarise
+from fedtab.report.numbers import score_format
+from fedtab.report.ranking import Ranking
+from fedtab.report.rows import NAME_COLUMNS, REMARK_COLUMNS, DivisionRows, seeds_fields, seeds_mark
+from fedtab.report.selection import Selection
+from fedtab.report.summary import summarise
 from fedtab.report.table import Cell, Table
-from fedtab.report.words import seeds_phrase
+from fedtab.report.words import spread_phrase
 
 CSV_COLUMNS = (
-    *("dataset", "partition", "clients", "model", "label", "metric", "mean", "deviation"),
-    *("seeds", "planned_seeds", "best", "gaps", "dropped_rows"),
+    *(*NAME_COLUMNS, "metric", "mean", "deviation"),
+    *("seeds", "planned_seeds", "best", "gaps", *REMARK_COLUMNS),
 )
-_RAISE = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-
-
-@dataclass(frozen=True)
-class _Format:
-    """How the numbers of one row are printed."""
-
-    heading: str
-    unit: float = 1.0
-    decimals: int = 2
-
-    def __call__(self, value: float) -> str:
-        scaled = value / self.unit
-        text = f"{scaled:z.{self.decimals}f}" if abs(scaled) < 1e6 else f"{scaled:.3e}"
-        return "−" + text[1:] if text.startswith("-") else text
+MOST_MODEL_COLUMNS = 8
 
 
 def compare(selection: Selection, title: str, metric_of_task: Mapping[str, str]) -> Table:
     """A data set whose task has no metric is left out. One whose task is unknown is all gaps."""
-    divisions = {
-        division: models
-        for division, models in selection.divisions.items()
-        if selection.tasks.get(division.dataset) in (*metric_of_task, None)
-    }
-    naming = DivisionRows(divisions)
+    tasks = (*metric_of_task, None)
+    naming = DivisionRows(
+        selection, [d for d in selection.datasets if selection.tasks.get(d) in tasks]
+    )
     planned = {run.key.model for run in naming.runs}
-    labels = {model: label for model, label in selection.labels.items() if model in planned}
-    personal = {record.model for record in selection.records if record.scope == "personal"}
+    models = [model for model in selection.labels if model in planned]
+    ranking = Ranking(selection, planned)
 
     rows = []
     csv_rows: list[dict[str, Value]] = []
     wins: Counter[str] = Counter()
-    for division, models in divisions.items():
+    for division, runs_by_model in naming.divisions.items():
         metric = metric_of_task.get(selection.tasks.get(division.dataset, ""), "")
-        summaries = {model: summarise(runs, metric) for model, runs in models.items()}
-        form = _format(metric, summaries)
-        best = _best({m: s for m, s in summaries.items() if m not in personal}, metric, form)
+        summaries = {model: summarise(runs, metric) for model, runs in runs_by_model.items()}
+        form = score_format(metric, (summary.mean for summary in summaries.values()))
+        best = ranking.best(summaries, metric, form)
         wins.update(best)
-        cells = [_cell(summaries[m], form, m in best) if m in models else Cell() for m in labels]
-        rows.append([*naming.cells(division), Cell(form.heading), *cells])
+        cells = {m: Cell(form.spread(s), m in best, seeds_mark(s)) for m, s in summaries.items()}
+        rows.append(
+            [*naming.cells(division), Cell(form.heading), *(cells.get(m, Cell()) for m in models)]
+        )
         csv_rows += [
             {
-                **division._asdict(),
-                "model": model,
-                "label": labels[model],
+                **naming.fields(division, model),
+                **seeds_fields(summary),
                 "metric": metric,
                 "mean": summary.mean,
                 "deviation": summary.deviation,
-                "seeds": len(summary.values),
-                "planned_seeds": summary.planned,
                 "best": model in best,
-                "gaps": " ".join(summary.gaps),
-                "dropped_rows": naming.dropped.get(division),
             }
             for model, summary in summaries.items()
         ]
 
-    tally = [Cell("" if model in personal else str(wins[model])) for model in labels]
-    notes = _notes(
-        naming.runs, ranked=len(planned - personal) > 1, personal=bool(planned & personal)
-    )
-    if any(len(models) < len(labels) for models in divisions.values()):
-        notes.append("An empty cell is not part of the study.")
-    return Table(
+    tally = [Cell(str(wins[model]) if model in ranking.ranked else "") for model in models]
+    table = Table(
         title=title,
-        header=[*naming.header, "Score", *labels.values()],
-        align=naming.align + "l" + "r" * len(labels),
+        header=[*naming.header, "Score", *map(naming.label, models)],
+        align=naming.align + "l" + "r" * len(models),
         rows=rows,
         footer=[[Cell("# best"), *[Cell()] * len(naming.header), *tally]] if rows else [],
-        notes=[*notes, *naming.notes()],
+        notes=_notes(naming, ranking, len(models)),
         csv_columns=CSV_COLUMNS,
         csv_rows=csv_rows,
         naming_columns=len(naming.header) + 1,
     )
+    many = len(models) > max(MOST_MODEL_COLUMNS, len(rows))
+    return _with_models_as_rows(table, naming, models) if many else table
 
 
-def _format(metric: str, summaries: Mapping[str, Summary]) -> _Format:
-    if metric != "mse":
-        heading = {"accuracy": "Accuracy (%) ↑", "r2": "R² (%) ↑", "": ""}[metric]
-        return _Format(heading, unit=0.01)
-    # The row's lowest error gets four significant digits.
-    lowest = min((summary.mean for summary in summaries.values() if summary.mean), default=1.0)
-    magnitude = max(math.floor(math.log10(lowest)), -300)
-    if -2 <= magnitude <= 3:
-        return _Format("MSE ↓", decimals=3 - magnitude)
-    return _Format(f"MSE (×10{str(magnitude).translate(_RAISE)}) ↓", 10.0**magnitude, decimals=3)
+def _with_models_as_rows(table: Table, naming: DivisionRows, models: list[str]) -> Table:
+    columns = list(zip(*table.rows, *table.footer, strict=True))[len(naming.header) :]
+    names = ["Score", *map(naming.label, models)]
+    return replace(
+        table,
+        header=["Model", *map(naming.heading, naming.divisions), "# best"],
+        align="l" + "r" * len(columns[0]),
+        rows=[[Cell(name), *column] for name, column in zip(names, columns, strict=True)],
+        footer=[],
+        naming_columns=1,
+        groups=["", *map(naming.selection.scope, models)],
+    )
 
 
-def _best(summaries: Mapping[str, Summary], metric: str, form: _Format) -> set[str]:
-    # The seed picks the test rows, so a mean that lacks a seed is a score on other rows.
-    means = {m: s.mean for m, s in summaries.items() if s.complete and s.mean is not None}
-    if len(means) < 2:
-        return set()
-    top = form(min(means.values()) if metric == "mse" else max(means.values()))
-    return {model for model, mean in means.items() if form(mean) == top}
-
-
-def _cell(summary: Summary, form: _Format, best: bool) -> Cell:
-    numbers = [form(value) for value in (summary.mean, summary.deviation) if value is not None]
-    return Cell(" ± ".join(numbers), bold=best, mark=seeds_mark(summary))
-
-
-def _notes(runs: Sequence[Run], *, ranked: bool, personal: bool) -> list[str]:
-    if not runs:
+def _notes(naming: DivisionRows, ranking: Ranking, models: int) -> list[str]:
+    if not naming.runs:
         return ["The study has no data set with this score."]
-    seeds = seeds_phrase(runs)
-    shown = "from 1 seed" if seeds == "1 seed" else f"mean ± standard deviation over {seeds}"
+    shown = spread_phrase(naming.runs)
     notes = [f"Scores on the test rows, {shown}. The arrow points to the better side."]
-    if ranked:
-        notes.append(
-            "Bold: the best mean of its row, among two or more that have all their seeds. Means "
-            "that print alike share it, and each counts in # best. It is no test of significance."
-        )
-    if personal:
-        notes.append("Personal scores come from each client's own model and are not ranked.")
-    return notes
+    notes += ranking.notes()
+    if any(len(planned) < models for planned in naming.divisions.values()):
+        notes.append("An empty cell is not part of the study.")
+    return [*notes, *naming.notes()]

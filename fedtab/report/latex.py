@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import product
 
 from fedtab.report.words import one_line
@@ -26,6 +26,8 @@ _ESCAPES = str.maketrans(
         "±": r"\textpm{}",
         "×": r"\texttimes{}",
         "†": r"\dag{}",
+        "‡": r"\ddag{}",
+        "§": r"\S{}",
         "…": r"\dots{}",
         "−": r"\textminus{}",
         "↑": r"$\uparrow$",
@@ -50,6 +52,7 @@ def latex_floats(
     naming_columns: int,
     header: Sequence[str],
     rows: Sequence[Sequence[str]],
+    breaks: Collection[int],
     footer: Sequence[Sequence[str]],
     notes: Sequence[str],
 ) -> str:
@@ -70,8 +73,9 @@ def latex_floats(
             r"\toprule",
             *_lines([header], columns),
             r"\midrule",
-            *_lines(rows[start : start + ROWS_PER_FLOAT], columns),
         ]
+        for place, line in enumerate(_lines(rows[start : start + ROWS_PER_FLOAT], columns), start):
+            lines += [r"\addlinespace", line] if place in breaks and place > start else [line]
         if footer and start == starts[-1]:
             lines += [r"\midrule", *_lines(footer, columns)]
         lines += [r"\bottomrule", r"\end{tabular}}"]

@@ -12,6 +12,12 @@ from fedtab.report.page_template import TEMPLATE
 from fedtab.report.selection import STATUS_WORDS, Selection
 from fedtab.runs.grid import RunKey
 
+REMARKS = {
+    "warnings": "Warning",
+    "variant": "Not the published method",
+    "partition_note": "Not the usual partition",
+}
+
 
 def write_page(
     selection: Selection,
@@ -36,7 +42,7 @@ def write_page(
         counts={status: counts[status] for status in STATUS_WORDS if counts[status]},
         words=STATUS_WORDS,
         gaps=_gaps(selection),
-        warnings=_warnings(selection),
+        remarks=_remarks(selection),
         tables=[Path(f"{stem}.html").read_text(encoding="utf-8") for stem in tables],
         figures=[(stem.name, _embedded(Path(f"{stem}.png"))) for stem in figures],
         versions=_versions(selection),
@@ -54,12 +60,17 @@ def _gaps(selection: Selection) -> dict[tuple[str, str], list[RunKey]]:
     return gaps
 
 
-def _warnings(selection: Selection) -> dict[str, list[RunKey]]:
-    warnings: dict[str, list[RunKey]] = {}
-    for run in selection.runs:
-        for warning in dict.fromkeys(run.record.details.get("warnings", ()) if run.record else ()):
-            warnings.setdefault(warning, []).append(run.key)
-    return warnings
+def _remarks(selection: Selection) -> dict[tuple[str, str], list[RunKey]]:
+    """The runs whose records hold each sentence, by its heading."""
+    remarks: dict[tuple[str, str], list[RunKey]] = {}
+    for detail, heading in REMARKS.items():
+        for run in selection.runs:
+            found = run.record and run.record.details.get(detail)
+            for sentence in dict.fromkeys(
+                [found] if found and isinstance(found, str) else found or ()
+            ):
+                remarks.setdefault((heading, sentence), []).append(run.key)
+    return remarks
 
 
 def _versions(selection: Selection) -> list[str]:

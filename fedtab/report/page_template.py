@@ -49,6 +49,7 @@ table { border-collapse: separate; border-spacing: 0; font-size: .875rem;
 th, td { padding: .35rem .6rem; border-bottom: 1px solid var(--line); vertical-align: baseline; }
 th { position: sticky; top: 0; background: white; border-bottom: 2px solid var(--ink);
   vertical-align: bottom; }
+.apart td { border-top: 1px solid var(--soft); }
 tbody tr:hover, tfoot { background: var(--wash); }
 tfoot { font-weight: 600; }
 td strong { color: var(--blue); }
@@ -93,9 +94,9 @@ change their order.</li>
 <p><b>{{ words[status] | capitalize }}</b>{{ ": " ~ reason if reason }}</p>
 {{ listed(keys) }}</div>
 {% endfor %}
-{% for warning, keys in warnings.items() %}
+{% for (heading, sentence), keys in remarks.items() %}
 <div class="remark warning">
-<p><b>Warning</b>: {{ warning }}</p>
+<p><b>{{ heading }}</b>: {{ sentence }}</p>
 {{ listed(keys) }}</div>
 {% endfor %}
 {% if tables %}

@@ -2,13 +2,18 @@
 
 from typing import Any
 
-# Okabe and Ito's colours: warm ones for the three networks, cool ones for the three tree models.
-BUILT_IN = ("#E69F00", "#D55E00", "#CC79A7", "#009E73", "#0072B2", "#56B4E9")
-# Black, grey and part of Paul Tol's muted scheme.
-VARIANTS = ("#000000", "#882255", "#999933", "#332288", "#888888", "#117733", "#CC6677", "#44AA99")
+# Okabe and Ito's colours: warm for the three networks, cool for the three tree models, and black
+# for the linear one.
+BUILT_IN = ("#E69F00", "#D55E00", "#CC79A7", "#009E73", "#0072B2", "#56B4E9", "#000000")
+# Grey, and colours from Paul Tol's schemes.
+VARIANTS = (
+    *("#882255", "#999933", "#332288", "#888888", "#117733", "#CC6677"),
+    *("#44AA99", "#AA4499", "#DDCC77", "#EE3377", "#661100", "#6699CC"),
+)
 MARKERS = ("o", "s", "D", "^", "v", "P", "<", ">", "p", "*", "h", "d", "H")
 # Dashes of unequal periods let each of several coinciding lines show through the others.
 DASHES = ((6, 1.5), (2, 1.5), (9, 2, 1.5, 2), (4, 3), (1.2, 2))
+MOST_BANDS = 8  # with more lines in a panel, their bands would hide them
 
 
 def band(colour: int, models: int) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """A figure as a title, a legend, a grid of panels and notes, sized so that none overlap."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -29,6 +29,8 @@ SMALLEST_DEFAULT_WIDTH = 6.8
 MARGIN = 0.1
 GREY = "#555555"
 
+Entry = tuple[str, int]  # of a legend: a label and a colour
+
 
 class Panels:
     """Draw on `axes`, then call `finish`. There are fewer axes than titles if those are many."""
@@ -40,6 +42,7 @@ class Panels:
         *,
         together: int = 1,
         panel_height: float = PANEL_HEIGHT,
+        panel_width: float = PANEL_WIDTH,
         names_width: float = 0,
     ) -> None:
         """Lay out the panels. Lengths are in inches.
@@ -53,7 +56,7 @@ class Panels:
         most = int(settings.width // SMALLEST_PANEL[0]) if settings.width else MOST_COLUMNS
         self.columns = _columns(shown, together, most)
         self.rows = math.ceil(shown / self.columns)
-        self.width = settings.width or max(self.columns * PANEL_WIDTH, SMALLEST_DEFAULT_WIDTH)
+        self.width = settings.width or max(self.columns * panel_width, SMALLEST_DEFAULT_WIDTH)
         # About the width of a panel's plotting area.
         self.room = (self.width - names_width) / self.columns - TICKS_WIDTH
         self.panel_height = max(panel_height, 3.2 if self.rows == 1 else 0)
@@ -81,7 +84,7 @@ class Panels:
             if place % self.columns == 0:
                 axes.set_ylabel(y)
 
-    def finish(self, title: str, notes: Sequence[str], legend: Selection | None = None) -> Figure:
+    def finish(self, title: str, notes: Sequence[str], legend: Sequence[Entry] = ()) -> Figure:
         if self.wanted > len(self.axes):
             notes = [f"Only the first {len(self.axes)} of {self.wanted} panels are shown.", *notes]
         room = self.width - 2 * MARGIN
@@ -122,11 +125,11 @@ class Panels:
             )
         return self.settings.height or round(lettering + self.rows * self.panel_height, 2)
 
-    def _legend(self, selection: Selection) -> Legend:
+    def _legend(self, entries: Sequence[Entry]) -> Legend:
         """As many columns as fit the width, evenly filled."""
-        handles = [Line2D([], [], **look(selection.styles[m].colour)) for m in selection.labels]
+        handles = [Line2D([], [], **look(colour)) for _, colour in entries]
         widest = min(self.width - 1, 2.8)
-        labels = [fit(label, widest, 9, lines=2) for label in selection.labels.values()]
+        labels = [fit(label, widest, 9, lines=2) for label, _ in entries]
         for rows in range(1, len(labels) + 1):
             legend = self.figure.legend(
                 handles,
@@ -164,12 +167,13 @@ def only_dataset(selection: Selection) -> str:
     return selection.datasets[0]
 
 
-def division_panels(
-    divisions: Sequence[Division], settings: FigureSettings, **sizes: float
-) -> Panels:
-    """A panel per division, with a row per partition where the study is a full grid."""
-    titles = [f"{each.partition}, {clients_phrase(each.clients)}" for each in divisions]
+def division_title(division: Division) -> str:
+    return f"{division.partition}, {clients_phrase(division.clients)}"
+
+
+def per_partition(divisions: Collection[Division]) -> int:
+    """How many divisions each partition has where the study is a full grid, and otherwise 1."""
     partitions = {division.partition for division in divisions}
     counts = {division.clients for division in divisions}
     full = len(partitions) > 1 and len(partitions) * len(counts) == len(divisions)
-    return Panels(titles, settings, together=len(counts) if full else 1, **sizes)
+    return len(counts) if full else 1

@@ -20,7 +20,7 @@ def make(spec: dict[str, Any], root: Path, output: Path, stale: Collection[Path]
     stem = output.with_suffix("")
     match spec:
         case {"title": title}:
-            writer[0].write_table(maker.build(selection, title), stem)
+            writer[0].write_table(maker.build(selection, title, **spec.get("options", {})), stem)
         case {"figure": given}:
             settings = FigureSettings(**given)
             writer[0].save_figure(maker.draw(selection, settings), stem, settings)

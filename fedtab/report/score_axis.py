@@ -23,7 +23,11 @@ class ScoreAxis:
         """Fit the axis to the means and the edges of their bands, in the axis's unit."""
         axes.grid(axis="y")
         lowest, highest = min([*means, *edges]), max([*means, *edges])
-        if self.metric == "mse" and min(means) > 0 and max(means) > WIDE_SPAN * min(means):
+        if (
+            self.metric in ("mse", "loss")
+            and min(means) > 0
+            and max(means) > WIDE_SPAN * min(means)
+        ):
             axes.set_yscale("log")
             axes.set_ylim(max(lowest, min(means) / 2) / 1.3, highest * 1.3)
             steps = (1, 3) if highest < WIDE_SPAN**2 * min(means) else (1,)

@@ -1,10 +1,10 @@
 """The planned runs that a table or figure is about, and what became of each."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypedDict
 
 from fedtab.runs.grid import Grid, RunKey, runs_of
 from fedtab.runs.record import FAILURE, RECORD, Record, read_record
@@ -27,10 +27,16 @@ class Division(NamedTuple):
     clients: int | str
 
 
+class Sweep(TypedDict):
+    of: str  # the model whose settings were swept
+    values: dict[str, Any]
+
+
 @dataclass(frozen=True)
 class ModelStyle:
     label: str
-    colour: int  # 0 to 5: the built-in models; 6 and up: variants
+    colour: int  # 0 to 6: the built-in types; 7 and up: a study's own models
+    sweep: Sweep | None = None
 
 
 @dataclass(frozen=True)
@@ -81,19 +87,27 @@ class Selection:
         return {record.dataset: record.data.task for record in self.records}
 
     @cached_property
+    def personal(self) -> set[str]:
+        """The models that predict each row with its own client's model."""
+        return {record.model for record in self.records if record.scope == "personal"}
+
+    def scope(self, model: str) -> str:
+        return "personal" if model in self.personal else "global"
+
+    @cached_property
     def labels(self) -> dict[str, str]:
-        """The models in the study's order, each with the name that a reader sees."""
-        personal = {record.model for record in self.records if record.scope == "personal"}
+        """The name that a reader sees for each model, in the study's order, personal ones last."""
         return {
-            model: self.styles[model].label + (" (personal)" if model in personal else "")
-            for model in dict.fromkeys(run.key.model for run in self.runs)
+            model: self.styles[model].label + (" (personal)" if model in self.personal else "")
+            for model in self._by_scope(run.key.model for run in self.runs)
         }
 
     @cached_property
     def divisions(self) -> dict[Division, dict[str, list[Run]]]:
         """Runs by division and model, one per seed.
 
-        Data sets and partitions keep the study's order; client counts ascend.
+        Data sets and partitions keep the study's order; client counts ascend; personal models
+        come last.
         """
         found: dict[Division, dict[str, list[Run]]] = {}
         for run in self.runs:
@@ -104,7 +118,13 @@ class Selection:
             dataset, partition, clients = division
             return self.datasets.index(dataset), partitions.index(partition), client_order(clients)
 
-        return {division: found[division] for division in sorted(found, key=place)}
+        return {
+            division: {model: found[division][model] for model in self._by_scope(found[division])}
+            for division in sorted(found, key=place)
+        }
+
+    def _by_scope(self, models: Iterable[str]) -> list[str]:
+        return sorted(dict.fromkeys(models), key=self.personal.__contains__)
 
 
 def client_order(clients: int | str) -> float:

@@ -1,10 +1,11 @@
 """One quantity over the seeds of one model."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from fedtab.report.selection import STATUS_WORDS, Run
+from fedtab.runs.record import Record
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,11 @@ class Summary:
 
 def summarise(runs: Sequence[Run], quantity: str) -> Summary:
     """Summarise a score or a cost, by its name in the records."""
-    records = [run.record for run in runs if run.record and run.status == "ok"]
-    values = [(record.scores | record.costs).get(quantity) for record in records]
+    return summarise_by(runs, lambda record: (record.scores | record.costs).get(quantity))
+
+
+def summarise_by(runs: Sequence[Run], measure: Callable[[Record], float | None]) -> Summary:
+    values = [measure(run.record) for run in runs if run.record and run.status == "ok"]
     statuses = {run.status for run in runs} - {"ok"}
     return Summary(
         values=tuple(value for value in values if value is not None),

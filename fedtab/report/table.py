@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from fedtab.files import write_text
@@ -29,6 +30,7 @@ class Table:
     align: for each column "l" (words), "r" (numbers) or "p" (sentences, which may wrap).
     csv_columns, csv_rows: the same facts unrounded, with one value to a field.
     naming_columns: how many columns, from the left, say what a row is about.
+    groups: a value for each row, or none. Rows are set apart where it changes.
     """
 
     title: str
@@ -40,6 +42,12 @@ class Table:
     csv_rows: Sequence[Mapping[str, Value]]
     footer: Sequence[Row] = ()
     naming_columns: int = 1
+    groups: Sequence[object] = ()
+
+    @property
+    def breaks(self) -> set[int]:
+        """The rows that start another group."""
+        return {row for row, (a, b) in enumerate(pairwise(self.groups), 1) if a != b}
 
 
 def write_table(table: Table, stem: Path) -> None:
@@ -93,6 +101,7 @@ def _latex(table: Table) -> str:
         naming_columns=table.naming_columns,
         header=[escape_latex(name) for name in table.header],
         rows=render(table.rows),
+        breaks=table.breaks,
         footer=render(table.footer),
         notes=[escape_latex(note) for note in table.notes],
     )
@@ -104,11 +113,13 @@ def _escape_html(text: str) -> str:
 
 def _html(table: Table) -> str:
     classes = [{"l": "word", "r": "number", "p": "prose"}[side] for side in table.align]
+    breaks = table.breaks
 
-    def line(tag: str, row: Row) -> str:
+    def line(tag: str, row: Row, apart: bool = False) -> str:
         texts = _texts(row, _escape_html, "<strong>%s</strong>", "<small>%s</small>")
         cells = zip(classes, texts, strict=True)
-        return "<tr>" + "".join(f'<{tag} class="{c}">{text}</{tag}>' for c, text in cells) + "</tr>"
+        start = '<tr class="apart">' if apart else "<tr>"
+        return start + "".join(f'<{tag} class="{c}">{text}</{tag}>' for c, text in cells) + "</tr>"
 
     lines = [
         '<figure class="table">',
@@ -116,7 +127,7 @@ def _html(table: Table) -> str:
         '<div class="scroll" tabindex="0"><table>',
         f"<thead>{line('th', [Cell(name) for name in table.header])}</thead>",
         "<tbody>",
-        *(line("td", row) for row in table.rows),
+        *(line("td", row, place in breaks) for place, row in enumerate(table.rows)),
         "</tbody>",
         *(
             ["<tfoot>", *(line("td", row) for row in table.footer), "</tfoot>"]

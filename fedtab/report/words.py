@@ -5,6 +5,17 @@ from collections.abc import Iterable, Sequence
 
 from fedtab.report.selection import STATUS_WORDS, Run
 
+VARIANT_MARK = "‡"
+COMPUTED_MARK = "(computed)"
+COMPUTED_NOTE = (
+    f"{COMPUTED_MARK}: these bytes are computed, not counted, because the XGBoost library sums "
+    "over its own collective."
+)
+PERSONAL_NOTE = (
+    "A personal score comes from each client's own model, on rows like its own. It can't be "
+    "ranked against a global one: a client with one class is always right by naming that class."
+)
+
 
 def one_line(text: str) -> str:
     """Replace line breaks and control characters by spaces."""
@@ -30,6 +41,17 @@ def seeds_phrase(runs: Iterable[Run]) -> str:
     per_cell = Counter((run.division, run.key.model) for run in runs).values()
     fewest, most = min(per_cell, default=0), max(per_cell, default=0)
     return counted(most, "seed") if fewest == most else f"{fewest} to {most} seeds"
+
+
+def spread_phrase(runs: Iterable[Run]) -> str:
+    seeds = seeds_phrase(runs)
+    return "from 1 seed" if seeds == "1 seed" else f"mean ± standard deviation over {seeds}"
+
+
+def remarks(runs: Iterable[Run], detail: str) -> list[str]:
+    """The distinct sentences that the runs' records hold under `detail`."""
+    found = (run.record.details.get(detail) for run in runs if run.record)
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def gaps_phrase(runs: Sequence[Run]) -> str:

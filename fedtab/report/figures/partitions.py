@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from fedtab.report.figure import styled
 from fedtab.report.lettering import fit
-from fedtab.report.panels import Panels, division_panels, only_dataset
+from fedtab.report.panels import Panels, division_title, only_dataset, per_partition
 from fedtab.report.selection import Run, Selection
 from fedtab.report.words import counted, gaps_phrase
 from fedtab.runs.record import Record
@@ -33,9 +33,10 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
     dataset = only_dataset(selection)
     seeds = list(dict.fromkeys(run.key.seed for run in selection.runs))
     groups = max((record.data.groups for record in selection.records), key=len, default=[])
-    panels = division_panels(
-        list(selection.divisions),
+    panels = Panels(
+        list(map(division_title, selection.divisions)),
         settings,
+        together=per_partition(selection.divisions),
         panel_height=max(2.2, 1 + NAME_HEIGHT * min(len(groups), MOST_NAMES)),
         names_width=min(NAME_WIDTH, 0.07 * max(map(len, groups), default=0)),
     )

@@ -1,15 +1,15 @@
 """What each model cost: rounds, time, memory and traffic."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 from fedtab.report.csv_file import Value
-from fedtab.report.rows import DivisionRows, seeds_mark
+from fedtab.report.numbers import byte_size, three_digits
+from fedtab.report.rows import NAME_COLUMNS, REMARK_COLUMNS, DivisionRows, seeds_fields, seeds_mark
 from fedtab.report.selection import Run, Selection
 from fedtab.report.summary import summarise
 from fedtab.report.table import Cell, Table
-from fedtab.report.words import seeds_phrase
+from fedtab.report.words import COMPUTED_MARK, COMPUTED_NOTE, seeds_phrase
 
 HEADINGS = {
     "rounds": "Rounds",
@@ -20,44 +20,38 @@ HEADINGS = {
     "bytes_down": "Sent down",
 }
 CSV_COLUMNS = (
-    *("dataset", "partition", "clients", "model", "label", *HEADINGS),
-    *("ranks", "bytes_computed", "device", "seeds", "planned_seeds", "gaps"),
+    *(*NAME_COLUMNS, *HEADINGS, "ranks", "bytes_computed", "device"),
+    *("seeds", "planned_seeds", "gaps", *REMARK_COLUMNS),
 )
-COMPUTED_MARK = "(computed)"
 
 
 def build(selection: Selection, title: str) -> Table:
-    naming = DivisionRows(selection.divisions)
+    naming = DivisionRows(selection)
     details = [name for name in ("device", "ranks") if _detail(selection.runs, name)]
     rows = []
     csv_rows: list[dict[str, Value]] = []
-    for division, models in selection.divisions.items():
-        for model, runs in models.items():
-            means = {cost: summarise(runs, cost).mean for cost in HEADINGS}
-            seeds = summarise(runs, "rounds")
-            computed = any(_detail(runs, "bytes_computed"))
-            facts = {name: "/".join(map(str, _detail(runs, name))) for name in details}
-            rows.append(
-                [
-                    *naming.cells(division),
-                    Cell(selection.labels[model], mark=seeds_mark(seeds)),
-                    *(_cell(cost, mean, computed) for cost, mean in means.items()),
-                    *map(Cell, facts.values()),
-                ]
-            )
-            csv_rows.append(
-                {
-                    **division._asdict(),
-                    **means,
-                    **facts,
-                    "model": model,
-                    "label": selection.labels[model],
-                    "bytes_computed": computed if seeds.values else None,
-                    "seeds": len(seeds.values),
-                    "planned_seeds": seeds.planned,
-                    "gaps": " ".join(seeds.gaps),
-                }
-            )
+    for division, model, runs in naming.entries:
+        means = {cost: summarise(runs, cost).mean for cost in HEADINGS}
+        seeds = summarise(runs, "rounds")
+        computed = any(_detail(runs, "bytes_computed"))
+        facts = {name: "/".join(map(str, _detail(runs, name))) for name in details}
+        rows.append(
+            [
+                *naming.cells(division),
+                Cell(naming.label(model), mark=seeds_mark(seeds)),
+                *(_cell(cost, mean, computed) for cost, mean in means.items()),
+                *map(Cell, facts.values()),
+            ]
+        )
+        csv_rows.append(
+            {
+                **naming.fields(division, model),
+                **means,
+                **facts,
+                **seeds_fields(seeds),
+                "bytes_computed": computed if seeds.values else None,
+            }
+        )
     return Table(
         title=title,
         header=[*naming.header, "Model", *HEADINGS.values(), *map(str.capitalize, details)],
@@ -67,6 +61,7 @@ def build(selection: Selection, title: str) -> Table:
         csv_columns=CSV_COLUMNS,
         csv_rows=csv_rows,
         naming_columns=len(naming.header) + 1,
+        groups=[division for division, _, _ in naming.entries],
     )
 
 
@@ -80,20 +75,8 @@ def _cell(cost: str, mean: float | None, computed: bool) -> Cell:
     if mean is None:
         return Cell()
     if cost.startswith("bytes"):
-        return Cell(_byte_size(mean), mark=COMPUTED_MARK if computed else "")
-    return Cell(_three_digits(mean) if cost == "train_seconds" else f"{mean:,.0f}")
-
-
-def _three_digits(value: float) -> str:
-    magnitude = math.floor(math.log10(float(f"{value:.3g}"))) if value > 0 else 2
-    return f"{value:,.{min(max(2 - magnitude, 0), 3)}f}"
-
-
-def _byte_size(size: float) -> str:
-    for power, unit in ((12, "TB"), (9, "GB"), (6, "MB"), (3, "kB")):
-        if size >= 0.9995 * 10**power:
-            return f"{_three_digits(float(f'{size / 10**power:.3g}'))} {unit}"
-    return f"{size:.0f} B"
+        return Cell(byte_size(mean), mark=COMPUTED_MARK if computed else "")
+    return Cell(three_digits(mean) if cost == "train_seconds" else f"{mean:,.0f}")
 
 
 def _notes(runs: Sequence[Run]) -> list[str]:
@@ -105,8 +88,5 @@ def _notes(runs: Sequence[Run]) -> list[str]:
     if _detail(runs, "ranks"):
         notes.append("Ranks: the number of XGBoost workers among which the clients were shared.")
     if any(_detail(runs, "bytes_computed")):
-        notes.append(
-            f"{COMPUTED_MARK}: these bytes are computed, not counted, because the XGBoost library "
-            "sums over its own collective."
-        )
+        notes.append(COMPUTED_NOTE)
     return notes

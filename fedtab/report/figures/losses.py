@@ -1,0 +1,20 @@
+"""Validation loss against the round."""
+
+from matplotlib.figure import Figure
+
+from fedtab.report.figure import styled
+from fedtab.report.panels import only_dataset
+from fedtab.report.progress import Plot, draw_progress
+from fedtab.report.score_axis import ScoreAxis
+from fedtab.report.selection import Selection
+from fedtab.settings.figures import FigureSettings
+
+LABELS = {"classification": "Cross-entropy", "regression": "MSE / training variance"}
+
+
+@styled()
+def draw(selection: Selection, settings: FigureSettings) -> Figure:
+    label = LABELS.get(selection.tasks.get(only_dataset(selection), ""), "Loss")
+    return draw_progress(
+        selection, settings, Plot("valid_loss", ScoreAxis("loss", "loss", label, 1))
+    )

@@ -1,0 +1,24 @@
+"""Validation score against the bytes sent so far."""
+
+from matplotlib.figure import Figure
+
+from fedtab.report.figure import styled
+from fedtab.report.panels import only_dataset
+from fedtab.report.progress import Plot, draw_progress
+from fedtab.report.score_axis import score_axis
+from fedtab.report.selection import Selection
+from fedtab.settings.figures import FigureSettings
+
+
+@styled()
+def draw(selection: Selection, settings: FigureSettings) -> Figure:
+    axis = score_axis(selection, only_dataset(selection))
+    finished = [record for record in selection.records if record.status == "ok"]
+    notes = ["Traffic is the total over all clients so far; 1 kB is 1,000 bytes."]
+    if any(record.costs["bytes_up"] + record.costs["bytes_down"] == 0 for record in finished):
+        notes.append("A model that sends nothing is a level line, at the score of its kept round.")
+    computed = [record.model for record in finished if record.details.get("bytes_computed")]
+    if computed:
+        labels = ", ".join(selection.labels[model] for model in dict.fromkeys(computed))
+        notes.append(f"Bytes are computed, not counted, for {labels}.")
+    return draw_progress(selection, settings, Plot("valid_score", axis, by_traffic=True), notes)

@@ -1,0 +1,53 @@
+"""How tables print scores, times and sizes."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from fedtab.report.summary import Summary
+
+_PERCENTAGES = {"accuracy": "Accuracy (%) ↑", "auc": "AUC (%) ↑", "r2": "R² (%) ↑", "": ""}
+_RAISE = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+@dataclass(frozen=True)
+class ScoreFormat:
+    """How scores that belong together are printed."""
+
+    heading: str
+    unit: float = 1.0
+    decimals: int = 2
+
+    def __call__(self, value: float, sign: str = "") -> str:
+        scaled = value / self.unit
+        text = f"{scaled:{sign}z.{self.decimals}f}" if abs(scaled) < 1e6 else f"{scaled:{sign}.3e}"
+        return "−" + text[1:] if text.startswith("-") else text
+
+    def spread(self, summary: Summary, sign: str = "") -> str:
+        if summary.mean is None:
+            return ""
+        mean = self(summary.mean, sign)
+        return mean if summary.deviation is None else f"{mean} ± {self(summary.deviation)}"
+
+
+def score_format(metric: str, means: Iterable[float | None]) -> ScoreFormat:
+    if metric != "mse":
+        return ScoreFormat(_PERCENTAGES[metric], unit=0.01)
+    # The lowest error gets four significant digits.
+    lowest = min(filter(None, means), default=1.0)
+    magnitude = max(math.floor(math.log10(lowest)), -300)
+    if -2 <= magnitude <= 3:
+        return ScoreFormat("MSE ↓", decimals=3 - magnitude)
+    return ScoreFormat(f"MSE (×10{str(magnitude).translate(_RAISE)}) ↓", 10.0**magnitude, 3)
+
+
+def three_digits(value: float) -> str:
+    magnitude = math.floor(math.log10(float(f"{value:.3g}"))) if value > 0 else 2
+    return f"{value:,.{min(max(2 - magnitude, 0), 3)}f}"
+
+
+def byte_size(size: float) -> str:
+    for power, unit in ((12, "TB"), (9, "GB"), (6, "MB"), (3, "kB")):
+        if size >= 0.9995 * 10**power:
+            return f"{three_digits(float(f'{size / 10**power:.3g}'))} {unit}"
+    return f"{size:.0f} B"

@@ -1,0 +1,148 @@
+"""What each client gains over training alone (SOLO), paired by seed."""
+
+from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from fedtab.report.baselines import SOLO, Baselines, finished_by_seed
+from fedtab.report.client_scores import METRIC_OF_TASK, client_scores, over_clients
+from fedtab.report.csv_file import Value
+from fedtab.report.numbers import ScoreFormat, score_format
+from fedtab.report.rows import NAME_COLUMNS, REMARK_COLUMNS, DivisionRows, seeds_mark
+from fedtab.report.selection import Run, Selection
+from fedtab.report.summary import Summary, summarise_by
+from fedtab.report.table import Cell, Table
+from fedtab.report.words import PERSONAL_NOTE, counted, first_few, spread_phrase
+from fedtab.runs.record import Record
+
+MOST_CLIENT_COLUMNS = 10
+HEADINGS = ("Mean gain", "Better", "Worse", "Lowest", "Highest")
+
+
+class Gain(NamedTuple):
+    seed: int
+    client: int
+    test_rows: int
+    score: float
+    solo_score: float
+    gain: float
+
+
+CSV_COLUMNS = (*NAME_COLUMNS, "solo_model", "metric", *Gain._fields, *REMARK_COLUMNS)
+
+
+def build(selection: Selection, title: str) -> Table:
+    naming = DivisionRows(selection)
+    solo = Baselines(selection, SOLO)
+    counts = {len(record.client_scores) for record in selection.records}
+    width = max((count for count in counts if count <= MOST_CLIENT_COLUMNS), default=0)
+    rows: list[list[Cell]] = []
+    groups: list[object] = []
+    csv_rows: list[dict[str, Value]] = []
+    unpaired: dict[str, None] = {}
+    for division, models in naming.divisions.items():
+        metric = METRIC_OF_TASK.get(selection.tasks.get(division.dataset, ""), "")
+        baselines = {model: solo.of(model, models) for model in models}
+        unpaired |= {selection.labels[m]: None for m in models if baselines[m] is None}
+        for baseline in dict.fromkeys(filter(None, baselines.values())):
+            alone = finished_by_seed(models, baseline)
+            own = summarise_by(models[baseline], lambda r: over_clients(r).get("client_mean"))
+            form = score_format(metric, [own.mean])
+            shown = all(len(record.client_scores) <= width for record in alone.values())
+            clients = range(width if shown else 0)
+            rows.append(
+                [
+                    *naming.cells(division),
+                    Cell(f"Against {naming.label(baseline)}", mark=seeds_mark(own)),
+                    Cell(mark=form.heading),
+                    *[Cell()] * (len(HEADINGS) - 1),
+                    *(_test_rows(alone, client) for client in clients),
+                ]
+            )
+            groups.append(None)
+            for model in (m for m in models if baselines[m] == baseline != m):
+                gains = _gains(finished_by_seed(models, model), alone, metric)
+                cells = _cells(naming.label(model), models[model], gains, form, clients)
+                rows.append([*naming.cells(division), *cells])
+                groups.append(naming.group(division, model))
+                fields = naming.fields(division, model) | {"solo_model": baseline, "metric": metric}
+                csv_rows += [fields | gain._asdict() for gain in gains]
+    header = [*naming.header, "Model", *HEADINGS, *(f"Client {n}" for n in range(width))]
+    return Table(
+        title=title,
+        header=header,
+        align=naming.align + "l" + "r" * (len(HEADINGS) + width),
+        rows=[row + [Cell()] * (len(header) - len(row)) for row in rows],
+        notes=[*_notes(selection, width, max(counts, default=0), list(unpaired)), *naming.notes()],
+        csv_columns=CSV_COLUMNS,
+        csv_rows=csv_rows,
+        naming_columns=len(naming.header) + 1,
+        groups=groups,
+    )
+
+
+def _gains(records: Mapping[int, Record], alone: Mapping[int, Record], metric: str) -> list[Gain]:
+    gains = []
+    for seed, record in records.items():
+        solo_scores = client_scores(alone[seed]) if seed in alone else {}
+        for client, (score, rows) in client_scores(record).items():
+            if client in solo_scores:
+                solo = solo_scores[client].score
+                gain = solo - score if metric == "mse" else score - solo
+                gains.append(Gain(seed, client, rows, score, solo, gain))
+    return gains
+
+
+def _test_rows(alone: Mapping[int, Record], client: int) -> Cell:
+    scores = (record.client_scores for record in alone.values())
+    rows = [each[client]["test_rows"] for each in scores if client < len(each)]
+    return Cell(mark=counted(round(fmean(rows)), "row")) if rows else Cell()
+
+
+def _cells(
+    label: str, runs: Sequence[Run], gains: Sequence[Gain], form: ScoreFormat, clients: range
+) -> list[Cell]:
+    by_seed: dict[int, list[float]] = {}
+    for each in gains:
+        by_seed.setdefault(each.seed, []).append(each.gain)
+
+    def over_seeds(measure: Callable[[list[float]], float]) -> Summary:
+        return summarise_by(runs, lambda r: measure(by_seed[r.seed]) if r.seed in by_seed else None)
+
+    mean = over_seeds(fmean)
+    name = Cell(label, mark=seeds_mark(mean).replace("undefined", "no SOLO score"))
+    if not gains:
+        return [name]
+    by_client = ([each.gain for each in gains if each.client == client] for client in clients)
+    return [
+        name,
+        Cell(form.spread(mean, "+")),
+        Cell(f"{fmean(each.gain > 0 for each in gains):.0%}"),
+        Cell(f"{fmean(each.gain < 0 for each in gains):.0%}"),
+        *(Cell(form(fmean(over_seeds(pick).values), "+")) for pick in (min, max)),
+        *(Cell(form(fmean(values), "+") if values else "") for values in by_client),
+    ]
+
+
+def _notes(selection: Selection, width: int, most_clients: int, unpaired: list[str]) -> list[str]:
+    notes = [
+        "A gain is how much better a client scores on its own test rows than the SOLO model of "
+        "the same type and seed: in points of accuracy, or as the fall in MSE. Mean gain counts "
+        f"all clients alike; {spread_phrase(selection.runs)}. Better and Worse are shares of the "
+        "clients; Lowest and Highest are found anew for each seed and then averaged."
+    ]
+    if width:
+        notes.append(
+            "A client's column gives its test rows and its gains as means over the seeds. Only "
+            "under natural with one client per site is a client the same party in every seed; "
+            "elsewhere its number is all that stays."
+        )
+    limit = f"More than {MOST_CLIENT_COLUMNS} clients get no columns. "
+    notes.append(f"{limit if most_clients > width else ''}The CSV has every client of every seed.")
+    notes.append(f"{PERSONAL_NOTE} So a loss to SOLO says nothing about other clients' rows.")
+    if unpaired:
+        notes.append(
+            "Left out where no SOLO model of the same type has a record beside them: "
+            f"{first_few(unpaired, 8)}."
+        )
+    return notes
