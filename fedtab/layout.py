@@ -7,6 +7,11 @@ IS_INSTALLED = (PACKAGE / "workflow" / "Snakefile").exists()
 WORKFLOW = PACKAGE / "workflow" if IS_INSTALLED else PACKAGE.parent
 CATALOGUE = WORKFLOW / "config" / "datasets.yaml"
 DEFAULT_STUDY = WORKFLOW / "config" / "config.yaml"
-PRESETS = {"demo": DEFAULT_STUDY, "paper": WORKFLOW / "config" / "paper.yaml"}
+PRESETS = {
+    "demo": DEFAULT_STUDY,
+    **{
+        name: WORKFLOW / "config" / f"{name}.yaml" for name in ("paper", "non-iid", "heterogeneity")
+    },
+}
 STUDY_TEMPLATE = WORKFLOW / "config" / "template.yaml"
 SHIPPED_SITE = WORKFLOW / "profiles" / "slurm" / "site.yaml"

@@ -9,4 +9,7 @@ from fedtab.runs.training import train
 with job() as this:
     claim_gpu(this.context["gpus"])
     shards, device = Path(this.context["shards"]), this.context["device"]
-    train(this.spec, shards, this.output.parent, this.stamp.summary(), this.threads, device)
+    own_file = this.context["algorithm_file"] and Path(this.context["algorithm_file"])
+    train(
+        this.spec, shards, this.output.parent, this.stamp.summary(), this.threads, device, own_file
+    )

@@ -64,4 +64,7 @@ def make_shards(run):
 
 
 def make_run(run):
-    return train(run.settings, make_shards(run), Path(run.output).parent, run.stamp.summary())
+    folder, own_file = Path(run.output).parent, run.context["algorithm_file"]
+    return train(
+        run.settings, make_shards(run), folder, run.stamp.summary(), algorithm_file=own_file
+    )

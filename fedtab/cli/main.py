@@ -15,8 +15,9 @@ from fedtab.errors import FedtabError
 def commands() -> None:
     """Compare federated trees and neural networks on tabular data.
 
-    STUDY is a YAML file, or a shipped study by name: demo or paper. Without it, study.yaml in this
-    folder is used, or else the demo. Everything is written under this folder.
+    STUDY is a YAML file, or a shipped study by name: demo, paper, non-iid or heterogeneity.
+    Without it, study.yaml in this folder is used, or else the demo. Everything is written under
+    this folder.
     """
 
 

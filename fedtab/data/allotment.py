@@ -30,13 +30,13 @@ class Pool:
 class Allotment:
     """shares: integers [strata, clients]. Each stratum's rows are dealt in these proportions;
         a stratum whose shares are all zero goes to no one.
-    by: what makes a stratum: "class", "site", or "all" for a single one.
+    by: what makes a stratum: "class", "site", "all" for a single one, or a function of the rows.
     distort: changes the training and validation features of the client with the given index.
     note: a departure from the usual definition, for the manifest and the record.
     """
 
     shares: np.ndarray
-    by: str = "all"
+    by: str | Callable[[Rows], np.ndarray] = "all"
     distort: Callable[[np.ndarray, int], np.ndarray] = lambda features, client: features
     note: str = ""
 

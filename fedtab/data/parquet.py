@@ -46,6 +46,12 @@ def read_numbers(column: pa.ChunkedArray, dtype: type) -> np.ndarray:
     return np.concatenate([np.empty(0, dtype), *parts]).astype(dtype, copy=False)
 
 
+def read_column(path: Path, name: str) -> np.ndarray:
+    """One numeric column as floats, NaN for a gap."""
+    with path.open("rb") as file:
+        return read_numbers(pq.ParquetFile(file).read([name], use_threads=False)[name], np.float64)
+
+
 def read_codes(column: pa.ChunkedArray, names: Sequence[str]) -> np.ndarray:
     """Return each row's index in `names` as a float, NaN for a gap."""
     place = {name: index for index, name in enumerate(names)}

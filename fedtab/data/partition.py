@@ -47,10 +47,11 @@ def divide(
     partitioner = importlib.import_module(PARTITIONERS[kind].module)
     allotment = partitioner.allot(pool, count, value, stream(seed, "allot"))
     strata = {"all": np.zeros_like(part), "class": table.rows.target, "site": table.site}
+    stratum = strata[allotment.by] if isinstance(allotment.by, str) else allotment.by(table.rows)
     owner = np.empty_like(part)
     for name in (TRAIN, VALID, TEST):
-        stratum = strata[allotment.by][part == name]
-        owner[part == name] = deal(stratum, allotment.shares, stream(seed, "deal", name))
+        rng = stream(seed, "deal", name)
+        owner[part == name] = deal(stratum[part == name], allotment.shares, rng)
     if (owner[part == TRAIN] == NOBODY).all():
         raise ImpossibleError("no client holds a training row")
     return Division(owner, allotment)

@@ -7,7 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from fedtab.data.parquet import names_column, numbers_column, read_codes, read_rows, write_rows
+from fedtab.data.parquet import (
+    names_column,
+    numbers_column,
+    read_codes,
+    read_column,
+    read_rows,
+    write_rows,
+)
 from fedtab.data.schema import Rows, Schema
 from fedtab.errors import FedtabError
 from fedtab.files import read_versioned, sha256, write_json
@@ -61,6 +68,10 @@ class Shards:
     def read_test(self) -> Rows:
         rows, _ = read_rows(self.folder / TEST_FILE, self.schema)
         return rows
+
+    def read_test_owners(self) -> np.ndarray:
+        """Each test row's client; NaN if no client holds its class."""
+        return read_column(self.folder / TEST_FILE, "client")
 
     def _read_client(self, entry: dict[str, Any]) -> tuple[Rows, Rows]:
         path = self.folder / entry["file"]

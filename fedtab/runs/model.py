@@ -2,13 +2,13 @@
 
 import importlib
 from pathlib import Path
+from typing import Any
 
 from fedtab.data.schema import Schema
-from fedtab.federation.learner import Model
+from fedtab.federation.learner import Arrays, Model, PersonalModels
 from fedtab.files import read_versioned, write_json
-from fedtab.registry import MODEL_TYPES
+from fedtab.registry import MODEL_TYPES, stored_settings
 from fedtab.runs.arrays import read_arrays, write_arrays
-from fedtab.settings.base import ModelSettings
 
 FORMAT_VERSION = 1
 DESCRIPTION = "model.json"
@@ -16,22 +16,43 @@ ARRAYS = "model.npz"
 
 
 def write_model(
-    folder: Path, model: Model, model_type: str, settings: ModelSettings, schema: Schema
+    folder: Path,
+    model: Model | PersonalModels,
+    model_type: str,
+    settings: dict[str, Any],
+    schema: Schema,
 ) -> None:
-    write_arrays(folder / ARRAYS, model.arrays())
+    """The arrays of personal models are named `<client>/<name>`."""
+    clients = None
+    if isinstance(model, PersonalModels):
+        clients = len(model.models)
+        owned = ((client, own.arrays()) for client, own in enumerate(model.models) if own)
+        arrays = {f"{client}/{name}": a for client, own in owned for name, a in own.items()}
+    else:
+        arrays = model.arrays()
+    write_arrays(folder / ARRAYS, arrays)
     description = {
         "format_version": FORMAT_VERSION,
         "type": model_type,
-        "settings": settings.model_dump(mode="json", exclude={"device"}),
+        "settings": settings,
+        "personal_models": clients,
         "schema": schema.to_json(),
     }
     write_json(folder / DESCRIPTION, description)
 
 
-def read_model(folder: Path) -> tuple[Model, Schema]:
+def read_model(folder: Path) -> tuple[Model | PersonalModels, Schema]:
     description = read_versioned(folder / DESCRIPTION, FORMAT_VERSION)
-    model_type = MODEL_TYPES[description["type"]]
     schema = Schema.from_json(description["schema"])
-    settings = model_type.settings(**description["settings"])
-    restore = importlib.import_module(model_type.module).restore
-    return restore(read_arrays(folder / ARRAYS), schema, settings), schema
+    settings = stored_settings(description["type"], description["settings"])
+    restore = importlib.import_module(MODEL_TYPES[description["type"]].module).restore
+    arrays = read_arrays(folder / ARRAYS)
+    if description["personal_models"] is None:
+        return restore(arrays, schema, settings), schema
+    owned: list[Arrays] = [{} for _ in range(description["personal_models"])]
+    for path, array in arrays.items():
+        client, name = path.split("/", 1)
+        owned[int(client)][name] = array
+    return PersonalModels(
+        [restore(own, schema, settings) if own else None for own in owned]
+    ), schema

@@ -2,27 +2,25 @@
 
 import importlib
 import logging
-import time
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from fedtab.data.allotment import ImpossibleError
 from fedtab.data.shards import MANIFEST, Shards
 from fedtab.federation.channel import Channel
-from fedtab.federation.learner import Client, Federation, Model
-from fedtab.federation.rounds import Progress, run_rounds
+from fedtab.federation.learner import Client, Federation
 from fedtab.files import sha256
-from fedtab.metrics import score
-from fedtab.registry import MODEL_TYPES
+from fedtab.registry import MODEL_TYPES, model_settings
 from fedtab.runs import machine
-from fedtab.runs.checkpoint import Checkpoint, remove_checkpoints
+from fedtab.runs.checkpoint import remove_checkpoints
+from fedtab.runs.fitting import Fit, Fitter
 from fedtab.runs.model import ARRAYS, DESCRIPTION, write_model
-from fedtab.runs.predictions import PREDICTIONS, write_predictions
+from fedtab.runs.predictions import PREDICTIONS
 from fedtab.runs.record import FAILURE, HISTORY, DataSummary, Record, write_history, write_record
+from fedtab.runs.scoring import add_scores
 from fedtab.settings.base import ModelSettings
+from fedtab.settings.baselines import baseline_module
 from fedtab.stamp import fingerprint
 
 log = logging.getLogger(__name__)
@@ -35,6 +33,7 @@ def train(
     stamp: dict[str, str],
     threads: int = 1,
     device: str | None = None,
+    algorithm_file: Path | None = None,
 ) -> Record:
     """Run what `spec` (run, type, settings) describes. The record is written last."""
     for name in (FAILURE, HISTORY, PREDICTIONS, DESCRIPTION, ARRAYS):
@@ -51,14 +50,14 @@ def train(
         stamp=stamp,
     )
     if not record.reason:
-        placement = {"device": device} if device else {}
-        settings = MODEL_TYPES[record.model_type].settings(**record.settings, **placement)
-        record, model = _fit(record, settings, shards, folder, threads)
-        if model is not None:
-            write_model(folder, model, record.model_type, settings, shards.schema)
-            record = _test(record, model, shards, folder)
-        peak_mb = machine.peak_mb() + record.details.get("worker_peak_mb", 0)
-        record = replace(record, costs={**record.costs, "peak_mb": round(peak_mb, 1)})
+        values = {**record.settings, **({"device": device} if device else {})}
+        settings = model_settings(record.model_type, values, algorithm_file)
+        try:
+            fit = _fit(record, settings, shards, folder, threads)
+        except ImpossibleError as reason:
+            record = replace(record, reason=str(reason))
+        else:
+            record = _store(record, fit, shards, folder, threads)
     log.info("%s: %s", record.status, record.reason or record.scores)
     write_record(folder, record)
     remove_checkpoints(folder)
@@ -67,50 +66,38 @@ def train(
 
 def _fit(
     record: Record, settings: ModelSettings, shards: Shards, folder: Path, threads: int
-) -> tuple[Record, Model | None]:
+) -> Fit:
     start = importlib.import_module(MODEL_TYPES[record.model_type].module).start
-    clients = [Client(*parts) for parts in shards.read_clients()]
-    channel = Channel(len(clients))
     key = fingerprint(*record.stamp.values(), sha256(shards.folder / MANIFEST))
-    federation = Federation(shards.schema, clients, channel, record.seed, threads)
-    started = time.perf_counter()
-    with closing(start(federation, settings)) as learner:
-        setup = time.perf_counter() - started - learner.details().get("untimed_seconds", 0)
-        checkpoint = Checkpoint(folder, key, learner, channel)
-        progress = checkpoint.resume() or Progress(seconds=setup)
-        run_rounds(learner, channel, settings.schedule(), progress, checkpoint.save_if_due)
-        model = learner.model() if progress.best_round else None
-        details = {**learner.details(), "threads": threads}
+    fitter = Fitter(start, settings, folder, key)
+    clients = [Client(*parts) for parts in shards.read_clients()]
+    federation = Federation(shards.schema, clients, Channel(len(clients)), record.seed, threads)
+    if baseline := baseline_module(settings):
+        return importlib.import_module(baseline).fit(fitter, federation)
+    return fitter.fit(federation)
+
+
+def _store(record: Record, fit: Fit, shards: Shards, folder: Path, threads: int) -> Record:
+    progress, last = fit.progress, fit.progress.history[-1]
     write_history(folder, progress.history)
+    details = {**fit.details, "threads": threads}
     if note := shards.manifest["note"]:
         details["partition_note"] = note
+    record = replace(record, status="ok", details=details)
+    if progress.diverged:
+        record = replace(record, status="diverged", reason=f"diverged by round {last.round}")
+    if fit.model is not None:
+        write_model(folder, fit.model, record.model_type, record.settings, shards.schema)
+        record = add_scores(record, fit.model, shards, folder)
     costs = {
-        "rounds": len(progress.history),
+        "rounds": last.round,
         "best_round": progress.best_round,
         "train_seconds": round(progress.seconds, 4),
-        "bytes_up": channel.bytes_up,
-        "bytes_down": channel.bytes_down,
+        "peak_mb": round(machine.peak_mb() + details.get("worker_peak_mb", 0), 1),
+        "bytes_up": last.bytes_up,
+        "bytes_down": last.bytes_down,
     }
-    record = replace(record, status="ok", costs=costs, details=details)
-    if progress.diverged:
-        record = _diverged(record, f"training diverged by round {len(progress.history)}")
-    return record, model
-
-
-def _test(record: Record, model: Model, shards: Shards, folder: Path) -> Record:
-    """The only place that reads test rows, once the model is stored."""
-    test = shards.read_test()
-    predicted = model.predict(test.features)
-    with np.errstate(all="ignore"):
-        scores = score(test.target, predicted)
-    if not (np.isfinite(predicted).all() and np.isfinite(list(scores.values())).all()):
-        return _diverged(record, "the predictions are not finite")
-    write_predictions(folder, shards.schema, test, predicted)
-    return replace(record, scores=scores)
-
-
-def _diverged(record: Record, reason: str) -> Record:
-    return replace(record, status="diverged", reason=reason)
+    return replace(record, costs=costs)
 
 
 def _summarise(shards: Shards) -> DataSummary:

@@ -23,6 +23,8 @@ class Settings(BaseModel):
 
 
 class ModelSettings(Settings):
+    algorithm: str
+
     def schedule(self) -> Schedule:
         raise NotImplementedError
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from fedtab.registry import MAX_CLIENTS
-from fedtab.settings.base import Integer, Settings
+from fedtab.settings.base import Integer, Number, Settings
 from fedtab.settings.datasets import Text, Texts, listed
 from fedtab.settings.nets import Device
 
@@ -37,6 +37,7 @@ Changes = dict[Name, dict[str, Any] | None]
 class Experiment(Settings):
     name: Name | None = None
     table: Name | None = None  # experiments that give the same one share their tables
+    target_score: Number | None = Field(None, gt=0)
     datasets: Texts = Field(min_length=1)
     partitions: Texts = Field(("iid",), min_length=1)
     models: Texts = Field(("mlp", "resnet", "tabnet", "rf", "gbdt", "xgb"), min_length=1)

@@ -7,11 +7,13 @@ from pydantic import Field
 from fedtab.federation.rounds import Schedule
 from fedtab.settings.base import Integer, ModelSettings, Number, RoundSettings
 
+TreeAlgorithm = Literal["histogram", "solo", "centralised"]
+
 
 class BoostingSettings(RoundSettings):
     """The penalty and the least weight of a leaf have XGBoost's meaning and defaults."""
 
-    algorithm: Literal["histogram"] = "histogram"
+    algorithm: TreeAlgorithm = "histogram"
     learning_rate: Number = Field(0.1, gt=0)
     depth: Integer = Field(6, ge=1, le=16)
     bins: Integer = Field(255, ge=2, le=255)
@@ -31,6 +33,7 @@ class ForestSettings(ModelSettings):
     min_leaf_rows: None is 1 for classification and 5 for regression.
     """
 
+    algorithm: TreeAlgorithm = "histogram"
     trees: Integer = Field(100, ge=1, le=100_000)
     depth: Integer = Field(12, ge=1, le=16)
     bins: Integer = Field(255, ge=2, le=255)

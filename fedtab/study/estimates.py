@@ -79,7 +79,11 @@ def training(size: Size, model: StudyModel) -> Estimate:
         levels = settings["depth"] * (1 if model.type == "rf" else size.outputs)
         per_round = levels * (1e-4 + size.columns * (1.5e-9 * rows + 2e-5))
     else:
-        per_round = settings["local_epochs"] * (0.003 + rows * (6e-6 + 2e-8 * size.columns))
+        epochs = settings["local_epochs"]
+        epochs = (max(epochs) if isinstance(epochs, list) else epochs) + settings.get(
+            "head_epochs", 0
+        )
+        per_round = epochs * (0.003 + rows * (6e-6 + 2e-8 * size.columns))
     per_round *= MODEL_TYPES[model.type].cost
     seconds = START_SECONDS + per_round * model.settings.schedule().rounds
     return Estimate(seconds, 600 + 3 * size.mb)

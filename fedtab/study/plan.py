@@ -7,6 +7,7 @@ from pathlib import PurePath
 from fedtab.registry import PARTITIONERS, READERS
 from fedtab.runs.grid import RunKey
 from fedtab.runs.record import RECORD
+from fedtab.settings.baselines import baseline_module
 from fedtab.study.digest import code_digest
 from fedtab.study.products import product_steps
 from fedtab.study.step import Step
@@ -92,14 +93,25 @@ class Plan:
         output = f"{self.root}/{key.folder}/{RECORD}"
         if output not in self._steps:
             shards, model = self.shards(key), self.study.models[key.model]
+            # In the spec, as the user's edit and no upgrade of fedtab.
+            own = {"own_code": model.own_code} if model.own_code else {}
+            baseline = filter(None, [baseline_module(model.settings)])
             self._steps[output] = Step(
                 output=output,
                 log=f"{self.root}/logs/{key.folder}.log",
-                settings={"run": key._asdict(), "type": model.type, "settings": model.values()},
-                code=code_digest("train", *model.modules),
-                context={"shards": f"{self.root}/{key.shards}"},
+                settings={
+                    "run": key._asdict(),
+                    "type": model.type,
+                    "settings": model.values(),
+                    **own,
+                },
+                code=code_digest("train", *model.modules, *baseline),
+                context={
+                    "shards": f"{self.root}/{key.shards}",
+                    "algorithm_file": model.algorithm_file,
+                },
                 inputs=(shards.output,),
-                given=[model.type, model.values(given_only=True)],
+                given=[model.type, model.values(given_only=True), own],
                 source=shards,
                 keep_outdated=self.keep_outdated,
             )

@@ -12,6 +12,18 @@ from fedtab.study.digest import code_digest
 from fedtab.study.step import Step
 from fedtab.study.study import Study
 
+HEADINGS = {
+    "scores": "Scores",
+    "r2": "R²",
+    "auc": "AUC",
+    "per-client": "Scores per client",
+    "gains": "Gain over training alone",
+    "to-target": "Rounds and bytes to a target",
+    "costs": "Costs",
+}
+TASKS = {"r2": "regression", "auc": "classification"}
+PLAIN = {"fedavg", "histogram", "solo", "centralised"}  # no rival to FedAvg among these
+
 
 def product_steps(study: Study, folder: str) -> list[Step]:
     """The steps that write into `folder`; the report, which shows the others, comes last."""
@@ -28,8 +40,8 @@ def product_steps(study: Study, folder: str) -> list[Step]:
 
     metrics = step("metrics.csv", ["fedtab.report.aggregate"], study.grids)
     tables = [
-        step(f"tables/{name}.md", [TABLES[kind], "fedtab.report.table"], grids, title=title)
-        for name, kind, title, grids in _tables(study)
+        step(f"tables/{name}.md", [TABLES[kind], "fedtab.report.table"], grids, **settings)
+        for name, kind, grids, settings in _tables(study)
     ]
     figures = [
         step(
@@ -52,37 +64,46 @@ def product_steps(study: Study, folder: str) -> list[Step]:
     return [metrics, *tables, *figures, replace(report, inputs=(*report.inputs, *shown))]
 
 
-def _tables(study: Study) -> Iterator[tuple[str, str, str, list[Grid]]]:
-    yield "datasets", "datasets", "Data sets", study.grids
-    regression = [name for name, d in study.datasets.items() if d.settings.task == "regression"]
-    for name, grids in study.tables.items():
-        yield f"scores-{name}", "scores", f"Scores: {name}", grids
-        if regression_grids := _restricted(grids, regression):
-            yield f"r2-{name}", "r2", f"R²: {name}", regression_grids
-    for name, grids in study.tables.items():
-        yield f"costs-{name}", "costs", f"Costs: {name}", grids
+def _tables(study: Study) -> Iterator[tuple[str, str, list[Grid], dict[str, Any]]]:
+    """Yield each table's name, kind, runs and settings."""
+    yield "datasets", "datasets", study.grids, {"title": "Data sets"}
+    for kind, heading in HEADINGS.items():
+        for name, grids in study.tables.items():
+            settings: dict[str, Any] = {"title": f"{heading}: {name}"}
+            algorithms = {study.models[m].settings.algorithm for g in grids for m in g.models}
+            if kind in TASKS:
+                fitting = [n for n, d in study.datasets.items() if d.settings.task == TASKS[kind]]
+                grids = _keeping(grids, "datasets", fitting)
+            if kind == "to-target" and name in study.targets:
+                settings["options"] = {"target": study.targets[name]}
+            elif kind == "to-target" and not ("fedavg" in algorithms and algorithms - PLAIN):
+                continue
+            if grids and (kind != "gains" or "solo" in algorithms):
+                yield f"{kind}-{name}", kind, grids, settings
 
 
 def _figures(study: Study) -> Iterator[tuple[str, str, list[Grid]]]:
-    for kind in ("clients", "curves", "partitions"):
+    swept = {name for name, model in study.models.items() if model.sweep}
+    for kind in FIGURES:
         for dataset in study.datasets:
-            grids = _restricted(study.grids, [dataset])
+            grids = _keeping(study.grids, "datasets", [dataset])
             if kind == "clients":
                 grids = _with_several_client_counts(grids)
+            if kind == "sweep":
+                grids = _keeping(grids, "models", swept)
             if grids:
                 yield kind, dataset, grids
 
 
-def _restricted(grids: Sequence[Grid], datasets: Collection[str]) -> list[Grid]:
-    narrowed = (
-        replace(
-            grid,
-            datasets=tuple(name for name in grid.datasets if name in datasets),
-            left_out=tuple(entry for entry in grid.left_out if entry[0] in datasets),
-        )
-        for grid in grids
-    )
-    return [grid for grid in narrowed if any(grid)]
+def _keeping(grids: Sequence[Grid], axis: str, names: Collection[str]) -> list[Grid]:
+    """The grids that still have runs if only these names stay on one axis."""
+
+    def narrowed(grid: Grid) -> Grid:
+        kept: Any = {axis: tuple(name for name in getattr(grid, axis) if name in names)}
+        grid = replace(grid, **kept)
+        return replace(grid, left_out=tuple(e for e in grid.left_out if e[0] in grid.datasets))
+
+    return [grid for grid in map(narrowed, grids) if any(grid)]
 
 
 def _with_several_client_counts(grids: Sequence[Grid]) -> list[Grid]:
@@ -91,15 +112,14 @@ def _with_several_client_counts(grids: Sequence[Grid]) -> list[Grid]:
     for key in runs_of(grids):
         counts.setdefault(key.partition, set()).add(key.clients)
     varied = {partition for partition, found in counts.items() if len(found) > 1} or set(counts)
-    narrowed = (replace(g, partitions=tuple(p for p in g.partitions if p in varied)) for g in grids)
-    return [grid for grid in narrowed if any(grid)]
+    return _keeping(grids, "partitions", varied)
 
 
 def _selection(study: Study, grids: Sequence[Grid]) -> dict[str, Any]:
     palette = list(dict.fromkeys([*MODEL_TYPES, *study.models]))
-    models = {
-        name: {"label": study.models[name].label, "colour": palette.index(name)}
-        for grid in grids
-        for name in grid.models
-    }
+    models: dict[str, dict[str, Any]] = {}
+    for model in (study.models[name] for grid in grids for name in grid.models):
+        models[model.name] = {"label": model.label, "colour": palette.index(model.name)}
+        if model.sweep:
+            models[model.name]["sweep"] = asdict(model.sweep)
     return {"grids": [asdict(grid) for grid in grids], "models": models}

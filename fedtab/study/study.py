@@ -25,6 +25,7 @@ MAX_RUNS = 100_000
 class Study:
     """datasets, models, partitions: those in use, in the order in which experiments name them.
     tables: the experiments' runs, by the table that shows them.
+    targets: the validation score to reach, for the tables that have their own.
     notices: what was left out, and why.
     """
 
@@ -33,6 +34,7 @@ class Study:
     models: Mapping[str, StudyModel]
     partitions: Mapping[str, Partition]
     tables: Mapping[str, list[Grid]]
+    targets: Mapping[str, float]
     notices: list[str]
 
     @property
@@ -67,16 +69,19 @@ def load_study(content: Mapping[str, Any], files: Sequence[Path]) -> Study:
 
 def _resolve(settings: StudySettings, base: Path) -> Study:
     datasets = resolve_datasets(settings.datasets or {}, base)
-    models = resolve_models(settings.models or {}, settings.device)
-    _check_size(settings)
+    models = resolve_models(settings.models or {}, settings.device, base)
+    experiments = [_with_sweeps(experiment, models) for experiment in settings.experiments]
+    _check_size(experiments, settings.seeds)
+    swept = [model.sweep.of for model in models.values() if model.sweep]
     _check_figures(settings.figures or {}, datasets)
     partitions: dict[str, Partition] = {}
     tables: dict[str, list[Grid]] = {}
+    targets: dict[str, float] = {}
     notices: list[str] = []
-    for index, experiment in enumerate(settings.experiments):
+    for index, experiment in enumerate(experiments):
         place = f"experiments[{index}]"
         _check_names(experiment.datasets, datasets, f"{place}.datasets")
-        _check_names(experiment.models, models, f"{place}.models")
+        _check_names(experiment.models, dict.fromkeys([*models, *swept]), f"{place}.models")
         try:
             partitions |= {name: parse_partition(name) for name in experiment.partitions}
         except FedtabError as error:
@@ -86,6 +91,8 @@ def _resolve(settings: StudySettings, base: Path) -> Study:
         if any(grid):
             table = experiment.table or experiment.name or f"experiment-{index + 1}"
             tables.setdefault(table, []).append(grid)
+            if (target := experiment.target_score) and targets.setdefault(table, target) != target:
+                raise FedtabError(f"{place}.target_score: table '{table}' has another already.")
     notices = list(dict.fromkeys(notices))
     if not tables:
         raise FedtabError(" ".join(["No run is possible.", *notices]))
@@ -94,7 +101,15 @@ def _resolve(settings: StudySettings, base: Path) -> Study:
     models = {name: models[name] for grid in grids for name in grid.models}
     for dataset in datasets.values():
         dataset.spec()  # reads the user's files, so that a wrong path stops the study here
-    return Study(settings, datasets, models, partitions, tables, notices)
+    return Study(settings, datasets, models, partitions, tables, targets, notices)
+
+
+def _with_sweeps(experiment: Experiment, models: Mapping[str, StudyModel]) -> Experiment:
+    """Put the members of a swept model in its place."""
+    names = []
+    for name in experiment.models:
+        names += [m.name for m in models.values() if m.sweep and m.sweep.of == name] or [name]
+    return experiment.model_copy(update={"models": tuple(names)})
 
 
 def _grid(
@@ -117,8 +132,8 @@ def _axes(experiment: Experiment, seeds: Sequence[int]) -> tuple[Sequence[Any], 
     return experiment.datasets, experiment.partitions, experiment.clients, experiment.models, seeds
 
 
-def _check_size(settings: StudySettings) -> None:
-    runs = sum(math.prod(map(len, _axes(e, settings.seeds))) for e in settings.experiments)
+def _check_size(experiments: Sequence[Experiment], seeds: Sequence[int]) -> None:
+    runs = sum(math.prod(map(len, _axes(e, seeds))) for e in experiments)
     if runs > MAX_RUNS:
         raise FedtabError(f"The experiments make {runs:,} runs; the limit is {MAX_RUNS:,}.")
 

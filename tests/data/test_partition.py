@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import spearmanr
 
 from fedtab.data.allotment import NOBODY, ImpossibleError
 from fedtab.data.partition import divide
@@ -233,3 +234,31 @@ def test_a_changed_shard_is_refused(here):
     (folder / "client_0001.parquet").write_bytes((folder / "client_0000.parquet").read_bytes())
     with pytest.raises(FedtabError, match=r"client_0001\.parquet is missing or differs"):
         Shards.open(folder).read_clients()
+
+
+@pytest.mark.parametrize("strength", [0, 0.5, 1])
+def test_target_skew_has_equal_parts_and_the_stated_correlation(strength):
+    table = table_of(10_000, classes=0)
+    part, division = divided(table, f"target-{strength}", 50)
+    assert np.ptp(np.bincount(division.owner[part == TRAIN])) <= 1
+    # For normal variables, rank correlation follows from the ordinary one.
+    expected = 6 / np.pi * np.arcsin(strength / np.hypot(strength, 1 - strength) / 2)
+    for which in (TRAIN, TEST):
+        found = spearmanr(division.owner[part == which], table.rows.target[part == which])
+        assert found.statistic == pytest.approx(expected, abs=0.05)
+
+
+def test_target_skew_divides_tied_targets_evenly():
+    table = table_of(classes=0)
+    table = replace(table, rows=replace(table.rows, target=np.arange(1000) % 2.0))
+    part, division = divided(table, "target-1", 8)
+    assert np.bincount(division.owner[part == TRAIN]).tolist() == [90] * 8
+
+
+@pytest.mark.parametrize(("share", "clients"), [(1, 2), (0.85, 2), (0.85, 5), (0.5, 4)])
+def test_groups_gives_each_side_its_share_of_each_class(share, clients):
+    table = table_of(9000, classes=9)
+    counts = class_counts(table, *divided(table, f"groups-{share}", clients))
+    on_even_side = counts[:, ::2].sum(axis=1) / counts.sum(axis=1)
+    assert on_even_side == pytest.approx(np.resize([1 - share, share], 9), abs=0.005)
+    assert np.ptp(counts[:, ::2], axis=1).max() <= 1

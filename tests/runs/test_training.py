@@ -154,7 +154,8 @@ def test_a_checkpoint_that_does_not_fit_is_not_used(obstacle, monkeypatch, caplo
 )
 def test_a_job_imports_only_its_own_libraries(model, unwanted):
     (run,) = plan_of({"models": [model]}).runs
-    context = json.dumps({"shards": str(make_shards(run)), "device": None, "gpus": []})
+    context = json.dumps({**run.context, "device": None, "gpus": []})
+    make_shards(run)
     script = str(WORKFLOW / "scripts" / "train.py")
     program = f"import runpy, sys; runpy.run_path({script!r}); print(*sys.modules)"
     arguments = ["--spec", run.stamp.spec, "--context", context, "--output", run.output]

@@ -107,6 +107,34 @@ def test_a_path_is_relative_to_the_study_and_counts_by_content():
     assert (forest.own_files, forest.downloads) == ([Path("my studies/renamed.csv").absolute()], {})
 
 
+def test_tables_and_figures_follow_what_the_study_compares():
+    def products(models, **experiment):
+        variants = {
+            "alone": {"type": "gbdt", "algorithm": "solo"},
+            "prox": {"type": "mlp", "algorithm": "fedprox", "sweep": {"mu": [0.1, 1]}},
+        }
+        plan = plan_of({"name": "e", "models": models, **experiment}, models=variants)
+        return {Path(output).stem: step for output, step in plan.products.items()}
+
+    plain = products(["mlp", "gbdt"])
+    assert products(["gbdt", "alone"]).keys() - plain.keys() == {"gains-e"}
+    swept = products(["mlp", "prox"])
+    assert swept.keys() - plain.keys() == {"to-target-e", "sweep-clinic"}
+    drawn_from = [Path(path).parts[-3] for path in swept["sweep-clinic"].inputs]
+    assert drawn_from == ["prox-mu-0.1", "prox-mu-1"]
+    assert products(["gbdt"], target_score=0.8)["to-target-e"].settings["options"] == {
+        "target": 0.8
+    }
+
+
+@pytest.mark.parametrize("name", ["non-iid", "heterogeneity"])
+def test_a_preset_uses_every_model_that_it_defines(name):
+    study = read_study(PRESETS[name])
+    used = {model.sweep.of if model.sweep else model.name for model in study.models.values()}
+    assert used >= set(study.settings.models)
+    assert not study.notices
+
+
 def test_the_paper_is_its_whole_grid():
     study = read_study(PRESETS["paper"])
     divisions = Counter(partition for _, partition, _ in {run[:3] for run in study.runs})

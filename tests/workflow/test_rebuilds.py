@@ -18,10 +18,11 @@ STUDY = study_of(
     ]
 )
 OF_ALL = {"aggregate", "table datasets", "report"}
-OF_A = {*OF_ALL, "table scores-a", "table costs-a"}
-OF_A |= {f"figure {kind}-clinic" for kind in ("clients", "curves", "partitions")}
-OF_B = {*OF_ALL, "table scores-b", "table costs-b", "table r2-b"}
-OF_B |= {f"figure {kind}-diabetes" for kind in ("clients", "curves", "partitions")}
+FIGURES = ("clients", "curves", "losses", "traffic", "partitions")
+OF_A = OF_ALL | {f"table {kind}-a" for kind in ("scores", "auc", "per-client", "costs")}
+OF_A |= {f"figure {kind}-clinic" for kind in FIGURES}
+OF_B = OF_ALL | {f"table {kind}-b" for kind in ("scores", "r2", "per-client", "costs")}
+OF_B |= {f"figure {kind}-diabetes" for kind in FIGURES}
 RF = "train diabetes/iid/3/rf/0"
 
 
@@ -118,11 +119,12 @@ def test_an_algorithm_added_and_then_edited(project):
         experiments=with_first_experiment(models=["mlp", "resnet", "gbdt", "twin"]),
         models={**SHORT, "twin": {"type": "mlp", "algorithm": "twin", "rounds": 3}},
     )
-    assert project.pending() == trains("twin") | OF_A
+    drawn = OF_A | {"table to-target-a"}
+    assert project.pending() == trains("twin") | drawn
     project.run("--cores", "1", "results/t/runs/clinic/iid/3/twin/0/record.json")
-    assert project.pending() == OF_A
+    assert project.pending() == drawn
     project.append("fedtab/nets/algorithms/twin.py")
-    assert project.pending() == trains("twin") | OF_A
+    assert project.pending() == trains("twin") | drawn
 
 
 def test_the_users_file_even_if_its_shards_are_gone(project):

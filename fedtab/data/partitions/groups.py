@@ -1,0 +1,22 @@
+"""`groups-SHARE`: two groups of classes, each mostly with one half of the clients (Tang).
+
+Even-numbered clients share SHARE of the odd-numbered classes' rows and the remainder of the other
+classes' rows; odd-numbered clients the reverse. 1 is disjoint, and 0.5 no skew.
+"""
+
+import numpy as np
+
+from fedtab.data.allotment import Allotment, Pool
+
+PARTS = 10_000  # shares are integers
+
+
+def allot(pool: Pool, clients: int, value: float, rng: np.random.Generator) -> Allotment:
+    if clients == 1:
+        return Allotment(np.ones((1, 1), np.int64))
+    side = np.arange(clients) % 2
+    is_at_home = np.arange(len(pool.schema.classes))[:, None] % 2 != side
+    home = round(value * PARTS)
+    # Times the other side's size: that divides by the own side's, up to a common factor.
+    shares = np.where(is_at_home, home, PARTS - home) * np.bincount(side)[1 - side]
+    return Allotment(shares, by="class")

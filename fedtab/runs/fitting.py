@@ -1,0 +1,42 @@
+"""Taking one federation through its rounds, from a checkpoint if there is one."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fedtab.federation.learner import Federation, Learner, Model, PersonalModels
+from fedtab.federation.rounds import Progress, run_rounds
+from fedtab.runs.checkpoint import Checkpoint
+from fedtab.settings.base import ModelSettings
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Model | PersonalModels | None  # None if the first round diverged
+    progress: Progress
+    details: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """start: the model type's own. key: names the settings, code and data, for checkpoints."""
+
+    start: Callable[[Federation, Any], Learner]
+    settings: ModelSettings
+    folder: Path
+    key: str
+
+    def fit(self, federation: Federation) -> Fit:
+        channel = federation.channel
+        started = time.perf_counter()
+        with closing(self.start(federation, self.settings)) as learner:
+            setup = time.perf_counter() - started - learner.details().get("untimed_seconds", 0)
+            checkpoint = Checkpoint(self.folder, self.key, learner, channel)
+            progress = checkpoint.resume() or Progress(seconds=setup)
+            run_rounds(learner, channel, self.settings.schedule(), progress, checkpoint.save_if_due)
+            return Fit(
+                learner.model() if progress.best_round else None, progress, learner.details()
+            )
