@@ -2,8 +2,9 @@ PYTHON ?= python3
 CORES ?= all
 BIN := .venv/bin
 READY := .venv/ready
+PEERS := .venv-peers
 
-.PHONY: run test lint
+.PHONY: run test lint bench
 
 run: $(READY)
 	$(BIN)/snakemake all --cores $(CORES)
@@ -17,6 +18,20 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/snakefmt --check Snakefile rules
 	$(BIN)/snakemake --lint
+
+# For example: make bench BENCH='boosting forest --repeats 5'
+bench: $(READY) $(PEERS)/pfl.ready $(PEERS)/flwr.ready $(PEERS)/fedtree.ready
+	@$(BIN)/python -m benchmarks --peers $(PEERS) $(BENCH)
+
+$(PEERS)/ready: envs/bench.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet --requirement $<
+	touch $@
+
+# A peer that fails to install leaves its log for the benchmark to quote, and is tried again.
+$(PEERS)/%.ready: $(PEERS)/ready envs/bench-peers.txt
+	$(PEERS)/bin/pip install --constraint envs/bench.txt --constraint envs/bench-peers.txt $* \
+		> $(PEERS)/$*.failed 2>&1 && mv $(PEERS)/$*.failed $@ || true
 
 $(READY): pyproject.toml envs/constraints.txt
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,78 @@
+"""A round of each network on Adult, against pfl, Flower and the plain loop.
+
+All start from the same weights, with the same encoded rows, batch size and fresh Adam, for one
+local epoch. They take turns round by round, and the first round is a warm-up that is not counted.
+fedtab and the plain loop validate in every round; pfl and Flower only train. Waiting for the
+others also makes a checkpoint fall due in most of fedtab's rounds.
+"""
+
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import product
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks import markdown
+from benchmarks.clock import Sample, Timing, Turns
+from benchmarks.peers import isolated, loop
+from benchmarks.plain_loop import PlainLoop
+from benchmarks.training import time_rounds
+from benchmarks.workbench import Run, Workbench
+
+NETWORKS = (("mlp", 32), ("resnet", 128), ("resnet", 32), ("tabnet", 128))  # with the batch size
+CLIENTS = (10, 50)
+# How many times as fast fedtab should be, by the number of clients.
+AGAINST_PEERS, AGAINST_LOOP, UNDER_SKEW = {10: 6, 50: 8}, {10: 3, 50: 4}, {10: 1.5, 50: 3}
+
+
+def run(bench: Workbench) -> Iterator[str]:
+    rounds = 1 + bench.repeats
+    yield f"### Networks on Adult\n\nAccuracy is on the test rows after {rounds} rounds."
+    times, targets = [], []
+    for partition, (model, batch), clients in product(("iid", "quantity-0.5"), NETWORKS, CLIENTS):
+        job = bench.prepare("adult", model, clients, partition, rounds=rounds, batch_size=batch)
+        peers = {"plain loop": loop.samples(job)}
+        goal = AGAINST_LOOP if partition == "iid" else UNDER_SKEW
+        if (model, partition) == ("mlp", "iid"):
+            task, goal = mlp_task(job), AGAINST_PEERS
+            peers["pfl"] = isolated.samples(bench.peers, "pfl", task)
+            peers["Flower"] = isolated.samples(bench.peers, "flower", task)
+        ours, theirs = race(job, peers)
+        present = {name: timing for name, timing in theirs.items() if not timing.missing}
+        fastest = min(present, key=lambda name: present[name].median)
+        outcome = markdown.faster(ours, present[fastest], goal[clients])
+        if len(present) < len(theirs):
+            outcome[-1] += ", but a peer is missing"
+        case = [job.label, batch, partition, clients]
+        times += markdown.timing_rows(case, {"fedtab": ours, **theirs})
+        targets.append([*case, fastest, *outcome])
+    columns = ["Network", "Batch", "Partition", "Clients"]
+    yield markdown.table([*columns, "Tool", "Seconds per round", "Accuracy"], times)
+    yield markdown.table([*columns, "Fastest peer", *markdown.TARGET_COLUMNS], targets)
+
+
+def race(job: Run, peers: dict[str, Iterator[Sample]]) -> tuple[Timing, dict[str, Timing]]:
+    with closing(Turns(peers)) as turns:
+        laps, record = time_rounds(job, between=turns.take)
+    ours = Timing([Sample(seconds, record.scores["accuracy"]) for seconds in laps[1:]])
+    return ours, {name: Timing(t.samples[1:], t.missing) for name, t in turns.timings.items()}
+
+
+def mlp_task(job: Run) -> dict[str, Any]:
+    plain, settings = PlainLoop(job.federation(), job.settings), job.settings
+    inputs, targets = zip(*plain.train, strict=True)
+    test_inputs, test_targets = plain.tensors(job.shards.read_test())
+    return {
+        "inputs": torch.cat(inputs).numpy(),
+        "targets": torch.cat(targets).numpy(),
+        "bounds": np.cumsum([0, *map(len, targets)]),
+        "test_inputs": test_inputs.numpy(),
+        "test_targets": test_targets.numpy(),
+        "widths": [plain.encoding.width, *settings.hidden, len(job.shards.schema.classes)],
+        "weights": torch.nn.utils.parameters_to_vector(plain.network.parameters()).detach().numpy(),
+        "rounds": settings.rounds,
+        "batch_size": plain.batch_size,
+        "learning_rate": settings.learning_rate,
+    }

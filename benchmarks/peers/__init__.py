@@ -1,0 +1,1 @@
+"""What fedtab is timed against, one tool to a module."""

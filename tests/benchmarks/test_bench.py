@@ -1,0 +1,93 @@
+"""The benchmark's parts on a small made-up table, without the peers' environment."""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from benchmarks import markdown
+from benchmarks.clock import Sample, Timing, alternate
+from benchmarks.parts import boosting, forest, jobs, memory, networks, overhead, scaling
+from benchmarks.peers import isolated
+from benchmarks.training import time_rounds
+from benchmarks.workbench import Workbench
+from tests.studies import visits
+
+SMALL = {
+    networks: {"NETWORKS": [("mlp", 32)], "CLIENTS": [10]},
+    boosting: {"CASES": [("adult", 3, 3, "FedTree", 25), ("adult", 3, 3, "pooled XGBoost", 2)]},
+    forest: {"TREES": 3},
+    jobs: {"ROUNDS": 2, "LIBRARIES": {"gbdt": "numpy"}},
+    overhead: {"CASES": [("adult", "gbdt", {"rounds": 20})]},
+    scaling: {"GROWING": {"gbdt": {"rounds": 2}}, "MANY_CLIENTS": 20, "MODEL_TYPES": ["rf"]},
+    memory: {"ROWS": 1000, "MODEL_TYPES": ["rf"]},
+}
+
+
+@pytest.fixture
+def bench(here):
+    table = visits()
+    table = table[["age", "dose", "ward", "hospital"]].assign(home=table.outcome == "home")
+    table.to_csv("visits.csv", index=False)
+    entry = {"path": "visits.csv", "target": "home", "reader": "table", "client_column": "hospital"}
+    entry |= {"columns": [], "values": {}, "files": []}
+    return Workbench(1, here / "peers", dict.fromkeys(("adult", "heart", "femnist"), entry))
+
+
+def lines_of(blocks, text):
+    return [line for line in "\n".join(blocks).splitlines() if text in line]
+
+
+@pytest.mark.parametrize(
+    ("part", "verdicts", "missing"),
+    [
+        ("networks", 2, ["pfl", "Flower"]),
+        ("boosting", 1, ["FedTree"]),
+        ("forest", 2, []),
+        ("jobs", 1, []),
+        ("overhead", 1, []),
+        ("scaling", 2, []),
+        ("memory", 1, []),
+    ],
+)
+def test_a_part_gives_its_verdicts_and_names_missing_peers(
+    part, verdicts, missing, bench, monkeypatch
+):
+    module = import_module(f"benchmarks.parts.{part}")
+    for name, value in SMALL[module].items():
+        monkeypatch.setattr(module, name, value)
+    blocks = list(module.run(bench))
+    assert len(lines_of(blocks, "| met") + lines_of(blocks, "| **missed**")) == verdicts
+    absent = lines_of(blocks, "missing: there is no environment")
+    assert [line.split(" | ")[4] for line in absent] == missing
+
+
+def test_the_others_take_a_turn_after_each_round(bench):
+    turns = []
+    laps, record = time_rounds(bench.prepare("adult", "gbdt", rounds=4), lambda: turns.append(1))
+    assert len(laps) == len(turns) == record.costs["rounds"] == 4
+
+
+def test_repeated_rows_reach_the_shards(bench):
+    run = bench.prepare("adult", "gbdt", rows=1000)
+    held = sum(len(train) + len(valid) for train, valid in run.shards.read_clients())
+    assert (held, len(run.shards.read_test())) == (800, 200)
+
+
+def test_a_peer_that_fails_is_missing_with_its_reason_and_the_rest_go_on(here):
+    (here / "bin").mkdir()
+    (here / "bin" / "python").symlink_to(Path(sys.executable).resolve())
+    (here / "flwr.failed").write_text("Collecting flwr\nERROR: no compiler\n[notice] upgrade pip\n")
+    contenders = {name: isolated.samples(here, name, {}) for name in ("flower", "absent")}
+    timings = alternate({**contenders, "sound": iter(map(Sample, (5, 1, 2)))}, 3)
+    assert timings["flower"].missing == "pip could not install it: ERROR: no compiler"
+    assert "No module named benchmarks.peers.absent" in timings["absent"].missing
+    assert markdown.seconds(timings["sound"]) == "2.00 (1.00 to 5.00)"
+
+
+def test_verdicts_point_the_right_way():
+    quick, slow = Timing([Sample(1)]), Timing([Sample(4)])
+    assert [markdown.faster(quick, slow, target)[2] for target in (4, 5)] == ["met", "**missed**"]
+    assert [markdown.within(slow, quick, target)[2] for target in (4, 3)] == ["met", "**missed**"]
+    assert markdown.faster(quick, Timing(missing="gone"), 1)[2] == "not measured"
