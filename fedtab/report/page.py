@@ -43,7 +43,7 @@ def write_page(
         words=STATUS_WORDS,
         gaps=_gaps(selection),
         remarks=_remarks(selection),
-        tables=[Path(f"{stem}.html").read_text(encoding="utf-8") for stem in tables],
+        tables=[(stem.name, Path(f"{stem}.html").read_text(encoding="utf-8")) for stem in tables],
         figures=[(stem.name, _embedded(Path(f"{stem}.png"))) for stem in figures],
         versions=_versions(selection),
     )

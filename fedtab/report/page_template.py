@@ -10,6 +10,11 @@ TEMPLATE = """\
 <ul>{% for key in keys %}<li><code>{{ key.folder }}</code></li>{% endfor %}</ul>
 </details>
 {% endmacro %}
+{% macro contents(kind, parts) %}
+<nav class="contents">
+{% for name, _ in parts %}<a href="#{{ kind }}-{{ loop.index }}">{{ name }}</a> {% endfor %}
+</nav>
+{% endmacro %}
 <!doctype html>
 <html lang="en">
 <head>
@@ -27,6 +32,8 @@ h1 { margin: 0; font-size: 2rem; line-height: 1.2; }
 h2 { margin: 2.75rem 0 1rem; padding-bottom: .3rem; border-bottom: 1px solid var(--line); }
 a { color: var(--blue); }
 nav a { margin-right: 1.25rem; }
+.contents { margin-bottom: 1.5rem; font-size: .875rem; }
+.contents a { display: inline-block; }
 header p { max-width: 52rem; }
 .notices { margin: 1.25rem 0; padding: .7rem 1rem .7rem 2rem; background: var(--wash);
   border-radius: 6px; }
@@ -50,7 +57,10 @@ th, td { padding: .35rem .6rem; border-bottom: 1px solid var(--line); vertical-a
 th { position: sticky; top: 0; background: white; border-bottom: 2px solid var(--ink);
   vertical-align: bottom; }
 .apart td { border-top: 1px solid var(--soft); }
-tbody tr:hover, tfoot { background: var(--wash); }
+tbody tr { background: white; }
+tbody tr:hover, tfoot tr { background: var(--wash); }
+td:first-child { position: sticky; left: 0; background: inherit; }
+th { z-index: 1; } th:first-child { left: 0; z-index: 2; }
 tfoot { font-weight: 600; }
 td strong { color: var(--blue); }
 td small { display: block; color: var(--soft); font-style: italic; }
@@ -101,14 +111,16 @@ change their order.</li>
 {% endfor %}
 {% if tables %}
 <h2 id="tables">Tables</h2>
-{% for table in tables %}
-{{ table | safe }}
+{{ contents("table", tables) }}
+{% for _, table in tables %}
+<section id="table-{{ loop.index }}">{{ table | safe }}</section>
 {% endfor %}
 {% endif %}
 {% if figures %}
 <h2 id="figures">Figures</h2>
+{{ contents("figure", figures) }}
 {% for name, source in figures %}
-<figure><img alt="Figure: {{ name }}" src="{{ source }}"></figure>
+<figure id="figure-{{ loop.index }}"><img alt="Figure: {{ name }}" src="{{ source }}"></figure>
 {% endfor %}
 {% endif %}
 </main>

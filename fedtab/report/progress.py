@@ -68,12 +68,18 @@ def _draw_panel(
     for place, (model, runs) in enumerate(histories.items()):
         colour = selection.styles[model].colour
         curves = [(run.status, _curve(points, plot)) for run, points in runs]
-        if finished := [curve for status, curve in curves if status == "ok" and curve]:
+        finished = [curve for status, curve in curves if status == "ok" and curve]
+        kept = plot.axis.factor * np.array(_kept_values(runs))
+        if plot.by_traffic and len(kept) and finished and all(map(_sends_once, finished)):
+            sent = np.mean([next(iter(curve.values()))[0] for curve in finished])
+            axes.plot([sent], [kept.mean()], **look(colour), markersize=7)
+            means.append(kept.mean())
+        elif finished:
             mean, reach = _draw_seeds(axes, finished, colour, place, len(histories), plot)
             means += mean
             edges += reach
-        elif kept := _kept_values(runs):
-            levels[colour] = plot.axis.factor * float(np.mean(kept))
+        elif len(kept):
+            levels[colour] = kept.mean()
         for status, curve in curves:
             if status == "diverged" and curve:
                 _draw_faint(axes, curve, colour, marker="x")
@@ -93,6 +99,10 @@ def _curve(points: Sequence[Point], plot: Plot) -> Curve:
     placed = ((point, point.traffic if plot.by_traffic else point.round) for point in points)
     # A logarithmic axis has no place for rounds without traffic.
     return {point.round: (x, plot.axis.factor * point.value) for point, x in placed if x}
+
+
+def _sends_once(curve: Curve) -> bool:
+    return len({x for x, _ in curve.values()}) == 1
 
 
 def _kept_values(runs: Sequence[tuple[Run, list[Point]]]) -> list[float]:

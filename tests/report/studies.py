@@ -46,13 +46,37 @@ def select(root, *grids):
     return Selection.from_json(root, {"grids": list(map(asdict, grids)), "models": models})
 
 
-def finish(root, key, curve=(0.5, 0.6, 0.7), **fields):
-    """Write a run's record and history. `fields` replace those of a plain finished run."""
+def finish(root, key, curve=(0.5, 0.6, 0.7), sent=1, **fields):
+    """Write a run's record and history. `fields` replace those of a plain finished run.
+
+    sent: the bytes of a round, each way.
+    """
     plain = {"status": "ok", "data": CLASSIFICATION, "scores": {"accuracy": 0.8}, "costs": COSTS}
-    record = Record(*key, model_type=key.model, settings={}, **plain | fields)
+    record = Record(*key, **plain | {"model_type": key.model, "settings": {}} | fields)
     write_record(root / key.folder, record)
-    history = [RoundResult(n, score, score, 0.1 * n, n, n) for n, score in enumerate(curve, 1)]
+    history = [
+        RoundResult(n, score and 2 * score, score, 0.1 * n, n * sent, n * sent)
+        for n, score in enumerate(curve, 1)
+    ]
     write_history(root / key.folder, history)
+
+
+def method(algorithm, model_type="mlp", **settings):
+    """The fields of a record that say how its model was trained."""
+    scope = "personal" if algorithm in ("solo", "fedbn") else "global"
+    return {
+        "model_type": model_type,
+        "settings": {"algorithm": algorithm, **settings},
+        "scope": scope,
+    }
+
+
+def on_clients(*scores, rows=(10, 30, 0), metric="accuracy"):
+    """The fields of a record with these scores, client by client."""
+    clients = [{"test_rows": n} for n in rows]
+    for client, score in zip(clients, scores, strict=False):
+        client[metric] = score
+    return {"client_scores": clients, "data": REGRESSION if metric == "mse" else CLASSIFICATION}
 
 
 def skip(root, key, reason="There are only 4 sites."):

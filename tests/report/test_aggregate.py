@@ -4,9 +4,10 @@ import sys
 import pytest
 
 from fedtab.errors import FedtabError
+from fedtab.registry import FIGURES, TABLES
 from fedtab.report.aggregate import write_metrics
 from tests.report.reading import read_csv
-from tests.report.studies import fail, finish, grid, select, skip
+from tests.report.studies import fail, finish, grid, on_clients, select, skip
 
 
 def metrics(root, *grids):
@@ -40,6 +41,18 @@ def test_every_planned_run_has_a_row_with_its_status(tmp_path):
     )
 
 
+def test_the_worst_client_has_the_lowest_accuracy_or_the_highest_error(tmp_path):
+    runs = grid("abc", models=["mlp"], seeds=[0])
+    accuracies, errors, neither = runs
+    finish(tmp_path, accuracies, **on_clients(0.5, 1.0))
+    finish(tmp_path, errors, **on_clients(2, 6, metric="mse"))
+    finish(tmp_path, neither)
+    columns = ("client_weighted", "client_mean", "client_worst")
+    assert [[row[name] for name in columns] for row in metrics(tmp_path, runs)] == [
+        *(["0.875", "0.75", "0.5"], ["5.0", "4.0", "6"], ["", "", ""])
+    ]
+
+
 def test_a_record_outranks_an_earlier_failure(tmp_path):
     runs = grid(models=["mlp"], seeds=[0])
     fail(tmp_path, *runs)
@@ -65,8 +78,11 @@ def test_a_damaged_record_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("modules", "unwanted"),
     [
-        ("aggregate page tables.scores tables.r2 tables.costs tables.datasets", "matplotlib"),
-        ("figures.clients figures.curves figures.partitions", "matplotlib.pyplot"),
+        (
+            "aggregate page " + " ".join(f"tables.{name.replace('-', '_')}" for name in TABLES),
+            "matplotlib",
+        ),
+        (" ".join(f"figures.{name}" for name in FIGURES), "matplotlib.pyplot"),
     ],
 )
 def test_jobs_import_only_what_they_need(modules, unwanted, pytestconfig):

@@ -182,7 +182,7 @@ def save_all(root):
 
 
 def test_no_two_models_look_alike():
-    assert len({look(colour)["color"] for colour in range(14)}) == 14
+    assert len({look(colour)["color"] for colour in range(19)}) == 19
     assert len({(look(colour)["color"], look(colour)["marker"]) for colour in range(100)}) == 100
 
 

@@ -35,6 +35,15 @@ def test_the_page_holds_status_causes_warnings_tables_and_figures(tmp_path):
     assert base64.b64decode(outside.removeprefix("data:image/png;base64,")) == b"picture"
 
 
+def test_the_page_lists_departures(tmp_path):
+    first, second, *_ = grid()
+    finish(tmp_path, first, details={"variant": "Uses Adam.", "partition_note": "Topped up."})
+    finish(tmp_path, second, details={"partition_note": "Topped up."})
+    text = page_of(select(tmp_path, grid())).text
+    assert f"Not the published method : Uses Adam. 1 run {first.folder}" in text
+    assert "Not the usual partition : Topped up. 2 runs" in text
+
+
 def test_text_stays_text(tmp_path):
     first, second, *_ = grid()
     fail(tmp_path, first, MARKUP)

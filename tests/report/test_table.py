@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from fedtab.report.latex import escape_latex
 from fedtab.report.table import Cell, Table, write_table
-from fedtab.report.tables import costs, datasets, scores
+from fedtab.report.tables import costs, datasets, gains, per_client, scores, to_target
 from fedtab.report.words import one_line
 from tests.report.reading import Html
-from tests.report.studies import ODD_NAMES, finish_all, grid
+from tests.report.studies import ODD_NAMES, finish, finish_all, grid
 
 odd_text = st.text("ab |\\*_`[]<>&$~#%{}^\"'\n\t=é病", min_size=1).filter(str.strip)
 
@@ -65,9 +65,10 @@ def test_latex_compiles(tmp_path):
     names = [name for name in ODD_NAMES if name.isascii()]
     runs = grid(names[:2], names[2:4], models=[*names, *"abcde"], seeds=[0])
     selection = finish_all(tmp_path, runs)
+    finish(tmp_path, next(iter(runs)), details={"variant": names[0], "partition_note": names[1]})
     body = "".join(
         written(tmp_path, module.build(selection, names[0]), "tex")
-        for module in (datasets, scores, costs)
+        for module in (datasets, scores, costs, per_client, gains, to_target)
     )
     preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
     (tmp_path / "all.tex").write_text(f"{preamble}\n{body}\\end{{document}}", encoding="utf-8")

@@ -68,7 +68,7 @@ def _draw_partition(
 ) -> None:
     counts = list(by_count)
     # Side by side, so that equal scores don't hide each other.
-    shift = min(SHIFT * len(counts) / inches, 0.7 / len(models))
+    shift = min(SHIFT * len(counts) / inches if len(counts) > 1 else 1, 0.7 / len(models))
     # "sites" comes last and has no place among the numbers, so no line leads to it.
     joined = len(counts) - ("sites" in counts)
     means, edges = [], []

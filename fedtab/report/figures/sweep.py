@@ -52,8 +52,8 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
         lines: dict[int, list[Point]] = {}
         for model in models:
             values = sweeps[model]["values"]
-            others = (f", {name} {value_text(v)}" for name, v in values.items() if name != setting)
-            line = Line(sweeps[model]["of"], "".join(others), selection.scope(model))
+            others = (f"{name}={value_text(v)}" for name, v in values.items() if name != setting)
+            line = Line(sweeps[model]["of"], ", ".join(others), selection.scope(model))
             if line not in colours:
                 # A model lies on a line for each of its swept settings, and can lend to only one.
                 choices = chain([selection.styles[model].colour], count())
@@ -71,7 +71,9 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
     legend = [(_label(selection, line, runs_by_line[line]), c) for line, c in colours.items()]
     runs = [run for run in selection.runs if run.key.model in sweeps]
     notes = [*score_notes(runs), "Each panel has its own scale." if len(panels.axes) > 1 else ""]
-    notes.append("Picking a value by these test scores would overstate its own.")
+    notes.append(
+        "The best of several test scores overstates what its value would give on new rows."
+    )
     names = " and ".join(dict.fromkeys(setting for _, setting, _ in subjects))
     title = f"{dataset}: test {axis.name} by {names}"
     return panels.finish(title, [*notes, *legend_notes(runs)], legend)
@@ -105,6 +107,7 @@ def _draw_panel(
 
 
 def _label(selection: Selection, line: Line, runs: Sequence[Run]) -> str:
-    name = selection.styles[line.of].label if line.of in selection.styles else line.of
+    name = selection.styles[runs[0].key.model].label.partition(" (")[0]  # without its values
+    others = f" ({line.others})" if line.others else ""
     personal = " (personal)" if line.scope == "personal" else ""
-    return name + line.others + personal + variant_mark(runs)
+    return name + others + personal + variant_mark(runs)

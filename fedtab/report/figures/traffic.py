@@ -17,6 +17,8 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
     notes = ["Traffic is the total over all clients so far; 1 kB is 1,000 bytes."]
     if any(record.costs["bytes_up"] + record.costs["bytes_down"] == 0 for record in finished):
         notes.append("A model that sends nothing is a level line, at the score of its kept round.")
+    if any(record.settings.get("algorithm") == "centralised" for record in finished):
+        notes.append("A centralised baseline sends its rows once: a point, at its kept round.")
     computed = [record.model for record in finished if record.details.get("bytes_computed")]
     if computed:
         labels = ", ".join(selection.labels[model] for model in dict.fromkeys(computed))

@@ -1,1 +1,1 @@
-"""One module per table. Each has `build(selection, title) -> Table`."""
+"""One module per table. Each has `build(selection, title) -> Table`, and some take options."""

@@ -53,8 +53,8 @@ def build(selection: Selection, title: str) -> Table:
             rows.append(
                 [
                     *naming.cells(division),
-                    Cell(f"Against {naming.label(baseline)}", mark=seeds_mark(own)),
-                    Cell(mark=form.heading),
+                    Cell(f"Against {selection.styles[baseline].label}", mark=seeds_mark(own)),
+                    Cell(mark=_unit(form)),
                     *[Cell()] * (len(HEADINGS) - 1),
                     *(_test_rows(alone, client) for client in clients),
                 ]
@@ -91,6 +91,11 @@ def _gains(records: Mapping[int, Record], alone: Mapping[int, Record], metric: s
                 gain = solo - score if metric == "mse" else score - solo
                 gains.append(Gain(seed, client, rows, score, solo, gain))
     return gains
+
+
+def _unit(form: ScoreFormat) -> str:
+    name = form.heading.rstrip(" ↑↓")
+    return f"fall in {name}" if form.heading.endswith("↓") else name
 
 
 def _test_rows(alone: Mapping[int, Record], client: int) -> Cell:

@@ -184,7 +184,7 @@ def _notes(selection: Selection, target: float | None) -> list[str]:
         "Rounds and traffic (bytes up and down, over all clients) until the validation score "
         f"first reaches the target, which is {goal}; over {seeds_phrase(selection.runs)}. Best is "
         "the model's own best validation score. The baseline is the FedAvg model of the same "
-        "type, or for trees the one that sums histograms.",
+        "type, or for trees the one that sums histograms; of several, the closest in settings.",
         "A speed-up is the baseline's cost over the model's, on the seeds where both reached the "
         "target; there is none without traffic. Where only some seeds did, as in (2/3 reached), "
         "the means are over those and flatter the model.",
