@@ -22,11 +22,20 @@ class Channel:
     clients: int
     bytes_up: int = 0
     bytes_down: int = 0
+    participants: int | None = None  # how many get a broadcast, if not all
 
     def broadcast(self, message: ArrayT) -> ArrayT:
-        """Send one array from the server to every client."""
-        self.bytes_down += message.nbytes * self.clients
+        """Send one array from the server to every client that takes part in the round."""
+        self.bytes_down += message.nbytes * (self.participants or self.clients)
         return message
+
+    def gather(self, parts: ArrayT) -> ArrayT:
+        """Give the server the clients' arrays themselves, joined along the first axis.
+
+        Unlike a sum, this shows the server what each client sent.
+        """
+        self.bytes_up += parts.nbytes
+        return parts
 
     def sum(self, parts: Iterable[ArrayT]) -> ArrayT:
         """Give the server the sum of one array per client, added in the order given."""

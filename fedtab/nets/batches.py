@@ -37,13 +37,19 @@ def steps_per_epoch(rows: int, batch_size: int) -> int:
 
 
 def batches(
-    seed: int, round_number: int, client: int, rows: int, batch_size: int, epochs: int
+    seed: int,
+    round_number: int,
+    client: int,
+    rows: int,
+    batch_size: int,
+    epochs: int,
+    purpose: str = "batches",
 ) -> Iterator[np.ndarray]:
     """Yield the row numbers of each of a client's batches in a round.
 
     Every batch is full: an epoch's last one is filled up from the start of the same shuffle.
     """
-    random = stream(seed, "batches", round_number, client)
+    random = stream(seed, purpose, round_number, client)
     for _ in range(epochs):
         order = random.permutation(rows)
         yield from np.resize(order, (steps_per_epoch(rows, batch_size), batch_size))

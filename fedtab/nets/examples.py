@@ -14,20 +14,24 @@ from fedtab.nets.encoding import Encoding
 class Examples:
     """Client c owns `sizes[c]` consecutive rows of `inputs` and `targets`, from `starts[c]` on."""
 
-    def __init__(self, parts: Sequence[Rows], encoding: Encoding, task: Task, like: Tensor) -> None:
-        """Encode one part per client, with the device and precision of `like`."""
+    def __init__(
+        self, parts: Sequence[Rows], encodings: Sequence[Encoding], task: Task, like: Tensor
+    ) -> None:
+        """Take a part and an encoding per client, and the device and precision of `like`."""
         self.sizes = np.array([len(part) for part in parts])
         self.starts = np.cumsum(self.sizes) - self.sizes
-        self.inputs = like.new_empty((int(self.sizes.sum()), encoding.width))
+        self.inputs = like.new_empty((int(self.sizes.sum()), encodings[0].width))
         filled = 0
-        for part in parts:
+        pairs = list(zip(parts, encodings, strict=True))
+        for part, encoding in pairs:
             for block in encoding.input_blocks(part.features):
                 self.inputs[filled : filled + len(block)] = torch.from_numpy(block)
                 filled += len(block)
-        targets = np.concatenate([part.target for part in parts])
         if task == "regression":
-            self.targets = torch.from_numpy(encoding.standard_target(targets)).to(like)
+            targets = np.concatenate([own.standard_target(part.target) for part, own in pairs])
+            self.targets = torch.from_numpy(targets).to(like)
         else:
+            targets = np.concatenate([part.target for part in parts])
             self.targets = torch.from_numpy(targets).to(like.device, torch.int64)
 
 

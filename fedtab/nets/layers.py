@@ -20,7 +20,7 @@ class StackedLayer(nn.Module):
     width: int  # numbers per row that a backward pass holds on to, roughly
 
     def use(self, weights: list[Tensor], statistics: list[Tensor]) -> list[Tensor]:
-        """Take [clients, numbers] for each tensor. Return the weights to differentiate by."""
+        """Take [clients, numbers] for each tensor. Return the weights as the layer reads them."""
         raise NotImplementedError
 
 
@@ -37,7 +37,7 @@ class StackedLinear(StackedLayer):
 
     def use(self, weights: list[Tensor], statistics: list[Tensor]) -> list[Tensor]:
         self.clients = len(weights[0])
-        self.leaves = [w.view(self.clients, -1, self.outputs).requires_grad_() for w in weights]
+        self.leaves = [w.view(self.clients, -1, self.outputs) for w in weights]
         return self.leaves
 
     def forward(self, x: Tensor) -> Tensor:
@@ -58,7 +58,7 @@ class StackedBatchNorm(StackedLayer):
 
     def use(self, weights: list[Tensor], statistics: list[Tensor]) -> list[Tensor]:
         self.clients = len(weights[0])
-        self.leaves = [weight.requires_grad_() for weight in weights]
+        self.leaves = weights
         self.running = [statistic.view(-1) for statistic in statistics]  # updated in place
         return self.leaves
 
@@ -78,7 +78,30 @@ class StackedBatchNorm(StackedLayer):
         return y.view(-1, self.columns)
 
 
-_STACKED = {nn.Linear: StackedLinear, nn.BatchNorm1d: StackedBatchNorm}
+class StackedLayerNorm(StackedLayer):
+    def __init__(self, stock: nn.LayerNorm) -> None:
+        super().__init__()
+        self.weights = {"weight": stock.weight.detach(), "bias": stock.bias.detach()}
+        self.statistics = {}
+        (self.columns,), self.eps = stock.normalized_shape, stock.eps
+        self.width = 3 * self.columns
+
+    def use(self, weights: list[Tensor], statistics: list[Tensor]) -> list[Tensor]:
+        self.leaves = weights
+        return self.leaves
+
+    def forward(self, x: Tensor) -> Tensor:
+        scale, shift = self.leaves
+        y = nn.functional.layer_norm(x, [self.columns], eps=self.eps)
+        return torch.addcmul(shift, y.view(-1, *scale.shape), scale).view(-1, self.columns)
+
+
+NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
+_STACKED = {
+    nn.Linear: StackedLinear,
+    nn.BatchNorm1d: StackedBatchNorm,
+    nn.LayerNorm: StackedLayerNorm,
+}
 
 
 def stack_layers(network: nn.Module) -> dict[str, StackedLayer]:

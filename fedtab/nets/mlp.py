@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from fedtab.data.schema import Schema
 from fedtab.federation.learner import Arrays, Federation
 from fedtab.nets.encoding import Encoding
-from fedtab.nets.learner import NetLearner
+from fedtab.nets.layers import NORMS
+from fedtab.nets.learner import NetLearner, start_learner
 from fedtab.nets.model import NetModel, restore_model
 from fedtab.nets.network import Network
 from fedtab.settings.nets import MlpSettings
@@ -18,15 +19,16 @@ class Mlp(Network):
         super().__init__()
         self.body = nn.Sequential()
         for before, after in pairwise((encoding.width, *settings.hidden)):
-            self.body.extend([nn.Linear(before, after), nn.ReLU()])
+            norm = [] if settings.norm == "none" else [NORMS[settings.norm](after)]
+            self.body.extend([nn.Linear(before, after), *norm, nn.ReLU()])
         self.head = nn.Linear(settings.hidden[-1], outputs)
 
-    def forward(self, inputs: Tensor) -> tuple[Tensor, None]:
-        return self.head(self.body(inputs)), None
+    def encode(self, inputs: Tensor) -> tuple[Tensor, None]:
+        return self.body(inputs), None
 
 
 def start(federation: Federation, settings: MlpSettings) -> NetLearner:
-    return NetLearner(federation, settings, Mlp)
+    return start_learner(federation, settings, Mlp)
 
 
 def restore(arrays: Arrays, schema: Schema, settings: MlpSettings) -> NetModel:

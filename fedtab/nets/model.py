@@ -9,7 +9,7 @@ from torch import Tensor
 from fedtab.data.schema import Schema
 from fedtab.federation.learner import Arrays
 from fedtab.nets.encoding import Encoding, output_width
-from fedtab.nets.network import Architecture, StackedNetwork, seeded
+from fedtab.nets.network import Architecture, StackedNetwork, build_network
 from fedtab.settings.nets import NetSettings
 
 
@@ -38,6 +38,5 @@ def restore_model(
     arrays: Arrays, schema: Schema, settings: NetSettings, architecture: Architecture
 ) -> NetModel:
     encoding = Encoding.from_arrays(arrays)
-    with seeded(0):  # these weights go unused; the caller's random numbers stay undisturbed
-        stacked = StackedNetwork(architecture(encoding, output_width(schema), settings))
+    stacked = build_network(architecture, encoding, output_width(schema), settings, seed=0)
     return NetModel(schema, encoding, stacked, stacked.from_arrays(arrays))

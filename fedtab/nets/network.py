@@ -1,28 +1,50 @@
 """What an architecture defines, and the wrapper that runs it for many clients at once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
 from fedtab.federation.learner import Arrays
 from fedtab.nets.encoding import Encoding
-from fedtab.nets.layers import stack_layers
+from fedtab.nets.layers import StackedLinear, stack_layers
 from fedtab.randomness import stream
+from fedtab.settings.algorithms import LayerKind, MoonSettings
+from fedtab.settings.nets import NetSettings
 
 _EVALUATION_CELLS = 2**19
 
 
 class Network(nn.Module):
-    """An ordinary module. Only its `Linear` and `BatchNorm1d` layers may have weights."""
+    """An ordinary module. Only `Linear`, `BatchNorm1d` and `LayerNorm` layers may have weights.
+
+    The last one defined is the head: a `Linear` from the representation to the outputs.
+    """
 
     max_gradient_norm: float | None = None  # per client and step
+    is_projected = False
 
-    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor | None]:
-        """Return the outputs, and any penalty to add to the loss as a mean over the rows."""
+    def encode(self, inputs: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Return the last hidden values, and any penalty to add to the loss as a mean over rows."""
         raise NotImplementedError
+
+    def represent(self, inputs: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Return what the head takes, and the penalty."""
+        hidden, penalty = self.encode(inputs)
+        return (self.projection(hidden) if self.is_projected else hidden), penalty
+
+    def project(self, width: int) -> None:
+        """Put MOON's projection, of this output width, before a new head."""
+        name, head = cast(tuple[str, nn.Linear], list(self.named_children())[-1])
+        hidden = head.in_features
+        delattr(self, name)
+        self.projection = nn.Sequential(
+            nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, width)
+        )
+        self.add_module(name, nn.Linear(width, head.out_features))
+        self.is_projected = True
 
 
 # Called with the encoding, the number of outputs and the model's settings.
@@ -53,6 +75,29 @@ class StackedNetwork:
         self._weight_sizes = [part.numel() for part in weights.values()]
         self._statistic_sizes = [part.numel() for part in statistics.values()]
         self.weight_count = sum(self._weight_sizes)
+        layers = list(self.layers.values())
+        self.head = cast(StackedLinear, layers[-1])
+        self.block_rows = max(16, _EVALUATION_CELLS // max(layer.width for layer in layers))
+
+    @property
+    def layer_of(self) -> Tensor:
+        """For each number of a model, the place of its layer in `layers`."""
+        places = {path: place for place, path in enumerate(self.layers)}
+        owners = torch.tensor([places[name.rpartition(".")[0]] for name in self.shapes])
+        return owners.repeat_interleave(torch.tensor(self._weight_sizes + self._statistic_sizes))
+
+    def mask(self, kinds: Collection[LayerKind]) -> Tensor:
+        """Which numbers of a model belong to layers of these kinds."""
+        is_linear = [isinstance(layer, StackedLinear) for layer in self.layers.values()]
+        chosen = ~torch.tensor(is_linear) & ("norm" in kinds)
+        chosen[is_linear.index(True)] |= "input" in kinds
+        chosen[-1] |= "head" in kinds
+        return chosen[self.layer_of]
+
+    def columns(self, tensors: slice) -> slice:
+        """Where a run of weight tensors lies in a model."""
+        first, stop, _ = tensors.indices(len(self._weight_sizes))
+        return slice(sum(self._weight_sizes[:first]), sum(self._weight_sizes[:stop]))
 
     def unpack(self, models: Tensor) -> tuple[Tensor, list[Tensor]]:
         """Copy models [clients, numbers] into the weights and statistics that `use` takes."""
@@ -63,7 +108,7 @@ class StackedNetwork:
         return weights, statistics
 
     def use(self, weights: Tensor, statistics: list[Tensor]) -> list[Tensor]:
-        """Lend the layers these clients' tensors. Return the weights to differentiate by."""
+        """Lend the layers these clients' tensors. Return the weights as the layers read them."""
         weight_parts = (part.detach() for part in weights.split(self._weight_sizes, dim=1))
         statistic_parts = iter(statistics)
         leaves = []
@@ -79,8 +124,8 @@ class StackedNetwork:
         """One model's outputs, computed a bounded number of rows at a time."""
         self.use(*self.unpack(model[None]))
         self.network.eval()
-        rows = max(16, _EVALUATION_CELLS // max(layer.width for layer in self.layers.values()))
-        return torch.cat([self.network(block)[0] for block in inputs.split(rows)])
+        blocks = inputs.split(self.block_rows)
+        return torch.cat([self.head(self.network.represent(block)[0]) for block in blocks])
 
     def to_arrays(self, model: Tensor) -> Arrays:
         """Name and shape a model's parts as the stock network's `state_dict` does."""
@@ -92,3 +137,13 @@ class StackedNetwork:
 
     def from_arrays(self, arrays: Arrays) -> Tensor:
         return torch.cat([torch.from_numpy(arrays[name].T.flatten()) for name in self.shapes])
+
+
+def build_network(
+    architecture: Architecture, encoding: Encoding, outputs: int, settings: NetSettings, seed: int
+) -> StackedNetwork:
+    with seeded(seed):
+        network = architecture(encoding, outputs, settings)
+        if isinstance(settings, MoonSettings) and settings.projection:
+            network.project(settings.projection)
+    return StackedNetwork(network)

@@ -11,10 +11,13 @@ from torch.optim.adam import adam
 
 
 class Sgd:
-    def __init__(self, weights: Tensor, learning_rate: float) -> None:
-        self.weights, self.learning_rate = weights, learning_rate
+    def __init__(self, weights: Tensor, learning_rate: float, momentum: float = 0.0) -> None:
+        self.weights, self.learning_rate, self.momentum = weights, learning_rate, momentum
+        self.velocity = torch.zeros_like(weights) if momentum else None
 
     def step(self, gradients: Tensor) -> None:
+        if self.velocity is not None:
+            gradients = self.velocity[: len(gradients)].mul_(self.momentum).add_(gradients)
         self.weights[: len(gradients)].sub_(gradients * self.learning_rate)
 
 
@@ -42,6 +45,3 @@ class Adam:
             eps=1e-8,
             maximize=False,
         )
-
-
-OPTIMIZERS: dict[str, type[Adam | Sgd]] = {"adam": Adam, "sgd": Sgd}

@@ -8,16 +8,17 @@ from torch import Tensor, nn
 from fedtab.data.schema import Schema
 from fedtab.federation.learner import Arrays, Federation
 from fedtab.nets.encoding import Encoding
-from fedtab.nets.learner import NetLearner
+from fedtab.nets.layers import NORMS
+from fedtab.nets.learner import NetLearner, start_learner
 from fedtab.nets.model import NetModel, restore_model
 from fedtab.nets.network import Network
 from fedtab.settings.nets import ResNetSettings
 
 
 class Block(nn.Module):
-    def __init__(self, width: int, hidden: int) -> None:
+    def __init__(self, width: int, hidden: int, norm: str) -> None:
         super().__init__()
-        self.norm = nn.BatchNorm1d(width)
+        self.norm = NORMS[norm](width)
         self.widen = nn.Linear(width, hidden)
         self.narrow = nn.Linear(hidden, width)
 
@@ -30,18 +31,18 @@ class ResNet(Network):
         super().__init__()
         self.body = nn.Sequential(
             nn.Linear(encoding.width, settings.width),
-            *(Block(settings.width, hidden) for hidden in settings.hidden),
-            nn.BatchNorm1d(settings.width),
+            *(Block(settings.width, hidden, settings.norm) for hidden in settings.hidden),
+            NORMS[settings.norm](settings.width),
             nn.ReLU(),
         )
         self.head = nn.Linear(settings.width, outputs)
 
-    def forward(self, inputs: Tensor) -> tuple[Tensor, None]:
-        return self.head(self.body(inputs)), None
+    def encode(self, inputs: Tensor) -> tuple[Tensor, None]:
+        return self.body(inputs), None
 
 
 def start(federation: Federation, settings: ResNetSettings) -> NetLearner:
-    return NetLearner(federation, settings, ResNet)
+    return start_learner(federation, settings, ResNet)
 
 
 def restore(arrays: Arrays, schema: Schema, settings: ResNetSettings) -> NetModel:

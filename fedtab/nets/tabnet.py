@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from fedtab.data.schema import Schema
 from fedtab.federation.learner import Arrays, Federation
 from fedtab.nets.encoding import Encoding
-from fedtab.nets.learner import NetLearner
+from fedtab.nets.learner import NetLearner, start_learner
 from fedtab.nets.model import NetModel, restore_model
 from fedtab.nets.network import Network
 from fedtab.nets.tabnet_parts import Ungrouped, replace_parts
@@ -48,18 +48,20 @@ class TabNet(Network):
             members = nn.functional.one_hot(torch.from_numpy(group)).T
             shares = members / members.sum(1, keepdim=True)
             self.encoder.register_buffer("group_attention_matrix", shares.contiguous())
-        replace_parts(self.encoder)
+        if settings.norm == "layer":
+            # The inputs are standardised already, and a row's LayerNorm would mix its columns.
+            self.encoder.initial_bn = nn.Identity()
+        replace_parts(self.encoder, settings.norm)
 
-    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    def encode(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         # The encoder would build this prior on the CPU and copy it over at every step.
         prior = inputs.new_ones(len(inputs), self.columns)
         decisions, negative_entropy = self.encoder(inputs, prior)
-        outputs = self.final_mapping(sum(decisions[1:], decisions[0]))
-        return outputs, -SPARSITY_WEIGHT * negative_entropy
+        return sum(decisions[1:], decisions[0]), -SPARSITY_WEIGHT * negative_entropy
 
 
 def start(federation: Federation, settings: TabNetSettings) -> NetLearner:
-    return NetLearner(federation, settings, TabNet)
+    return start_learner(federation, settings, TabNet)
 
 
 def restore(arrays: Arrays, schema: Schema, settings: TabNetSettings) -> NetModel:

@@ -85,12 +85,13 @@ class _Sparsemax(torch.autograd.Function):
         return inside.addcmul_(support, mean, value=-1)
 
 
-def replace_parts(module: nn.Module) -> None:
+def replace_parts(module: nn.Module, norm: str = "batch") -> None:
     """Swap the parts in place. The weights keep their names."""
     for name, child in module.named_children():
-        replace_parts(child)
+        replace_parts(child, norm)
         if isinstance(child, tab_network.GBN):
-            setattr(module, name, GhostNorm(child))
+            width = child.bn.num_features
+            setattr(module, name, GhostNorm(child) if norm == "batch" else nn.LayerNorm(width))
         elif isinstance(child, tab_network.GLU_Block):
             setattr(module, name, GatedBlock(child))
         elif isinstance(child, sparsemax.Sparsemax):

@@ -1,119 +1,156 @@
 """Local training: one batched step advances a whole stack of clients."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from fedtab.nets.batches import batches, steps_per_epoch
+from fedtab.nets.batches import batches
 from fedtab.nets.examples import Examples, task_loss
 from fedtab.nets.network import StackedNetwork
-from fedtab.nets.optimizers import OPTIMIZERS
+from fedtab.nets.optimizers import Adam, Sgd
+from fedtab.nets.stacks import Stack, form_stacks
+from fedtab.randomness import stream
 from fedtab.settings.nets import NetSettings
 
-# Numbers that one stack may hold. A CPU is fastest while they fit its cache.
-CPU_STACK_CELLS = 2**23
-GPU_STACK_CELLS = 2**28
 _STEPS_PER_TRANSFER = 512
+_ALL = slice(None)
 
 # Given the weights and gradients [clients, numbers] of a stack's leading clients, those that
 # still have a batch, it changes the gradients in place.
 Correction = Callable[[Tensor, Tensor], object]
 
-
-@dataclass(frozen=True)
-class Stack:
-    """Clients that train together, in falling order of size."""
-
-    clients: list[int]
-    steps: list[int]  # per round; 0 for a client without training rows
-    rows: Tensor  # [clients, 1], on the device
-
-    def __len__(self) -> int:
-        return len(self.clients)
+# Given a batch's representations and row numbers, it returns a mean over the rows to add to the
+# loss.
+Penalty = Callable[[Tensor, Tensor], Tensor]
 
 
 class LocalTrainer:
+    """stacks: of all the clients. participant_count: how many of them train in a round."""
+
     def __init__(
         self,
         stacked: StackedNetwork,
         examples: Examples,
         settings: NetSettings,
-        batch_size: int,
+        batch_sizes: np.ndarray,
         seed: int,
     ) -> None:
         self.stacked, self.examples, self.settings = stacked, examples, settings
-        self.batch_size, self.seed = batch_size, seed
-        self.stacks = self._form_stacks()
+        self.batch_sizes, self.seed = batch_sizes, seed
+        self.clients = len(examples.sizes)
+        self.participant_count = max(1, int(settings.participation * self.clients + 0.5))
+        self.stacks = self._stacks_of(np.arange(self.clients))
+
+    def drawn(self, round_number: int) -> np.ndarray:
+        """The numbers of a round's participants, which every algorithm of a seed shares."""
+        order = stream(self.seed, "participants", round_number).permutation(self.clients)
+        return np.sort(order[: self.participant_count])
+
+    def participants(self, round_number: int) -> list[Stack]:
+        if self.participant_count == self.clients:
+            return self.stacks
+        return self._stacks_of(self.drawn(round_number))
 
     def train(
-        self, stack: Stack, models: Tensor, round_number: int, correct: Correction | None = None
+        self,
+        stack: Stack,
+        models: Tensor,
+        round_number: int,
+        correct: Correction | None = None,
+        *,
+        penalty: Penalty | None = None,
+        only: slice = _ALL,
+        purpose: str = "batches",
     ) -> Tensor:
-        """Return the models [clients, numbers] after a round's local epochs."""
-        weights, statistics = self.stacked.unpack(models)
-        all_gradients = torch.empty_like(weights)
-        optimizer = OPTIMIZERS[self.settings.optimizer](weights, self.settings.learning_rate)
-        # Batch statistics would erase a lone row, so its client uses the running ones.
-        self.stacked.network.train(bool(self.examples.sizes[stack.clients[0]] > 1))
-        for active, steps in self._stretches(stack, round_number):
-            leaves = self.stacked.use(weights[:active], [part[:active] for part in statistics])
-            gradients = all_gradients[:active]
-            for rows in steps:
-                self._differentiate(rows, leaves, gradients)
-                if correct is not None:
-                    correct(weights[:active], gradients)
-                optimizer.step(gradients)
-        return torch.cat([weights, *statistics], dim=1)
+        """Return the models [clients, numbers] after the stack's epochs.
 
-    def _differentiate(self, rows: Tensor, leaves: list[Tensor], gradients: Tensor) -> None:
-        network, clients = self.stacked.network, len(gradients)
-        outputs, penalty = network(self.examples.inputs.index_select(0, rows))
-        loss = task_loss(outputs, self.examples.targets.index_select(0, rows))
-        if penalty is not None:
-            loss = loss + penalty
-        # Batches are equally large, so this is the sum of the clients' own mean losses.
-        parts = torch.autograd.grad(loss * clients, leaves)
-        torch.cat([part.reshape(clients, -1) for part in parts], dim=1, out=gradients)
-        if network.max_gradient_norm is not None:
-            norms = torch.linalg.vector_norm(gradients, dim=1, keepdim=True)
-            gradients *= (network.max_gradient_norm / (norms + 1e-6)).clamp_(max=1)
+        models: one per client, or one [numbers] for all.
+        only: the weight tensors to train. purpose: names a separate order of batches.
+        """
+        local = LocalModels(self, stack, models, only)
+        optimizer = self.optimizer(local.weights)
+        for rows in self.batches(stack, round_number, purpose):
+            gradients = local.gradients(rows, penalty)
+            if correct is not None:
+                correct(local.weights[: len(gradients)], gradients)
+            optimizer.step(gradients)
+        return local.models()
 
-    def _stretches(self, stack: Stack, round_number: int) -> Iterator[tuple[int, Tensor]]:
-        """Yield how many leading clients train, and their rows [steps, batch size * clients]."""
-        sizes, epochs = self.examples.sizes, self.settings.local_epochs
+    def optimizer(self, weights: Tensor) -> Adam | Sgd:
+        settings = self.settings
+        if settings.optimizer == "adam":
+            return Adam(weights, settings.learning_rate)
+        return Sgd(weights, settings.learning_rate, settings.momentum)
+
+    def batches(self, stack: Stack, round_number: int, purpose: str) -> Iterator[Tensor]:
+        """Yield each step's row numbers, for the leading clients that still have a batch."""
+        sizes, size, epochs = self.examples.sizes, stack.batch_size, stack.epochs
         sources = [
-            batches(self.seed, round_number, client, sizes[client], self.batch_size, epochs)
+            batches(self.seed, round_number, client, sizes[client], size, epochs, purpose)
             for client in stack.clients
         ]
         starts = self.examples.starts[stack.clients]
-        done = 0
+        done, all_steps = 0, stack.steps
         for active in range(len(stack), 0, -1):
-            while done < stack.steps[active - 1]:
-                steps = min(stack.steps[active - 1] - done, _STEPS_PER_TRANSFER)
+            while done < all_steps[active - 1]:
+                steps = min(all_steps[active - 1] - done, _STEPS_PER_TRANSFER)
                 own_rows = np.array([list(islice(source, steps)) for source in sources[:active]])
                 rows = (own_rows.transpose(1, 2, 0) + starts[:active]).reshape(steps, -1)
-                yield active, torch.from_numpy(rows).to(self.examples.inputs.device)
+                yield from torch.from_numpy(rows).to(self.examples.inputs.device)
                 done += steps
 
-    def _form_stacks(self) -> list[Stack]:
-        sizes, inputs = self.examples.sizes, self.examples.inputs
-        activations = self.batch_size * sum(layer.width for layer in self.stacked.layers.values())
-        # Weights, gradients twice over and Adam's two moments.
-        cells_per_client = 5 * len(self.stacked.initial) + activations
-        most = max(1, (CPU_STACK_CELLS if inputs.is_cpu else GPU_STACK_CELLS) // cells_per_client)
-        by_size = np.argsort(-sizes, kind="stable")
-        # Clients without batch statistics cannot share a stack with the others.
-        kinds = [kind for kind in np.split(by_size, [int(np.sum(sizes > 1))]) if kind.size]
-        epochs = self.settings.local_epochs
-        return [
-            Stack(
-                clients.tolist(),
-                [epochs * steps_per_epoch(int(size), self.batch_size) for size in sizes[clients]],
-                torch.from_numpy(sizes[clients, None]).to(inputs),
-            )
-            for kind in kinds
-            for clients in np.array_split(kind, -(-len(kind) // most))
-        ]
+    def _stacks_of(self, clients: np.ndarray) -> list[Stack]:
+        epochs = np.broadcast_to(self.settings.local_epochs, self.clients)
+        return form_stacks(clients, epochs, self.batch_sizes, self.examples, self.stacked)
+
+
+class LocalModels:
+    """A stack's models while they train. Change `weights` [clients, numbers] in place only.
+
+    The network is theirs until the last call of `gradients`: nothing else may run it in between.
+    """
+
+    def __init__(
+        self, trainer: LocalTrainer, stack: Stack, models: Tensor, only: slice = _ALL
+    ) -> None:
+        self._stacked, self._examples = trainer.stacked, trainer.examples
+        self._batch_size, self._only = stack.batch_size, only
+        self.weights, self._statistics = self._stacked.unpack(models.expand(len(stack), -1))
+        self._all_gradients = torch.zeros_like(self.weights)
+        self._active = 0
+        # Batch statistics would erase a lone row, so its client uses the running ones.
+        self._stacked.network.train(stack.sizes[0] > 1)
+
+    def gradients(self, rows: Tensor, penalty: Penalty | None = None) -> Tensor:
+        """Those of the leading clients for one of `trainer.batches`, valid until the next call."""
+        network, clients = self._stacked.network, rows.shape[0] // self._batch_size
+        if clients != self._active:
+            self._activate(clients)
+        representation, own_penalty = network.represent(self._examples.inputs.index_select(0, rows))
+        outputs = self._stacked.head(representation)
+        loss = task_loss(outputs, self._examples.targets.index_select(0, rows))
+        if own_penalty is not None:
+            loss = loss + own_penalty
+        if penalty is not None:
+            loss = loss + penalty(representation, rows)
+        # Batches are equally large, so this is the sum of the clients' own mean losses.
+        parts = torch.autograd.grad(loss * clients, self._leaves)
+        torch.cat([part.reshape(clients, -1) for part in parts], dim=1, out=self._trained)
+        if network.max_gradient_norm is not None:
+            norms = torch.linalg.vector_norm(self._trained, dim=1, keepdim=True)
+            self._trained *= (network.max_gradient_norm / (norms + 1e-6)).clamp_(max=1)
+        return self._gradients
+
+    def models(self) -> Tensor:
+        return torch.cat([self.weights, *self._statistics], dim=1)
+
+    def _activate(self, clients: int) -> None:
+        statistics = [part[:clients] for part in self._statistics]
+        leaves = self._stacked.use(self.weights[:clients], statistics)
+        self._leaves = [leaf.requires_grad_() for leaf in leaves[self._only]]
+        self._gradients = self._all_gradients[:clients]
+        self._trained = self._gradients[:, self._stacked.columns(self._only)]
+        self._active = clients

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from benchmarks.plain_loop import PlainLoop
 from fedtab.data.schema import Rows, Schema
-from fedtab.nets import trainer
+from fedtab.nets import stacks, trainer
 from tests.nets.cases import NETWORKS, exact_learner, federation_of, settings_of, weights_of
 from tests.tables import federate, make_table
 
@@ -82,7 +82,7 @@ def test_tabnet_matches_the_library_when_each_column_is_one_input():
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_small_stacks_and_short_transfers_match_the_loop(name, monkeypatch):
-    monkeypatch.setattr(trainer, "CPU_STACK_CELLS", 6000)
+    monkeypatch.setattr(stacks, "CPU_STACK_CELLS", 6000)
     monkeypatch.setattr(trainer, "_STEPS_PER_TRANSFER", 2)
     settings = settings_of(name, batch_size=16, **SGD)
     learner, _ = assert_equals_loop(name, federation_of(RAGGED), settings, rounds=1)

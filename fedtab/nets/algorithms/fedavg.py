@@ -4,28 +4,39 @@ McMahan et al., Communication-Efficient Learning of Deep Networks from Decentral
 BatchNorm's running statistics are averaged like the weights.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 from fedtab.nets.algorithms.base import Algorithm
-from fedtab.nets.trainer import Stack
+from fedtab.nets.stacks import Stack
 
 
 class FedAvg(Algorithm):
     def run_round(self, model: Tensor, number: int) -> Tensor:
-        total = model.new_zeros(len(model) + 1)
-        for stack in self.trainer.stacks:
-            trained = self.train_locally(stack, model, number)
-            total += self.channel.sum_stacked(torch.cat([trained * stack.rows, stack.rows], dim=1))
-        return self.channel.broadcast(self.update(model, average=total[:-1] / total[-1]))
+        average = self.average(number, lambda s: self.train_locally(s, model, number), model)
+        return self.channel.broadcast(self.update(model, average))
 
     def train_locally(self, stack: Stack, model: Tensor, number: int) -> Tensor:
         """The clients' part: return their models [clients, numbers]."""
-        return self.trainer.train(stack, model.expand(len(stack), -1), number)
+        return self.trainer.train(stack, model, number)
 
     def update(self, model: Tensor, average: Tensor) -> Tensor:
         """The server's part: return the next model."""
         return average
+
+    def weigh(self, stack: Stack) -> Tensor:
+        """The clients' weights in the average: [clients, 1]."""
+        return stack.rows
+
+    def average(self, number: int, send: Callable[[Stack], Tensor], otherwise: Tensor) -> Tensor:
+        """The weighted mean of what the participants send; `otherwise` if none has a row."""
+        total = otherwise.new_zeros(len(otherwise) + 1)
+        for stack in self.trainer.participants(number):
+            weights = self.weigh(stack)
+            total += self.channel.sum_stacked(torch.cat([send(stack) * weights, weights], dim=1))
+        return torch.where(total[-1] > 0, total[:-1] / total[-1], otherwise)
 
 
 ALGORITHM = FedAvg

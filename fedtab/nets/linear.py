@@ -1,0 +1,28 @@
+"""F-Linear: logistic or linear regression, trained like the networks."""
+
+from torch import Tensor, nn
+
+from fedtab.data.schema import Schema
+from fedtab.federation.learner import Arrays, Federation
+from fedtab.nets.encoding import Encoding
+from fedtab.nets.learner import NetLearner, start_learner
+from fedtab.nets.model import NetModel, restore_model
+from fedtab.nets.network import Network
+from fedtab.settings.nets import LinearSettings
+
+
+class Linear(Network):
+    def __init__(self, encoding: Encoding, outputs: int, settings: LinearSettings) -> None:
+        super().__init__()
+        self.head = nn.Linear(encoding.width, outputs)
+
+    def encode(self, inputs: Tensor) -> tuple[Tensor, None]:
+        return inputs, None
+
+
+def start(federation: Federation, settings: LinearSettings) -> NetLearner:
+    return start_learner(federation, settings, Linear)
+
+
+def restore(arrays: Arrays, schema: Schema, settings: LinearSettings) -> NetModel:
+    return restore_model(arrays, schema, settings, Linear)
