@@ -2,7 +2,8 @@
 
 All use depth 6, 255 bins and a learning rate of 0.1. A sample is the mean round of a fresh
 training, without the first round and so without finding the bins. Only fedtab validates. FedTree
-is too slow for many rounds, so it meets a fedtab that trains as few.
+is too slow for many rounds, so it meets a fedtab that trains as few. It starts from even odds and
+the others from the class shares, so accuracies after a few rounds differ somewhat.
 """
 
 from collections.abc import Iterator
