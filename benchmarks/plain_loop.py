@@ -9,7 +9,7 @@ encoding, the seed of the initial weights and the order of the batches, and noth
 
 import numpy as np
 import torch
-from pytorch_tabnet.tab_network import TabNetNoEmbeddings
+from pytorch_tabnet.tab_network import AttentiveTransformer, GLU_Layer, TabNetNoEmbeddings
 from torch import Tensor, nn
 
 from fedtab.data.schema import Rows
@@ -19,6 +19,8 @@ from fedtab.nets.encoding import Encoding, agree_on_encoding, output_width
 from fedtab.nets.network import seeded
 from fedtab.settings.nets import MlpSettings, NetSettings, ResNetSettings, TabNetSettings
 
+_NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
+
 
 class PlainLoop:
     """The kind of `settings` chooses the network. `network` is the global model."""
@@ -26,6 +28,8 @@ class PlainLoop:
     def __init__(
         self, federation: Federation, settings: NetSettings, dtype: torch.dtype = torch.float32
     ) -> None:
+        if settings.algorithm != "fedavg" or settings.participation < 1:
+            raise ValueError("The plain loop is FedAvg with every client in every round.")
         torch.set_num_threads(federation.threads)
         self.settings, self.seed, self.dtype = settings, federation.seed, dtype
         self.is_regression = federation.schema.task == "regression"
@@ -59,10 +63,14 @@ class PlainLoop:
 
     def _train_client(self, client: int, number: int) -> None:
         settings, (inputs, targets) = self.settings, self.train[client]
-        kind = torch.optim.Adam if settings.optimizer == "adam" else torch.optim.SGD
-        optimizer = kind(self.network.parameters(), lr=settings.learning_rate)
+        weights, rate = self.network.parameters(), settings.learning_rate
+        optimizer = (
+            torch.optim.Adam(weights, rate)
+            if settings.optimizer == "adam"
+            else torch.optim.SGD(weights, rate, settings.momentum)
+        )
         self.network.train(len(targets) > 1)  # a lone row has no batch statistics
-        epochs = settings.local_epochs
+        epochs = int(np.broadcast_to(settings.local_epochs, len(self.train))[client])
         for batch in batches(self.seed, number, client, len(targets), self.batch_size, epochs):
             rows = torch.from_numpy(batch)
             optimizer.zero_grad()
@@ -94,9 +102,9 @@ class PlainLoop:
 
 
 class _Residual(nn.Module):
-    def __init__(self, width: int, hidden: int) -> None:
+    def __init__(self, width: int, hidden: int, norm: str) -> None:
         super().__init__()
-        self.norm = nn.BatchNorm1d(width)
+        self.norm = _NORMS[norm](width)
         self.widen = nn.Linear(width, hidden)
         self.narrow = nn.Linear(hidden, width)
 
@@ -113,13 +121,14 @@ def stock_network(
     body, width = nn.Sequential(), encoding.width
     if isinstance(settings, MlpSettings):
         for hidden in settings.hidden:
-            body.extend([nn.Linear(width, hidden), nn.ReLU()])
+            norm = [_NORMS[settings.norm](hidden)] if settings.norm in _NORMS else []
+            body.extend([nn.Linear(width, hidden), *norm, nn.ReLU()])
             width = hidden
     elif isinstance(settings, ResNetSettings):
         width = settings.width
         body.append(nn.Linear(encoding.width, width))
-        body.extend([_Residual(width, hidden) for hidden in settings.hidden])
-        body.extend([nn.BatchNorm1d(width), nn.ReLU()])
+        body.extend([_Residual(width, hidden, settings.norm) for hidden in settings.hidden])
+        body.extend([_NORMS[settings.norm](width), nn.ReLU()])
     network = nn.Sequential()
     network.add_module("body", body)
     network.add_module("head", nn.Linear(width, outputs))
@@ -141,4 +150,9 @@ def _stock_tabnet(
         group_attention_matrix=(members / members.sum(1, keepdim=True)).to(dtype),
     )
     network.encoder.initial_bn.momentum = settings.norm_momentum
+    if settings.norm == "layer":
+        network.encoder.initial_bn = nn.Identity()
+        for module in list(network.modules()):
+            if isinstance(module, GLU_Layer | AttentiveTransformer):
+                module.bn = nn.LayerNorm(module.fc.out_features)
     return network

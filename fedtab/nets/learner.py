@@ -116,7 +116,7 @@ class NetLearner(Learner):
         else:
             scores = (outputs.argmax(1) == targets).cpu().numpy()
         sums = [np.bincount(owners, values, len(sizes)) for values in (losses, scores)]
-        return np.column_stack([*sums, sizes])
+        return np.column_stack([*sums, sizes]).astype(np.float64)
 
     def _report(self, sums: np.ndarray, number: int) -> Validation | None:
         # Idle clients validate too, so that all rounds are judged on the same rows. What that
@@ -137,7 +137,7 @@ class NetLearner(Learner):
     def state(self) -> Arrays:
         memory = {_MEMORY + name: tensor for name, tensor in self.algorithm.memory.items()}
         tensors = {"current": self.current, "kept": self.kept} | memory
-        return {name: torch.as_tensor(t).cpu().numpy().copy() for name, t in tensors.items()}
+        return {name: torch.as_tensor(t).numpy(force=True).copy() for name, t in tensors.items()}
 
     def resume(self, state: Arrays) -> None:
         self.current = torch.tensor(state["current"], device=self.device)

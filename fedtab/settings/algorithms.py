@@ -14,7 +14,14 @@ from pydantic import (
 )
 
 from fedtab.settings.base import Number, Settings
-from fedtab.settings.nets import ConflictError, Epochs, LinearSettings, NetSettings, Width
+from fedtab.settings.nets import (
+    ConflictError,
+    Epochs,
+    LinearSettings,
+    NetSettings,
+    TabNetSettings,
+    Width,
+)
 
 # The network's settings are there at run time, but inheriting them would hide its defaults.
 if TYPE_CHECKING:
@@ -24,6 +31,7 @@ else:
 
 LayerKind = Literal["input", "norm", "head"]
 SGD_RATE = 0.05
+CLIPPED_SGD_RATE = 0.5  # for TabNet, whose gradients are clipped to a length of 1
 LARGEST_MU = 1e6
 
 
@@ -49,7 +57,8 @@ class _DerivedForSgd(AlgorithmSettings):
     def _rate_for_sgd(self) -> Self:
         # The networks' defaults suit Adam. This one is a default too, so it doesn't count as set.
         if self.optimizer == "sgd" and "learning_rate" not in self.model_fields_set:
-            vars(self)["learning_rate"] = SGD_RATE
+            is_clipped = isinstance(self, TabNetSettings)
+            vars(self)["learning_rate"] = CLIPPED_SGD_RATE if is_clipped else SGD_RATE
         return self
 
 

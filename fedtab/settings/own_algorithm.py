@@ -55,7 +55,7 @@ def load_algorithm(path: Path, name: str, taken: Collection[str]) -> Any:
     try:
         kind.Settings.model_rebuild()  # pydantic would leave a bad annotation until the first use
     except Exception as error:
-        raise ConflictError(f"algorithm: {name}.Settings: {_summary(error)}") from error
+        raise ConflictError(f"algorithm: {describe_fault(path, error)}") from error
     return kind
 
 
@@ -68,15 +68,16 @@ def _run(path: Path, source: bytes) -> ModuleType:
     try:
         exec(compile(source, path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
-        line = lines[-1] if lines else getattr(error, "lineno", None)
-        place = f"{path}, line {line}" if line else path
-        raise ConflictError(f"algorithm: {place}: {_summary(error)}") from error
+        raise ConflictError(f"algorithm: {describe_fault(path, error)}") from error
     return module
 
 
-def _summary(error: BaseException) -> str:
+def describe_fault(path: Path, error: BaseException) -> str:
+    """One line on an error that came from a user's file."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+    line = lines[-1] if lines else getattr(error, "lineno", None)
+    place = f"{path}, line {line}" if line else path
     message = error.msg if isinstance(error, SyntaxError) else str(error)
     first_line = message.partition("\n")[0]
-    return f"{type(error).__name__}: {first_line}"
+    return f"{place}: {type(error).__name__}: {first_line}"

@@ -12,7 +12,7 @@ from fedtab.errors import FedtabError, suggest
 from fedtab.registry import ALGORITHM_SETTINGS, MODEL_TYPES, NET_ALGORITHMS, settings_class
 from fedtab.settings.base import ModelSettings
 from fedtab.settings.nets import ConflictError, NetSettings, names_a_file
-from fedtab.settings.own_algorithm import PUBLIC_MODULE, split_reference
+from fedtab.settings.own_algorithm import PUBLIC_MODULE, describe_fault, split_reference
 from fedtab.stamp import fingerprint
 from fedtab.study.digest import own_file
 from fedtab.study.reading import checked
@@ -94,13 +94,19 @@ def _resolve(name: str, given: dict[str, Any], device: str, base: Path) -> Study
         raise FedtabError(f"{place}.type: '{kind}' needs another name, as '{name}' is built in.")
     if not issubclass(MODEL_TYPES[kind].settings, NetSettings):
         return StudyModel(name, kind, checked(settings_class(kind, given), given, place), None)
+    file = None
     try:
         file = _algorithm_file(given, base)
         fields = settings_class(kind, given, file)
         _refuse_settings_of_others(given, fields)
         settings = checked(fields, given, place)
+        settings.model_dump(mode="json")  # a user's settings must fit in a record too
     except ConflictError as error:
         raise FedtabError(f"{place}.{error}") from error
+    except Exception as error:
+        if file is None or isinstance(error, FedtabError):
+            raise
+        raise FedtabError(f"{place}.algorithm: {describe_fault(file, error)}") from error
     model = StudyModel(name, kind, settings, given.get("device", device))
     if file is None:
         return model

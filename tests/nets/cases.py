@@ -3,29 +3,29 @@
 import numpy as np
 import torch
 
-from fedtab.nets import mlp, resnet, tabnet
-from fedtab.nets.learner import NetLearner
-from fedtab.settings.nets import MlpSettings, ResNetSettings, TabNetSettings
+from fedtab.nets import linear, mlp, resnet, tabnet
+from fedtab.nets.learner import start_learner
+from fedtab.registry import model_settings
 from tests.tables import federate, make_table
 
 NETWORKS = {
-    "mlp": (mlp, mlp.Mlp, MlpSettings, {"hidden": (12, 9)}),
-    "resnet": (resnet, resnet.ResNet, ResNetSettings, {"hidden": (10, 7), "width": 6}),
-    "tabnet": (tabnet, tabnet.TabNet, TabNetSettings, {"n_d": 5, "n_a": 3, "n_steps": 2}),
+    "mlp": (mlp, mlp.Mlp, {"hidden": (12, 9)}),
+    "resnet": (resnet, resnet.ResNet, {"hidden": (10, 7), "width": 6}),
+    "tabnet": (tabnet, tabnet.TabNet, {"n_d": 5, "n_a": 3, "n_steps": 2}),
 }
+_TYPES = {**NETWORKS, "linear": (linear, linear.Linear, {})}
 
 
 def module_of(name):
-    return NETWORKS[name][0]
+    return _TYPES[name][0]
 
 
 def settings_of(name, **changes):
-    _, _, kind, small = NETWORKS[name]
-    return kind(**{"device": "cpu", **small, **changes})
+    return model_settings(name, {"device": "cpu", **_TYPES[name][2], **changes})
 
 
 def exact_learner(name, federation, settings):
-    return NetLearner(federation, settings, NETWORKS[name][1], torch.float64)
+    return start_learner(federation, settings, _TYPES[name][1], torch.float64)
 
 
 def federation_of(sizes, classes=3, valid=30, seed=0):

@@ -1,54 +1,266 @@
-"""An algorithm of the tests' own, to show that the engine's hooks serve one."""
+"""What must hold of the algorithms whatever their code: identities, optima, bytes, resuming."""
 
-import sys
-from types import SimpleNamespace
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from sklearn.linear_model import LogisticRegression
 
-from fedtab.nets.algorithms.fedavg import FedAvg
-from fedtab.registry import NET_ALGORITHMS
-from tests.nets.cases import exact_learner, federation_of, settings_of
+from fedtab.data.allotment import ImpossibleError
+from fedtab.data.schema import Column, Rows, Schema
+from fedtab.federation.learner import PersonalModels
+from fedtab.federation.rounds import Schedule, run_rounds
+from fedtab.registry import NET_ALGORITHMS, stored_settings
+from tests.nets.cases import exact_learner, federation_of, module_of, settings_of
+from tests.tables import federate, make_table
 
-
-class Uphill(FedAvg):
-    """Clients reverse their gradients; the server adds up all its past updates."""
-
-    def train_locally(self, stack, model, number):
-        models = model.expand(len(stack), -1)
-        return self.trainer.train(stack, models, number, lambda _, gradients: gradients.neg_())
-
-    def update(self, model, average):
-        velocity = self.memory.setdefault("velocity", torch.zeros_like(model))
-        return model + velocity.add_(average - model)
-
-
-@pytest.fixture
-def start(monkeypatch):
-    monkeypatch.setitem(sys.modules, "uphill", SimpleNamespace(ALGORITHM=Uphill, __spec__=None))
-    monkeypatch.setitem(NET_ALGORITHMS, "uphill", "uphill")
-
-    def start(algorithm):
-        settings = settings_of("mlp", algorithm=algorithm, optimizer="sgd", learning_rate=0.1)
-        return exact_learner("mlp", federation_of([20, 9]), settings)
-
-    return start
+SGD = {"optimizer": "sgd", "learning_rate": 0.05, "batch_size": 16}
+SIZES = [40, 1, 0, 21]
+ALGORITHMS = {name: {"algorithm": name} for name in NET_ALGORITHMS if name != "centralised"}
+ALGORITHMS["fedrep"]["head_epochs"] = 2
+ALGORITHMS["adaptive"] = {"algorithm": "partialfed", "personal_layers": "adaptive"}
+ALGORITHMS["projected"] = {"algorithm": "moon", "projection": 5}
+PERSONAL = {"fedbn", "partialfed", "adaptive", "per-fedavg", "fedrep", "adcol", "finetune", "solo"}
 
 
-def test_a_correction_reaches_the_optimiser(start):
-    moves = []
-    for learner in (start("fedavg"), start("uphill")):
-        before = learner.state()["current"]
-        learner.train_round(1)
-        moves.append(learner.state()["current"] - before)
-    assert np.abs(moves[0]).max() > 1e-3
-    np.testing.assert_allclose(moves[0], -moves[1], atol=1e-12)
+def trained(name, federation, rounds, **values):
+    learner = exact_learner(name, federation, settings_of(name, **values))
+    for number in range(1, rounds + 1):
+        learner.train_round(number)
+    learner.keep()
+    return learner
 
 
-def test_memory_survives_resuming(start):
-    first, second = start("uphill"), start("uphill")
+def start(algorithm, federation, **changes):
+    settings = settings_of("resnet", **ALGORITHMS[algorithm], **changes)
+    return module_of("resnet").start(federation, settings)
+
+
+def members_of(result, clients):
+    return result.models if isinstance(result, PersonalModels) else [result] * clients
+
+
+@pytest.mark.parametrize("name", ["mlp", "resnet", "tabnet"])
+@pytest.mark.parametrize(
+    ("values", "sizes", "rounds"),
+    [
+        ({"algorithm": "fedprox", "mu": 0}, SIZES, 2),
+        ({"algorithm": "moon", "mu": 0}, SIZES, 2),
+        ({"algorithm": "fednova"}, [32, 17, 25], 2),  # two steps each
+        ({"algorithm": "fedavgm", "server_momentum": 0, "server_learning_rate": 1}, SIZES, 2),
+        ({"algorithm": "scaffold"}, SIZES, 1),
+        ({"algorithm": "partialfed", "personal_layers": []}, SIZES, 2),
+        ({"algorithm": "centralised"}, [40], 2),
+    ],
+    ids=lambda value: value["algorithm"] if isinstance(value, dict) else "",
+)
+def test_it_reduces_to_fedavg(name, values, sizes, rounds):
+    plain, special = (
+        trained(name, federation_of(sizes), rounds, **SGD, **own).kept for own in ({}, values)
+    )
+    np.testing.assert_allclose(special, plain.expand_as(special), atol=1e-11)
+
+
+@pytest.mark.parametrize("name", ["mlp", "resnet", "tabnet"])
+def test_adcol_without_its_term_is_solo(name):
+    # Clients that hold copies of the same features, with gaps, have the federation's encoding.
+    features = np.random.default_rng(0).normal(size=(16, 2)).astype(np.float32)
+    features[[3, 8], [0, 1]] = np.nan
+    labels = np.random.default_rng(1).integers(0, 2, 48)
+    rows = Rows(np.tile(features, (3, 1)), labels, np.arange(48))
+    schema = Schema((Column("a"), Column("b")), "y", ("no", "yes"))
+    solo, adcol = (
+        trained(name, federate(schema, rows, rows.row_id > 15, np.zeros(48, bool)), 3, **SGD, **own)
+        for own in ({"algorithm": "solo"}, {"algorithm": "adcol", "mu": 0})
+    )
+    np.testing.assert_allclose(adcol.kept, solo.kept, atol=1e-9)
+    assert (solo.kept[0] - solo.kept[1]).abs().max() > 1e-3
+
+
+def quadratic(rounds, **values):
+    """Two clients fit a line to y = 2x and to y = -x, the second with twice the spread of x.
+
+    Return the slope. Their losses are (s - 2)^2 and 4 (s + 1)^2, whose sum is least at -0.4.
+    """
+    x = np.float32([-1, 1, -2, 2])
+    rows = Rows(x[:, None], np.array([-2.0, 2, 2, -2]), np.arange(4))
+    federation = federate(Schema((Column("x"),), "y"), rows, [0, 0, 1, 1], [False] * 4)
+    model = trained("linear", federation, rounds, optimizer="sgd", **values).model()
+    return np.diff(model.predict(np.float32([[0], [1]])))[0]
+
+
+def fixed_point(rate, steps, normalised=False):
+    """A round moves client i a share of the way to its optimum. At rest the moves cancel."""
+    shares = 1 - (1 - rate * 2 * np.array([1, 4]) / 2.5) ** np.array(steps)  # x has variance 2.5
+    return np.average([2, -1], weights=shares / steps if normalised else shares)
+
+
+def test_fedavg_drifts_and_scaffold_reaches_the_optimum():
+    drifted = quadratic(40, learning_rate=0.1, local_epochs=10)
+    assert drifted == pytest.approx(fixed_point(0.1, [10, 10]), abs=1e-6)
+    assert drifted > 0
+    corrected = quadratic(40, learning_rate=0.1, local_epochs=10, algorithm="scaffold")
+    assert corrected == pytest.approx(-0.4, abs=1e-6)
+
+
+def test_fednova_removes_the_bias_of_unequal_steps():
+    conditions = {"rounds": 100, "learning_rate": 0.01, "local_epochs": [8, 1]}
+    biased, normalised = quadratic(**conditions), quadratic(**conditions, algorithm="fednova")
+    assert biased == pytest.approx(fixed_point(0.01, [8, 1]), abs=0.02)
+    assert normalised == pytest.approx(fixed_point(0.01, [8, 1], normalised=True), abs=1e-3)
+    assert abs(normalised + 0.4) < 0.02 < 1.3 < abs(biased + 0.4)
+
+
+def test_linear_is_logistic_regression():
+    x = np.random.default_rng(0).normal(size=(60, 2)).astype(np.float32)
+    labels = (x[:, 0] + np.random.default_rng(1).logistic(size=60) > 0).astype(np.int64)
+    schema = Schema((Column("a"), Column("b")), "y", ("no", "yes"))
+    federation = federate(schema, Rows(x, labels, np.arange(60)), np.arange(60) % 2, [False] * 60)
+    model = trained("linear", federation, 80, optimizer="sgd", learning_rate=1).model()
+    expected = LogisticRegression(C=1e12, tol=1e-10).fit(x.astype(float), labels).predict_proba(x)
+    np.testing.assert_allclose(model.predict(x), expected, atol=1e-4)
+
+
+def test_a_variate_is_the_mean_gradient_over_all_epochs():
+    values = {"algorithm": "scaffold", "local_epochs": 3, **SGD, "learning_rate": 1e-9}
+    federation = federation_of([48, 16], classes=0)
+    learner = trained("linear", federation, 2, **values)
+    for client, variate in zip(
+        federation.clients, learner.state()["algorithm.clients"], strict=True
+    ):
+        inputs = learner.encoding.inputs(client.train.features)
+        inputs = np.column_stack([inputs, np.ones(len(inputs))])
+        target = learner.encoding.standard_target(client.train.target)
+        errors = inputs @ learner.current.numpy() - target  # the weights have hardly moved
+        np.testing.assert_allclose(variate, 2 * errors @ inputs / len(inputs), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["resnet", "tabnet"])
+@pytest.mark.parametrize("algorithm", ["scaffold", "fednova", "fedavgm", "fedadam", "fedyogi"])
+def test_running_statistics_are_only_averaged(name, algorithm):
+    values = SGD | ({} if algorithm in ("scaffold", "fednova") else {"server_learning_rate": 0.1})
+    plain = trained(name, federation_of([50, 9]), 1, **SGD)
+    learner = trained(name, federation_of([50, 9]), 1, algorithm=algorithm, **values)
+    count = learner.stacked.weight_count
+    np.testing.assert_allclose(learner.current[count:], plain.current[count:], atol=1e-12)
+    assert {memory.shape[-1] for memory in learner.algorithm.memory.values()} <= {count}
+    assert all(np.isfinite(learner.train_round(number).loss) for number in range(2, 6))
+    arrays = learner.stacked.to_arrays(learner.current)
+    assert min(array.min() for key, array in arrays.items() if key.endswith("running_var")) >= 0
+
+
+@pytest.mark.parametrize("participation", [1, 0.5])
+@pytest.mark.parametrize("algorithm", [name for name in ALGORITHMS if name != "solo"])
+def test_a_rounds_bytes_are_those_of_its_participants_messages(algorithm, participation):
+    federation = federation_of(SIZES)
+    learner = start(algorithm, federation, participation=participation)
+    channel, drawn = federation.channel, learner.trainer.drawn(1)
+    before = np.array([channel.bytes_down, channel.bytes_up])
+    learner.train_round(1)
+    arrays = learner.stacked.to_arrays(learner.current)
+
+    def size(*parts):
+        return sum(a.nbytes for key, a in arrays.items() if any(part in key for part in parts))
+
+    model, weights, number = size(""), size("weight", "bias"), 4
+    without_norms, body = model - size("norm.", "body.3."), size("body")
+    discriminator = 4 * (7 * 64 + 65 * 64 + 65 * 4)
+    down, up = {
+        "scaffold": (model + weights, model + number + weights),
+        "fednova": (model, model + 2 * number),
+        "fedbn": (without_norms, without_norms + number),
+        "fedrep": (body, body + number),
+        "adcol": (discriminator, 6 * 4 * np.mean(np.take(SIZES, drawn))),
+    }.get(algorithm, (model, model + number))
+    assert len(drawn) == 4 * participation
+    sent = np.array([channel.bytes_down, channel.bytes_up]) - before
+    assert sent.tolist() == [len(drawn) * down, len(drawn) * (up + 24)]  # 24 for validation
+    if participation < 1:
+        to_validate = {"scaffold": model, "adcol": 0}.get(algorithm, down) + 24
+        assert learner.details()["idle_bytes_per_round"] == 2 * to_validate
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_resuming_is_exact(algorithm, tmp_path):
+    changes = {} if algorithm == "solo" else {"participation": 0.75}
+    first, second = (start(algorithm, federation_of(SIZES), **changes) for _ in range(2))
     first.train_round(1)
-    second.resume(first.state())
-    assert first.train_round(2) == second.train_round(2)
-    np.testing.assert_equal(first.state(), second.state())
+    first.keep()
+    first.train_round(2)
+    np.savez(tmp_path / "state.npz", allow_pickle=False, **first.state())
+    second.resume(dict(np.load(tmp_path / "state.npz")))
+    for number in (3, 4):
+        assert second.train_round(number) == first.train_round(number)
+        assert second.logged() == first.logged()
+    np.testing.assert_equal(second.state(), first.state())
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_it_learns_and_its_restored_models_have_the_reported_score(algorithm):
+    is_regression = list(ALGORITHMS).index(algorithm) % 2
+    federation = federation_of([150, 60, 90], 0 if is_regression else 2, valid=90)
+    learner = start(algorithm, federation, optimizer="sgd", learning_rate=0.1, batch_size=50)
+    rounds = 35 if algorithm == "projected" else 15  # two more narrow layers slow SGD down
+    progress = run_rounds(learner, federation.channel, Schedule(rounds))
+    assert isinstance(learner.model(), PersonalModels) == (algorithm in PERSONAL)
+    settings, scores = stored_settings("resnet", learner.settings.model_dump(mode="json")), []
+    for client, model in zip(federation.clients, members_of(learner.model(), 3), strict=True):
+        restored = module_of("resnet").restore(model.arrays(), federation.schema, settings)
+        predicted, truth = restored.predict(client.valid.features), client.valid.target
+        scores += [(predicted - truth) ** 2 if is_regression else predicted.argmax(1) == truth]
+    best = progress.history[progress.best_round - 1]
+    assert best.valid_score == pytest.approx(np.mean(scores), rel=1e-4)
+    assert best.valid_loss < 0.5  # guessing has 1, or 0.69
+
+
+@pytest.mark.parametrize("valid", [0, 30])
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_huge_learning_rate_diverges(algorithm, valid):
+    federation = federation_of([40, 20], valid=valid)
+    learner = start(algorithm, federation, learning_rate=1e30)
+    progress = run_rounds(learner, federation.channel, Schedule(3))
+    assert progress.diverged
+    assert all(np.isfinite(list(result.logged.values())).all() for result in progress.history)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_clients_of_one_class_and_rounds_of_empty_clients_train(algorithm):
+    schema, rows = make_table(60, 2)
+    federation = federate(schema, rows, rows.target, clients=4)
+    learner = start(
+        algorithm, federation, **({} if algorithm == "solo" else {"participation": 0.1})
+    )
+    if algorithm != "solo":
+        assert {learner.trainer.drawn(number)[0] > 1 for number in range(1, 6)} == {True, False}
+    assert not run_rounds(learner, federation.channel, Schedule(5)).diverged
+    assert learner.model()
+
+
+def test_the_draws_are_even_and_follow_the_seed():
+    learners = [
+        start("fedavg", replace(federation_of([5] * 10), seed=seed), participation=0.25)
+        for seed in (0, 1)
+    ]
+    draws, others = (np.array([each.trainer.drawn(n) for n in range(1000)]) for each in learners)
+    assert (np.diff(draws) > 0).all()
+    np.testing.assert_allclose(np.bincount(draws.ravel()), 300, atol=60)
+    assert (draws != others).any()
+
+
+def test_epochs_for_another_number_of_clients_are_impossible():
+    with pytest.raises(ImpossibleError, match="local_epochs has 2 entries for 4 clients"):
+        start("fedavg", federation_of(SIZES), local_epochs=[5, 1])
+
+
+def test_a_variant_is_recorded():
+    assert "variant" not in start("fednova", federation_of([9])).details()
+    assert "Adam" in start("fednova", federation_of([9]), optimizer="adam").details()["variant"]
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_round_reads_no_value_back_from_the_device(algorithm, monkeypatch):
+    monkeypatch.setattr("fedtab.nets.learner.choose_device", lambda _: (torch.device("meta"), []))
+    monkeypatch.setattr("fedtab.nets.optimizers.adam", lambda *args, **kwargs: None)
+    learner = start(algorithm, federation_of([9, 5]))
+    assert learner.algorithm.run_round(learner.current, 1).is_meta

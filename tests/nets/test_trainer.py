@@ -42,6 +42,15 @@ def test_unequal_clients_match_the_loop(name, classes):
     assert_equals_loop(name, federation_of(RAGGED, classes), settings)
 
 
+@pytest.mark.parametrize(
+    ("name", "norm"), [("mlp", "batch"), *((name, "layer") for name in NETWORKS), ("linear", None)]
+)
+def test_momentum_own_epochs_and_other_norms_match_the_loop(name, norm):
+    changes = {"momentum": 0.6, "local_epochs": [3, 2, 1, 2, 1, 3]} | SGD
+    settings = settings_of(name, batch_size=16, **changes, **({"norm": norm} if norm else {}))
+    assert_equals_loop(name, federation_of(RAGGED), settings)
+
+
 @pytest.mark.parametrize("name", NETWORKS)
 def test_adam_matches_the_loop_and_starts_afresh_each_round(name):
     # Adam divides rounding errors in vanishing gradients by 1e-8, hence the wider tolerance.
