@@ -18,6 +18,7 @@ from fedtab.locks import STATE, hold
 from fedtab.stamp import Stamp, fingerprint, write_stamp
 
 ERROR_MARK = "error: "  # starts the last line of a failed job's log
+INTERRUPTED = "Interrupted."
 DISK_FULL = (
     "The disk is full, or your quota is used up. Free some space and run the same command again; "
     "finished results are kept."
@@ -52,6 +53,9 @@ def job() -> Iterator[Job]:
         output.unlink(missing_ok=True)
         write_stamp(output, stamp)
         yield Job(json.loads(stamp.spec), context, output, arguments.threads, stamp)
+    except KeyboardInterrupt:
+        print(ERROR_MARK + INTERRUPTED, file=sys.stderr)
+        sys.exit(130)
     except Exception as error:
         with suppress(OSError):
             cause = " ".join(_explain(error).split())

@@ -50,5 +50,10 @@ def read_stamp(output: Path) -> Stamp | None:
     return Stamp(content["spec"], content["code"], content["given"], content["version"])
 
 
+def stamped_stems(folder: Path) -> list[Path]:
+    """The results in `folder` that fedtab made, without their suffixes."""
+    return [folder / path.stem.removeprefix(".") for path in folder.glob(".*.stamp")]
+
+
 def _beside(output: Path) -> Path:
     return output.with_name(f".{output.stem}.stamp")

@@ -4,6 +4,8 @@ import os
 import re
 import shlex
 
+from snakemake.settings.enums import RerunTrigger
+
 from fedtab.cli.launch import KEEP_OUTDATED
 from fedtab.errors import FedtabError
 from fedtab.layout import WORKFLOW
@@ -51,6 +53,13 @@ def run_key(wildcards):
     return RunKey(wildcards.dataset, wildcards.partition, clients, model, seed)
 
 
+def stamps_may_decide():
+    """Not if jobs are forced, or if Snakemake would take a changed list of inputs for a change."""
+    settings = workflow.dag_settings
+    is_forced = settings.forceall or settings.forcerun
+    return not is_forced and RerunTrigger.INPUT not in settings.rerun_triggers
+
+
 class Steps:
     """Input and parameter functions for one rule. `find` maps its wildcards to its step."""
 
@@ -60,11 +69,15 @@ class Steps:
 
     def inputs(self, wildcards):
         step = self.find(wildcards)
-        # A download counts by its checksum, which is in the spec, and not by its age.
-        paths = [ancient(p) if p in PLAN.downloads else p for p in step.inputs]
-        # Snakemake notices changed params only while it has its own notes on a result. A stamp
-        # outlives those, and the marker, which is newer than any result, then forces the job.
-        return [*paths, str(MARKER) if step.is_stale else ancient(str(MARKER))]
+        # Snakemake would redo a finished step whenever its source is newer or is made again,
+        # though its stamp shows that nothing has changed. Products are cheap, and do go by date.
+        if step.is_done and self.script_name != "draw" and stamps_may_decide():
+            return []
+        paths = [path for source in step.sources for path in source.outputs]
+        # The marker is newer than any result, so it forces a stale one's job, also where
+        # Snakemake has no notes on its params.
+        marker = str(MARKER) if step.is_stale else ancient(str(MARKER))
+        return [*paths, *map(ancient, step.downloads), marker]
 
     def spec(self, wildcards):
         return self.find(wildcards).stamp.spec
@@ -99,10 +112,12 @@ REPORT = product("report.html")
 
 
 def product_names(folder):
+    if not workflow.is_main_process:
+        return ".+"  # a job on a cluster draws nothing, and need not plan the whole study
     outputs = map(Path, PLAN.products)
     return one_of(path.stem for path in outputs if path.parent == Path(RESULTS, folder))
 
 
 def everything(wildcards):
     """Runs are named too: Snakemake would not miss a deleted record behind a finished table."""
-    return [step.output for step in (*PLAN.runs, *PLAN.products.values())]
+    return [path for step in (*PLAN.runs, *PLAN.products.values()) for path in step.outputs]

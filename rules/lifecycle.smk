@@ -2,6 +2,7 @@
 
 import shutil
 import socket
+import time
 
 from fedtab.cli import messages, outcome
 from fedtab.job import DISK_FULL, is_disk_full
@@ -38,7 +39,7 @@ def start():
     try:
         STATE.mkdir(parents=True, exist_ok=True)
         clear_stale_lock()
-        MARKER.touch()
+        MARKER.write_text(str(time.time_ns()))  # Snakemake forgives a file with unchanged content
         say(messages.opening(PLAN))
     except OSError as error:
         sys.exit(f"Error: {DISK_FULL if is_disk_full(error) else error}")

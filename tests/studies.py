@@ -54,7 +54,7 @@ def plan_of(experiment=(), keep_outdated=False, **keys):
 
 
 def make_shards(run):
-    shards, data = run.source, run.source.source
+    shards, data = run.lineage()[1:]
     folder = Path(data.output).parent
     if not Path(data.output).exists():
         preprocess(data.settings, data.context["paths"], folder, data.stamp.summary())

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from fedtab import __version__
-from fedtab.cli.launch import find_study, launch
+from fedtab.cli.launch import find_studies, launch
 from fedtab.errors import FedtabError
 
 
@@ -16,8 +16,8 @@ def commands() -> None:
     """Compare federated trees and neural networks on tabular data.
 
     STUDY is a YAML file, or a shipped study by name: demo, paper, non-iid or heterogeneity.
-    Without it, study.yaml in this folder is used, or else the demo. Everything is written under
-    this folder.
+    Without it, study.yaml in this folder is used, or else the demo. Further files change the
+    first. Everything is written under this folder.
     """
 
 
@@ -25,7 +25,7 @@ def commands() -> None:
 @click.option(
     "--replace-outdated", is_flag=True, help="Retrain the runs that an upgrade has outdated."
 )
-@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[STUDY] [SNAKEMAKE...]")
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[STUDY]... [SNAKEMAKE]...")
 def run(arguments: tuple[str, ...], replace_outdated: bool) -> None:
     """Run a study, or what is left of it.
 
@@ -35,26 +35,26 @@ def run(arguments: tuple[str, ...], replace_outdated: bool) -> None:
 
 
 @commands.command()
-@click.argument("study", required=False)
-def plan(study: str | None) -> None:
+@click.argument("study", nargs=-1)
+def plan(study: tuple[str, ...]) -> None:
     """List a study's runs, what is done, and a rough cost."""
     from fedtab.cli.listing import list_plan
     from fedtab.study.plan import Plan
     from fedtab.study.study import read_study
 
-    click.echo("\n".join(list_plan(Plan(read_study(find_study(study)), keep_outdated=True))))
+    click.echo("\n".join(list_plan(Plan(read_study(*find_studies(study)), keep_outdated=True))))
 
 
 @commands.command()
-@click.argument("study", required=False)
-def report(study: str | None) -> None:
+@click.argument("study", nargs=-1)
+def report(study: tuple[str, ...]) -> None:
     """Draw what has finished so far, even while a study runs."""
     from fedtab.cli.partial import draw_partial
     from fedtab.study.plan import Plan
     from fedtab.study.study import read_study
 
     click.echo(
-        draw_partial(Plan(read_study(find_study(study)), keep_outdated=True)) / "report.html"
+        draw_partial(Plan(read_study(*find_studies(study)), keep_outdated=True)) / "report.html"
     )
 
 

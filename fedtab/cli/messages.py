@@ -38,16 +38,24 @@ def success(plan: Plan) -> list[str]:
     statuses = Counter(record.status for record in records)
     counts = ", ".join(f"{count} {status}" for status, count in statuses.items()) or "none"
     warnings = dict.fromkeys(w for record in records for w in record.details.get("warnings", ()))
-    made = ("report.html", "metrics.csv", "tables", "figures")
+    is_complete = all(step.is_done for step in plan.products.values())
+    made = ("report.html", "metrics.csv", "tables", "figures") if is_complete else ()
     return [
         "",
         f"Of {len(plan.runs)} runs: {counts}.",
         *_some([f"Warning: {warning}" for warning in warnings], MOST_LISTED, "see the report"),
         f"Results are in {root.absolute()}",
-        *(f"  {root / name}" for name in made if (root / name).exists()),
+        *(f"  {root / name}" for name in made),
+        *stale_products(plan),
         *outdated(plan, MOST_LISTED),
         *filter(None, [plan.study.settings.description.strip()]),
     ]
+
+
+def stale_products(plan: Plan) -> list[str]:
+    stale = [step.output for step in plan.products.values() if step.is_stale]
+    heading = "These show earlier results until the whole study has run:"
+    return [heading, *_some(stale, 3, "tables and figures")] if stale else []
 
 
 def failures(failed: Sequence[Step]) -> list[str]:

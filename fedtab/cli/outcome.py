@@ -6,23 +6,34 @@ from fedtab.cli import messages
 from fedtab.cli.partial import draw_partial, failed_since, mark_failed_runs, remove_partial
 from fedtab.errors import FedtabError
 from fedtab.job import DISK_FULL, is_disk_full
-from fedtab.stamp import write_stamp
+from fedtab.stamp import stamped_stems, write_stamp
 from fedtab.study.plan import Plan
+from fedtab.study.products import SIBLINGS
 
 
 def after_success(plan: Plan) -> list[str]:
     if all(step.is_done for step in (*plan.runs, *plan.products.values())):
         remove_partial(plan)
+        _remove_former_products(plan)
     return messages.success(plan)
+
+
+def _remove_former_products(plan: Plan) -> None:
+    """Tables and figures of ours that the study no longer has would pass for current ones."""
+    for folder, suffix in (("tables", ".md"), ("figures", ".png")):
+        for stem in stamped_stems(Path(plan.root, folder)):
+            if f"{stem}{suffix}" not in plan.products:
+                for ending in (suffix, *SIBLINGS[suffix]):
+                    Path(f"{stem}{ending}").unlink(missing_ok=True)
 
 
 def after_failure(plan: Plan, started: float) -> list[str]:
     failed = failed_since(plan, started)
-    lines = messages.failures(failed)
+    lines = [*messages.failures(failed), *messages.stale_products(plan)]
     if messages.has_no_space():
         return [*lines, DISK_FULL]
     if not failed:
-        return ["The study stopped early. The same command goes on from here."]
+        return [*lines, "The study stopped early. The same command goes on from here."]
     try:
         mark_failed_runs(plan, failed)
         if any(run.is_done for run in plan.runs):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fedtab.cli.messages import cause_of
 from fedtab.files import write_text
+from fedtab.job import INTERRUPTED
 from fedtab.runs.record import FAILURE
 from fedtab.study.plan import Plan
 from fedtab.study.products import product_steps
@@ -12,13 +13,14 @@ from fedtab.study.step import Step
 
 
 def failed_since(plan: Plan, started: float) -> list[Step]:
-    """The steps that wrote a log after `started`, but no result."""
+    """The steps that wrote a log after `started`, but no result, and not because of Ctrl-C."""
     return [
         step
         for step in plan
         if Path(step.log).exists()
         and Path(step.log).stat().st_mtime >= started
         and not Path(step.output).exists()
+        and cause_of(step) != INTERRUPTED
     ]
 
 
@@ -26,7 +28,7 @@ def mark_failed_runs(plan: Plan, failed: list[Step]) -> None:
     """Leave the cause where the run's record would be, also if its data was what failed."""
     causes = {step.output: cause_of(step) for step in failed}
     for run in plan.runs:
-        outputs = [path for step in run.lineage() for path in (step.output, *step.inputs)]
+        outputs = [path for step in run.lineage() for path in (step.output, *step.downloads)]
         cause = next((causes[path] for path in outputs if path in causes), None)
         if cause and not Path(run.output).exists():
             write_text(Path(run.output).with_name(FAILURE), cause + "\n")
@@ -38,7 +40,7 @@ def draw_partial(plan: Plan) -> Path:
 
     remove_partial(plan)
     stale = [Path(run.output).parent for run in plan.runs if run.is_stale]
-    for step in product_steps(plan.study, str(_folder(plan))):
+    for step in product_steps(plan.study, str(_folder(plan)), plan.run):
         make(step.settings, Path(plan.root), Path(step.output), stale)
     return _folder(plan)
 

@@ -43,8 +43,6 @@ def preprocess(
         "checksum": _checksum(checksums, table),
         "file_checksums": checksums,
         "incomplete_rows_dropped": dropped,
-        "credit": entry.get("credit", ""),
-        "licence": entry.get("licence", ""),
     }
     write_table(folder, table, origin, stamp)
 
@@ -61,7 +59,7 @@ def to_table(frame: pd.DataFrame, entry: dict[str, Any]) -> tuple[Table, int]:
     for name in (*names, *roles):
         # A site called NA is a site, unless the study says otherwise.
         missing = declared if name in roles[1:] else (*MISSING, *declared)
-        cleaned[name] = clean(frame[name], missing, values.get(name, {}))
+        cleaned[name] = clean(frame[name], missing, values.get(name, {}), entry.get("decimal", "."))
     frame = pd.DataFrame(cleaned, copy=False)
     needed = list(frame.columns) if entry.get("drop_incomplete") else roles
     frame = frame[frame.notna().any(axis=1)]

@@ -33,8 +33,9 @@ class ScoreFormat:
 def score_format(metric: str, means: Iterable[float | None]) -> ScoreFormat:
     if metric != "mse":
         return ScoreFormat(_PERCENTAGES[metric], unit=0.01)
-    # The lowest error gets four significant digits.
-    lowest = min(filter(None, means), default=1.0)
+    # The lowest error gets four significant digits, unless it is zero but for rounding.
+    errors = list(filter(None, means))
+    lowest = min((error for error in errors if error > 1e-9 * max(errors)), default=1.0)
     magnitude = max(math.floor(math.log10(lowest)), -300)
     if -2 <= magnitude <= 3:
         return ScoreFormat("MSE ↓", decimals=3 - magnitude)

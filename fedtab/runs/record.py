@@ -38,8 +38,6 @@ class DataSummary:
     classes: int  # 0 for regression
     groups: list[str]
     client_counts: list[list[int]]
-    credit: str = ""
-    licence: str = ""
 
 
 @dataclass(frozen=True)

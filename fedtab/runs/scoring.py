@@ -17,6 +17,7 @@ def add_scores(
     record: Record, model: Model | PersonalModels, shards: Shards, folder: Path
 ) -> Record:
     test, owner = shards.read_test(), shards.read_test_owners()
+    dealt = [int((owner == client).sum()) for client in range(len(shards.manifest["clients"]))]
     if isinstance(model, PersonalModels):
         has_model = np.isin(owner, [c for c, own in enumerate(model.models) if own is not None])
         record = _note_unscored(replace(record, scope="personal"), int((~has_model).sum()))
@@ -31,10 +32,10 @@ def add_scores(
     if not (np.isfinite(predicted).all() and np.isfinite(list(scores.values())).all()):
         return replace(record, status="diverged", reason="the predictions are not finite")
     write_predictions(folder, shards.schema, test, predicted)
-    shares = (np.flatnonzero(owner == c) for c in range(len(shards.manifest["clients"])))
+    shares = (np.flatnonzero(owner == c) for c in range(len(dealt)))
     client_scores = [
-        {"test_rows": len(own), **(score(test.target[own], predicted[own]) if len(own) else {})}
-        for own in shares
+        {"test_rows": rows, **(score(test.target[own], predicted[own]) if len(own) else {})}
+        for rows, own in zip(dealt, shares, strict=True)
     ]
     return replace(record, scores=scores, client_scores=client_scores)
 

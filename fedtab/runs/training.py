@@ -83,6 +83,9 @@ def _store(record: Record, fit: Fit, shards: Shards, folder: Path, threads: int)
     details = {**fit.details, "threads": threads}
     if note := shards.manifest["note"]:
         details["partition_note"] = note
+    if not any(client["valid"] for client in shards.manifest["clients"]):
+        warning = "No client has validation rows, so the last round is the one that is scored."
+        details["warnings"] = [*details.get("warnings", ()), warning]
     record = replace(record, status="ok", details=details)
     if progress.diverged:
         record = replace(record, status="diverged", reason=f"diverged by round {last.round}")
@@ -113,6 +116,4 @@ def _summarise(shards: Shards) -> DataSummary:
         classes=len(schema.classes),
         groups=manifest.get("groups", []),
         client_counts=[client["counts"] for client in manifest.get("clients", [])],
-        credit=manifest["origin"]["credit"],
-        licence=manifest["origin"]["licence"],
     )

@@ -1,5 +1,6 @@
 """The data sets that a study can name: the catalogue, its changes to it, and its own tables."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,7 +34,9 @@ class StudyDataset:
 
     @property
     def own_files(self) -> list[Path]:
-        return [(self.base / Path(path).expanduser()).absolute() for path in self.settings.path]
+        # Path.expanduser raises for an unknown user, where this leaves a path that isn't found.
+        paths = map(os.path.expanduser, self.settings.path)
+        return [(self.base / path).absolute() for path in paths]
 
     @cached_property
     def own_checksums(self) -> list[str]:
@@ -48,7 +51,9 @@ class StudyDataset:
     def spec(self) -> dict[str, Any]:
         """What preprocessing needs. Files count by their content, not by where they lie."""
         spec = self.settings.model_dump(
-            mode="json", exclude_defaults=True, exclude={"path", "files", "folder", "shape"}
+            mode="json",
+            exclude_defaults=True,
+            exclude={"path", "files", "folder", "shape", "credit", "licence"},
         )
         files = [
             file.model_dump(mode="json", exclude_defaults=True, exclude={"name", "urls"})

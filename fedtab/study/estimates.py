@@ -1,11 +1,13 @@
 """Rough time and memory of a job, from the size of its data. One CPU core is assumed."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from fedtab.data.table import FORMAT_VERSION
+from fedtab.errors import FedtabError
 from fedtab.files import read_versioned
 from fedtab.registry import MODEL_TYPES
 from fedtab.study.datasets import StudyDataset
@@ -45,13 +47,13 @@ class Estimate:
 def size_of(dataset: StudyDataset, manifest: Path, *, sampled: bool = True) -> Size:
     """From the catalogue; else from the preprocessed table; else guessed from the files."""
     settings = dataset.settings
+    cells = sum(path.stat().st_size for path in dataset.own_files) // BYTES_PER_CELL
+    rows, columns, classes = (cells or 2_000_000) // 20, 20, 2
     if shape := settings.shape:
         rows, columns, classes = shape.rows, shape.columns, shape.classes
-    elif sampled and manifest.exists():
-        rows, columns, classes = _stored_shape(manifest, manifest.stat().st_mtime_ns)
-    else:
-        cells = sum(path.stat().st_size for path in dataset.own_files) // BYTES_PER_CELL
-        rows, columns, classes = (cells or 2_000_000) // 20, 20, 2
+    elif sampled:
+        with suppress(FileNotFoundError, FedtabError):
+            rows, columns, classes = _stored_shape(manifest, manifest.stat().st_mtime_ns)
     if sampled and settings.rows:
         rows = min(rows, settings.rows)
     return Size(rows, columns, classes if classes > 2 else 1)

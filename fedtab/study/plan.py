@@ -54,7 +54,7 @@ class Plan:
     @cached_property
     def products(self) -> dict[str, Step]:
         """Metrics, tables, figures and the report, by output."""
-        return {step.output: step for step in product_steps(self.study, self.root)}
+        return {step.output: step for step in product_steps(self.study, self.root, self.run)}
 
     def data(self, name: str) -> Step:
         output = f"{self.root}/data/{name}/manifest.json"
@@ -66,7 +66,7 @@ class Plan:
                 settings=dataset.spec(),
                 code=code_digest("preprocess", READERS[dataset.settings.reader]),
                 context={"paths": dataset.own_files or list(dataset.downloads)},
-                inputs=tuple(dataset.downloads),
+                downloads=tuple(dataset.downloads),
                 given=[{**dataset.given, "path": None}, dataset.own_checksums],
                 keep_outdated=self.keep_outdated,
             )
@@ -83,8 +83,7 @@ class Plan:
                 settings={"kind": kind, "value": value, "clients": key.clients, "seed": key.seed},
                 code=code_digest("partition", PARTITIONERS[kind].module),
                 context={"data": PurePath(data.output).parent},
-                inputs=(data.output,),
-                source=data,
+                sources=(data,),
                 keep_outdated=self.keep_outdated,
             )
         return self._steps[output]
@@ -110,9 +109,8 @@ class Plan:
                     "shards": f"{self.root}/{key.shards}",
                     "algorithm_file": model.algorithm_file,
                 },
-                inputs=(shards.output,),
                 given=[model.type, model.values(given_only=True), own],
-                source=shards,
+                sources=(shards,),
                 keep_outdated=self.keep_outdated,
             )
         return self._steps[output]

@@ -1,13 +1,12 @@
 """What is made from a study's runs: metrics.csv, which tables and figures, and the report."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import PurePath
 from typing import Any
 
 from fedtab.registry import FIGURES, MODEL_TYPES, TABLES
-from fedtab.runs.grid import Grid, runs_of
-from fedtab.runs.record import RECORD
+from fedtab.runs.grid import Grid, RunKey, runs_of
 from fedtab.study.digest import code_digest
 from fedtab.study.step import Step
 from fedtab.study.study import Study
@@ -21,11 +20,12 @@ HEADINGS = {
     "to-target": "Rounds and bytes to a target",
     "costs": "Costs",
 }
+SIBLINGS = {".md": (".tex", ".csv", ".html"), ".png": (".pdf",)}
 TASKS = {"r2": "regression", "auc": "classification"}
 PLAIN = {"fedavg", "histogram", "solo", "centralised"}  # no rival to FedAvg among these
 
 
-def product_steps(study: Study, folder: str) -> list[Step]:
+def product_steps(study: Study, folder: str, run: Callable[[RunKey], Step]) -> list[Step]:
     """The steps that write into `folder`; the report, which shows the others, comes last."""
 
     def step(name: str, modules: list[str], grids: Sequence[Grid], **settings: Any) -> Step:
@@ -35,7 +35,8 @@ def product_steps(study: Study, folder: str) -> list[Step]:
             settings={"modules": modules, "selection": _selection(study, grids), **settings},
             code=code_digest("draw", *modules),
             context={"root": study.root},
-            inputs=tuple(f"{study.root}/{key.folder}/{RECORD}" for key in runs_of(grids)),
+            siblings=SIBLINGS.get(PurePath(name).suffix, ()),
+            sources=tuple(map(run, runs_of(grids))),
         )
 
     metrics = step("metrics.csv", ["fedtab.report.aggregate"], study.grids)
@@ -60,13 +61,23 @@ def product_steps(study: Study, folder: str) -> list[Step]:
         "figures": [f"figures/{PurePath(figure.output).stem}" for figure in figures],
     }
     report = step("report.html", ["fedtab.report.page"], study.grids, page=page)
-    shown = (shown.output for shown in (*tables, *figures))
-    return [metrics, *tables, *figures, replace(report, inputs=(*report.inputs, *shown))]
+    return [
+        metrics,
+        *tables,
+        *figures,
+        replace(report, sources=(*report.sources, *tables, *figures)),
+    ]
 
 
 def _tables(study: Study) -> Iterator[tuple[str, str, list[Grid], dict[str, Any]]]:
     """Yield each table's name, kind, runs and settings."""
-    yield "datasets", "datasets", study.grids, {"title": "Data sets"}
+    credits = {n: [d.settings.credit, d.settings.licence] for n, d in study.datasets.items()}
+    yield (
+        "datasets",
+        "datasets",
+        study.grids,
+        {"title": "Data sets", "options": {"credits": credits}},
+    )
     for kind, heading in HEADINGS.items():
         for name, grids in study.tables.items():
             settings: dict[str, Any] = {"title": f"{heading}: {name}"}

@@ -66,7 +66,9 @@ def _describe(kind: type[BaseModel], problem: Mapping[str, Any], place: str) -> 
     steps = (f"[{s}]" if isinstance(s, int) else f".{s}" for s in location if s != "[key]")
     where = (place + "".join(steps)).lstrip(".")
     if problem["type"] == "extra_forbidden":
-        return f"{where}: unknown key. {suggest(location[-1], _keys_at(kind, location[:-1]))}"
+        keys = _keys_at(kind, location[:-1])
+        meant = "trees" if location[-1] == "rounds" and "trees" in keys else location[-1]
+        return f"{where}: unknown key. {suggest(meant, keys)}"
     if problem["type"] == "missing":
         return f"{where} is required."
     shown = "an empty value" if value is None else f"{value!r:.80}"

@@ -18,10 +18,11 @@ def canonical(content: Any) -> str:
 
 @dataclass(frozen=True)
 class Step:
-    """output: the declared output, written last.
+    """output: the declared output, which has the stamp. `siblings` are further suffixes of it.
     settings: what shapes the result; `given` is the part of it that came from the user.
     context: what the job needs besides, such as the places of its inputs.
-    source: the step whose result this one is computed from.
+    sources: the steps whose results this one is computed from.
+    downloads: inputs that count by their checksums, which are among the settings.
     keep_outdated: a result that only an upgrade of fedtab has outdated counts as done.
     """
 
@@ -30,50 +31,64 @@ class Step:
     settings: dict[str, Any]
     code: str
     context: dict[str, Any] = field(default_factory=dict)
-    inputs: tuple[str, ...] = ()
+    siblings: tuple[str, ...] = ()
+    sources: tuple["Step", ...] = ()
+    downloads: tuple[str, ...] = ()
     given: Any = None
-    source: "Step | None" = None
     keep_outdated: bool = False
+
+    @cached_property
+    def outputs(self) -> list[str]:
+        return [self.output, *(str(Path(self.output).with_suffix(s)) for s in self.siblings)]
+
+    @cached_property
+    def stamp(self) -> Stamp:
+        """The stamp that the result gets if the job runs now."""
+        return self._stamp_after([source.wanted for source in self.sources])
+
+    @cached_property
+    def newest(self) -> Stamp:
+        """The stamp that it would get if its sources were made anew too."""
+        return self._stamp_after([source.newest for source in self.sources])
 
     @cached_property
     def stored(self) -> Stamp | None:
         return read_stamp(Path(self.output))
 
     @cached_property
-    def newest(self) -> Stamp:
-        """The stamp that the result would get if all were made anew."""
-        return self._stamp_after(self.source.newest if self.source else None)
+    def wanted(self) -> Stamp:
+        """The stamp with which the result counts as done."""
+        stamp, stored = self.stamp, self.stored if self.keep_outdated else None
+        if stored is None or not (stored.spec == stamp.spec or stored.given == stamp.given):
+            return stamp
+        # In a checkout, other code under the same version is the user's own edit.
+        return stored if IS_INSTALLED or stored.version != __version__ else stamp
 
     @cached_property
-    def stamp(self) -> Stamp:
-        """The stamp that the result should have now."""
-        if not self.keep_outdated:
-            return self.newest
-        fresh, stored = self._stamp_after(self.source.stamp if self.source else None), self.stored
-        if stored is None or not (stored.spec == fresh.spec or stored.given == fresh.given):
-            return fresh
-        # In a checkout, other code under the same version is the user's own edit.
-        return stored if IS_INSTALLED or stored.version != __version__ else fresh
-
-    @property
     def is_stale(self) -> bool:
-        return self.stored is not None and not self.stored.matches(self.stamp)
+        """There is a result, but of other or unknown settings or code."""
+        if self.stored is None:
+            return Path(self.output).exists()
+        return not self.stored.matches(self.wanted)
 
-    @property
+    @cached_property
     def is_done(self) -> bool:
-        return Path(self.output).exists() and not self.is_stale
+        return all(Path(output).exists() for output in self.outputs) and not self.is_stale
 
     @property
     def is_kept_outdated(self) -> bool:
-        return self.is_done and not self.stamp.matches(self.newest)
+        return self.keep_outdated and self.is_done and not self.wanted.matches(self.newest)
 
     def lineage(self) -> list["Step"]:
-        return [self, *(self.source.lineage() if self.source else ())]
+        return [self, *(step for source in self.sources for step in source.lineage())]
 
-    def _stamp_after(self, source: Stamp | None) -> Stamp:
-        """Each part includes the source's, so a change shows even if the source was deleted."""
-        given = canonical(self.given)
-        if source is None:
-            return Stamp(canonical(self.settings), self.code, fingerprint(given))
-        spec = canonical({**self.settings, "source": fingerprint(source.spec)})
-        return Stamp(spec, fingerprint(self.code, source.code), fingerprint(given, source.given))
+    def _stamp_after(self, sources: list[Stamp]) -> Stamp:
+        """Each part includes the sources', so a change shows whatever became of their files."""
+        settings = self.settings
+        if sources:
+            settings = {**settings, "sources": fingerprint(*(source.spec for source in sources))}
+        return Stamp(
+            canonical(settings),
+            fingerprint(self.code, *(source.code for source in sources)),
+            fingerprint(canonical(self.given), *(source.given for source in sources)),
+        )

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -55,8 +55,15 @@ class Study:
         return FigureSettings(**{**(changes.get(kind) or {}), **own})
 
 
-def read_study(path: Path) -> Study:
-    return load_study(read_yaml(path), [path])
+def read_study(*paths: Path) -> Study:
+    return load_study(reduce(_merged, map(read_yaml, paths)), paths)
+
+
+def _merged(first: Any, second: Any) -> Any:
+    """As Snakemake merges its config files: mappings key by key, and all else is replaced."""
+    if not (isinstance(first, dict) and isinstance(second, dict)):
+        return second
+    return {**first, **{key: _merged(first.get(key), value) for key, value in second.items()}}
 
 
 def load_study(content: Mapping[str, Any], files: Sequence[Path]) -> Study:

@@ -1,6 +1,8 @@
 # Snakemake reads this by itself. It overrides --profile, so it sets nothing about the machine.
 keep-going: true
 rerun-incomplete: true
+# The params `spec` and `code` already cover all that the other triggers would watch.
+rerun-triggers: [mtime, params]
 # The default scheduler takes longer than a small job when thousands are ready.
 scheduler: greedy
 scheduler-subsample: 200

@@ -220,8 +220,8 @@ def test_a_patient_is_never_on_both_sides(here):
 def test_a_fresh_process_makes_the_same_shards_and_another_seed_others(here):
     first, other = plan_of({"partitions": ["labels-2"]}, seeds=[0, 1]).runs
     made = [Shards.open(make_shards(run)).manifest["clients"] for run in (first, other)]
-    context = json.dumps(first.source.context, default=str)
-    arguments = ["--spec", first.source.stamp.spec, "--context", context, "--log", "log"]
+    context = json.dumps(first.sources[0].context, default=str)
+    arguments = ["--spec", first.sources[0].stamp.spec, "--context", context, "--log", "log"]
     script = WORKFLOW / "scripts" / "partition.py"
     subprocess.run(
         [sys.executable, script, *arguments, "--output", "again/manifest.json"], check=True

@@ -1,4 +1,5 @@
 import gzip
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,10 @@ def with_cell(column, value, row=6):
     table = visits().astype(object)
     table.loc[row, column] = value
     return table.to_csv(index=False)
+
+
+def dressed(pattern):
+    return visits().assign(age=visits().age.map(pattern.format)).to_csv(index=False)
 
 
 def assert_same(table, other):
@@ -65,8 +70,20 @@ def test_columns_get_their_types_and_keep_their_values():
         (CLEAN.partition("\n")[2], {"columns": list(visits())}),
         (gzip.compress(CLEAN.encode()), {"name": "visits.csv.gz"}),
         (visits().to_parquet(), {"name": "visits.parquet"}),
+        (visits().set_index("age").to_parquet(), {"name": "visits.parquet"}),
+        (visits().to_csv(), {}),
+        (visits().fillna({"dose": -99}).to_csv(index=False), {"missing": [-99]}),
+        (visits().fillna({"dose": 99}).to_csv(index=False), {"values": {"dose": {99: None}}}),
+        (
+            visits().rename(columns={"days": "a, b"}).to_csv(index=False, sep="|"),
+            {"drop": ["patient", "a, b"]},
+        ),
+        ("\n" + CLEAN, {}),
+        (CLEAN.encode("utf-8-sig"), {"encoding": "utf-8"}),
+        (CLEAN.replace(",", "\t").encode("utf-16"), {"encoding": "utf-16"}),
+        (visits().assign(days='One, "two"\nthree').to_csv(index=False), {}),
     ],
-    ids=range(14),
+    ids=itertools.count(),
 )
 def test_other_ways_to_save_a_table_give_the_same(content, changes):
     assert_same(load(content, **changes)[0], load()[0])
@@ -80,7 +97,19 @@ def test_other_ways_to_save_a_table_give_the_same(content, changes):
         (with_cell("outcome", "Home"), {}, "classes 'Home' and 'home'"),
         (visits().to_csv(index=False, sep=";", decimal=","), {}, 'decimal: ","'),
         (CLEAN.encode("cp1252"), {}, "visits.csv is not UTF-8.*encoding"),
-        (CLEAN[:-12], {}, "data row 300 has fewer than 7 cells"),
+        (CLEAN[:-12], {}, "Row #301: Expected 7 columns, got 5"),
+        (CLEAN[:-12], {"separator": ","}, "Expected 7 columns, got 5.*cut off"),
+        (CLEAN.replace(",east,", ',"east,', 2), {"separator": ","}, "a quotation mark in row"),
+        (dressed("{}%"), {}, "in column 'age'.*plain numbers"),
+        (dressed("${}"), {}, "in column 'age'.*plain numbers"),
+        (dressed("1 0{}"), {}, "in column 'age'.*plain numbers"),
+        (dressed("−{}"), {}, "in column 'age'.*plain numbers"),
+        (dressed("{} kg"), {}, "in column 'age'.*plain numbers"),
+        (CLEAN, {"decimal": ","}, "in column 'dose'.*such as -1234,5"),
+        (visits().assign(age=[*range(20), *"-" * 280]).to_csv(index=False), {}, "'-' in column"),
+        (b"PK\x03\x04\xff\xfe", {"name": "visits.zip"}, "visits.zip is not UTF-8"),
+        (gzip.compress(CLEAN.encode())[:-99], {"name": "v.csv.gz"}, "v.csv.gz cannot be read"),
+        (visits().assign(ward=b"\xff").to_parquet(), {"name": "v.parquet"}, "'ward' holds bytes"),
         (CLEAN + "1,2,3,4,5,6,7,8\n", {}, "same number of cells"),
         (CLEAN.replace("dose", "age"), {}, "several columns named 'age'"),
         (CLEAN, {"target": "Outcome"}, "'Outcome'.*Did you mean 'outcome'"),
@@ -90,7 +119,7 @@ def test_other_ways_to_save_a_table_give_the_same(content, changes):
         ("", {}, "visits.csv cannot be read as a table"),
         (CLEAN, {"name": "visits.parquet"}, "visits.parquet cannot be read as a table"),
     ],
-    ids=range(14),
+    ids=itertools.count(),
 )
 def test_an_ambiguous_or_broken_table_is_refused_with_its_cause(content, changes, message):
     with pytest.raises(FedtabError, match=message):

@@ -125,9 +125,10 @@ def test_r2_leaves_out_classification_and_keeps_unfinished_sets_as_gaps(tmp_path
 
 
 def test_datasets_gives_size_credit_and_licence(tmp_path):
-    data = replace(REGRESSION, train_rows=12_345, credit="Nash et al.", licence="CC BY 4.0")
+    data = replace(REGRESSION, train_rows=12_345)
     finish(tmp_path, next(iter(grid())), data=data)
-    known, unknown = datasets.build(select(tmp_path, grid("ab")), "").rows
+    credits = {"a": ["Nash et al.", "CC BY 4.0"]}
+    known, unknown = datasets.build(select(tmp_path, grid("ab")), "", credits).rows
     assert "|".join(texts(known)) == "a|regression|12,345|80|200|5||Nash et al.|CC BY 4.0"
     assert (unknown[0].text, unknown[1].mark) == ("b", "not run")
 

@@ -31,6 +31,8 @@ pytestmark = pytest.mark.usefixtures("here")
         ({}, {"device": "gpu"}, "device: 'gpu' is not allowed.*auto, cpu, cuda"),
         ({}, {"models": {"gbdt": {"dept": 3}}}, "models.gbdt.dept: unknown key.*mean 'depth'"),
         ({}, {"models": {"gbdt": {"depth": 0}}}, "models.gbdt.depth: 0 should be greater"),
+        ({}, {"models": {"rf": {"rounds": 3}}}, "models.rf.rounds: unknown key.*mean 'trees'"),
+        ({}, {"datasets": {"clinic": clinic(path="~nobody-such/x")}}, "x cannot be read"),
         ({}, {"models": {"gbtd": {"depth": 3}}}, "models.gbtd: unknown model.*mean 'gbdt'"),
         ({}, {"models": {"mlp": {"algorithm": "fedav"}}}, "'fedav'.*Did you mean 'fedavg'"),
         ({}, {"models": {"big": {"type": "mpl"}}}, "models.big.type: 'mpl'.*mean 'mlp'"),
@@ -95,11 +97,11 @@ def test_equal_settings_give_equal_specs_however_they_are_written():
 
 
 def test_a_path_is_relative_to_the_study_and_counts_by_content():
-    expected = plan_of().runs[0].source.stamp.spec
+    expected = plan_of().runs[0].sources[0].stamp.spec
     Path("my studies").mkdir()
     Path("visits.csv").rename("my studies/renamed.csv")
     changed = plan_of(datasets={"clinic": clinic(path="my studies/renamed.csv")})
-    assert changed.runs[0].source.stamp.spec == expected
+    assert changed.runs[0].sources[0].stamp.spec == expected
     Path("my studies/s.yaml").write_text(
         "name: s\nexperiments: [{datasets: [forest]}]\ndatasets: {forest: {path: renamed.csv}}"
     )
@@ -120,7 +122,7 @@ def test_tables_and_figures_follow_what_the_study_compares():
     assert products(["gbdt", "alone"]).keys() - plain.keys() == {"gains-e"}
     swept = products(["mlp", "prox"])
     assert swept.keys() - plain.keys() == {"to-target-e", "sweep-clinic"}
-    drawn_from = [Path(path).parts[-3] for path in swept["sweep-clinic"].inputs]
+    drawn_from = [Path(run.output).parts[-3] for run in swept["sweep-clinic"].sources]
     assert drawn_from == ["prox-mu-0.1", "prox-mu-1"]
     assert products(["gbdt"], target_score=0.8)["to-target-e"].settings["options"] == {
         "target": 0.8
@@ -133,6 +135,14 @@ def test_a_preset_uses_every_model_that_it_defines(name):
     used = {model.sweep.of if model.sweep else model.name for model in study.models.values()}
     assert used >= set(study.settings.models)
     assert not study.notices
+
+
+def test_a_second_file_changes_the_first():
+    Path("more.yaml").write_text("seeds: [7]\nmodels: {gbdt: {depth: 2}}")
+    study = read_study(PRESETS["paper"], Path("more.yaml"))
+    assert {run.seed for run in study.runs} == {7}
+    gbdt, xgb = (study.models[name].settings for name in ("gbdt", "xgb"))
+    assert (gbdt.depth, gbdt.patience, xgb.depth) == (2, 200, 6)
 
 
 def test_the_paper_is_its_whole_grid():

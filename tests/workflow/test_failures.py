@@ -80,7 +80,9 @@ def test_a_killed_run_goes_on_from_its_checkpoint(tmp_path):
     log.unlink()
     process = project.start("run")
     wait_until(lambda: log.exists() and log.read_text().count("\n") > 1, process)
-    kill(process)
+    os.killpg(process.pid, signal.SIGINT)
+    assert "stopped early" in process.communicate()[0]
+    assert not (tmp_path / LONG_RUN / "failure.txt").exists()
     resumed, following = log.read_text().splitlines()[:2]
     number = int(resumed.partition("resumed from round ")[2])
     assert f"round {number + 1}:" in following

@@ -58,6 +58,8 @@ def test_a_study_from_the_first_run_through_an_upgrade(wheel, tmp_path):
 
     project.edit("study.yaml", "xgb:\n    rounds: 3", "xgb:\n    rounds: 2")
     assert {job for job in project.pending("run") if "/" in job} == {"train clinic/iid/3/xgb/0"}
+    project.run("run", "--force", "./results/t/runs/clinic/iid/3/gbdt/0/record.json")
+    assert "2 runs (1 done, 1 changed)" in project.run("plan")
     project.run("run", "--replace-outdated", "results/t/metrics.csv")
     assert "2 runs (2 done)" in project.run("plan")
 
@@ -69,6 +71,9 @@ def test_presets_and_profiles_go_by_name(wheel, tmp_path):
     assert "train digits/labels-2/5/tabnet/0" in demo
     assert "Study paper, in results/paper: 2010 runs" in project.run("plan", "paper")
     assert "Did you mean 'paper'" in project.run("run", "papre", fails=True)
+    assert "no study 'gone.yaml'" in project.run("run", "--configfile", "gone.yaml", fails=True)
+    (tmp_path / "one.yaml").write_text("seeds: [5]")
+    assert "Study demo: 0 runs done, 42 left" in project.run("run", "demo", "-n", "one.yaml")
 
     project.run("init")
     assert "Study study, in results/study" in project.run("plan")

@@ -1,12 +1,13 @@
 """Change one thing in a finished study, and see which jobs would run."""
 
+import os
 import shutil
 from dataclasses import replace
 
 import pytest
 import yaml
 
-from tests.studies import SHORT, study_of
+from tests.studies import SHORT, clinic, study_of
 from tests.workflow.project import Project
 
 pytestmark = pytest.mark.xdist_group("rebuilds")
@@ -153,3 +154,50 @@ def test_touch_accepts_a_change_for_good(project):
     shutil.rmtree(project.folder / ".snakemake")
     assert project.pending() == set()
     assert before == {path: path.read_bytes() for path in before}
+
+
+def test_dates_retrain_nothing_even_without_snakemakes_notes(project):
+    shutil.rmtree(project.folder / ".snakemake")
+    for folder in ("runs", "shards", "data", "tables", "figures", "."):
+        for path in sorted((project.results / folder).glob("*" if folder == "." else "**/*")):
+            path.touch()
+    assert project.pending() == set()
+
+
+def test_tables_follow_their_runs_whatever_the_dates_say(project):
+    change_study(project, models={**SHORT, "rf": {"trees": 4}})
+    output = project.run("--cores", "1", "results/t/runs/diabetes/iid/3/rf/0/record.json")
+    assert "earlier results until the whole study has run:\n  results/t/metrics.csv" in output
+    for path in project.results.rglob("*"):
+        os.utime(path, (1e9, 1e9))
+    assert project.pending() == OF_B
+
+
+def test_deleted_data_is_made_again_for_new_runs_only(project):
+    for folder in ("data", "shards"):
+        shutil.rmtree(project.results / folder)
+    assert project.pending() == set()
+    change_study(project, experiments=with_first_experiment(models=["mlp", "resnet", "gbdt", "rf"]))
+    assert (
+        project.pending() == {"preprocess clinic", "partition clinic/iid/3/0"} | trains("rf") | OF_A
+    )
+
+
+def test_each_file_of_a_table_is_made_again_and_former_tables_go(project):
+    tables = project.results / "tables"
+    (tables / "costs-b.tex").unlink()
+    (tables / "mine.md").write_text("notes")
+    change_study(project, experiments=with_first_experiment(name="c"))
+    project.run("--cores", "2")
+    assert (tables / "costs-b.tex").exists()
+    assert {path.name for path in tables.glob("[sm]*.md")} == {
+        "scores-b.md",
+        "scores-c.md",
+        "mine.md",
+    }
+    assert not list(tables.glob("scores-a*"))
+
+
+def test_the_credit_of_a_data_set(project):
+    change_study(project, datasets={"clinic": clinic(credit="The clinic")})
+    assert project.pending() == {"table datasets", "report"}
