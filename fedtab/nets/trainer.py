@@ -46,6 +46,8 @@ class LocalTrainer:
 
     def drawn(self, round_number: int) -> np.ndarray:
         """The numbers of a round's participants, which every algorithm of a seed shares."""
+        if self.participant_count == self.clients:
+            return np.arange(self.clients)
         order = stream(self.seed, "participants", round_number).permutation(self.clients)
         return np.sort(order[: self.participant_count])
 

@@ -31,7 +31,7 @@ else:
 
 LayerKind = Literal["input", "norm", "head"]
 SGD_RATE = 0.05
-CLIPPED_SGD_RATE = 0.5  # for TabNet, whose gradients are clipped to a length of 1
+CLIPPED_SGD_RATE = 0.2  # for TabNet, whose gradients are clipped to a length of 1
 LARGEST_MU = 1e6
 
 

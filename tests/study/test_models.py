@@ -62,7 +62,7 @@ def test_the_values_give_the_same_settings_again(kind, algorithm):
         ({"algorithm": "scaffold", "optimizer": "adam"}, 0.001, True),
         ({"algorithm": "fednova", "momentum": 0.9}, 0.05, False),
         ({"algorithm": "fednova", "optimizer": "adam", "type": "tabnet"}, 0.02, True),
-        ({"algorithm": "fednova", "type": "tabnet"}, 0.5, False),
+        ({"algorithm": "fednova", "type": "tabnet"}, 0.2, False),
         ({"algorithm": "fedprox", "type": "tabnet"}, 0.02, False),
     ],
 )
