@@ -40,8 +40,8 @@ def load_algorithm(path: Path, name: str, taken: Collection[str]) -> Any:
     if name not in classes:
         own = [key for key, kind in classes.items() if kind.__module__ == module.__name__]
         raise ConflictError(f"algorithm: {path} has no class '{name}'. {suggest(name, own)}")
-    kind = classes[name]
-    if not issubclass(kind, base):
+    kind: Any = classes[name]
+    if base not in kind.__mro__:
         raise ConflictError(f"algorithm: {name} should be a subclass of {PUBLIC_MODULE}.FedAvg.")
     if not (inspect.isclass(kind.Settings) and issubclass(kind.Settings, AlgorithmSettings)):
         raise ConflictError(
