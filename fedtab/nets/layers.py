@@ -9,6 +9,15 @@ import torch
 from torch import Tensor, nn
 
 
+def by_client(x: Tensor, clients: int) -> Tensor:
+    """View a stacked batch as [clients, rows, columns], which a linear layer also takes."""
+    return x.view(-1, clients, x.shape[1]).transpose(0, 1)
+
+
+def interleaved(x: Tensor) -> Tensor:
+    return x.transpose(0, 1).reshape(-1, x.shape[2])
+
+
 class StackedLayer(nn.Module):
     """Stands in for a stock layer. It owns no weights: `use` lends it those of some clients.
 
@@ -42,9 +51,9 @@ class StackedLinear(StackedLayer):
 
     def forward(self, x: Tensor) -> Tensor:
         weight, *bias = self.leaves
-        x = x.view(-1, self.clients, self.inputs).transpose(0, 1)
-        y = torch.baddbmm(bias[0], x, weight) if bias else torch.bmm(x, weight)
-        return y.transpose(0, 1).reshape(-1, self.outputs)
+        if x.dim() == 2:
+            return interleaved(self.forward(by_client(x, self.clients)))
+        return torch.baddbmm(bias[0], x, weight) if bias else torch.bmm(x, weight)
 
 
 class StackedBatchNorm(StackedLayer):
@@ -76,6 +85,12 @@ class StackedBatchNorm(StackedLayer):
             self.eps,
         )
         return y.view(-1, self.columns)
+
+    def confine(self, x: Tensor, deviations: float) -> Tensor:
+        """Pull inputs in to this many running deviations from the running mean."""
+        mean, variance = self.running
+        reach = deviations * (variance + self.eps).sqrt()
+        return x.reshape(-1, len(mean)).clamp(mean - reach, mean + reach).view_as(x)
 
 
 class StackedLayerNorm(StackedLayer):

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from fedtab.data.schema import Schema
 from fedtab.federation.learner import Arrays, Federation
 from fedtab.nets.encoding import Encoding
-from fedtab.nets.layers import NORMS
+from fedtab.nets.layers import NORMS, StackedLinear, by_client, interleaved
 from fedtab.nets.learner import NetLearner, start_learner
 from fedtab.nets.model import NetModel, restore_model
 from fedtab.nets.network import Network
@@ -17,14 +17,19 @@ from fedtab.settings.nets import MlpSettings
 class Mlp(Network):
     def __init__(self, encoding: Encoding, outputs: int, settings: MlpSettings) -> None:
         super().__init__()
+        self.has_norm = settings.norm != "none"
         self.body = nn.Sequential()
         for before, after in pairwise((encoding.width, *settings.hidden)):
-            norm = [] if settings.norm == "none" else [NORMS[settings.norm](after)]
+            norm = [NORMS[settings.norm](after)] if self.has_norm else []
             self.body.extend([nn.Linear(before, after), *norm, nn.ReLU()])
         self.head = nn.Linear(settings.hidden[-1], outputs)
 
     def encode(self, inputs: Tensor) -> tuple[Tensor, None]:
-        return self.body(inputs), None
+        first = self.body[0]
+        if self.has_norm or not isinstance(first, StackedLinear):
+            return self.body(inputs), None
+        # Only normalisation needs the clients' rows interleaved, which costs a copy per layer.
+        return interleaved(self.body(by_client(inputs, first.clients))), None
 
 
 def start(federation: Federation, settings: MlpSettings) -> NetLearner:

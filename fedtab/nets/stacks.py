@@ -12,7 +12,7 @@ from fedtab.nets.examples import Examples
 from fedtab.nets.network import StackedNetwork
 
 # Numbers that one stack may hold. A CPU is fastest while they fit its cache.
-CPU_STACK_CELLS = 2**23
+CPU_STACK_CELLS = 2**22
 GPU_STACK_CELLS = 2**28
 
 

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from fedtab.data.schema import Schema
 from fedtab.federation.learner import Arrays, Federation
 from fedtab.nets.encoding import Encoding
+from fedtab.nets.layers import StackedBatchNorm
 from fedtab.nets.learner import NetLearner, start_learner
 from fedtab.nets.model import NetModel, restore_model
 from fedtab.nets.network import Network
@@ -18,6 +19,7 @@ from fedtab.nets.tabnet_parts import Ungrouped, replace_parts
 from fedtab.settings.nets import TabNetSettings
 
 SPARSITY_WEIGHT = 1e-3
+USUAL_BATCH = 128  # the largest that `auto` gives
 
 
 class TabNet(Network):
@@ -52,8 +54,15 @@ class TabNet(Network):
             # The inputs are standardised already, and a row's LayerNorm would mix its columns.
             self.encoder.initial_bn = nn.Identity()
         replace_parts(self.encoder, settings.norm)
+        # Among n rows none is over √(n - 1) deviations out. By the running statistics a rare
+        # category's flag can be hundreds out, where the network has never been trained.
+        rows = 0 if settings.batch_size == "auto" else settings.batch_size
+        self.farthest = (max(rows, USUAL_BATCH) - 1) ** 0.5
 
     def encode(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        norm = self.encoder.initial_bn
+        if not self.training and isinstance(norm, StackedBatchNorm):
+            inputs = norm.confine(inputs, self.farthest)
         # The encoder would build this prior on the CPU and copy it over at every step.
         prior = inputs.new_ones(len(inputs), self.columns)
         decisions, negative_entropy = self.encoder(inputs, prior)

@@ -1,9 +1,11 @@
 """The wheel, installed outside the checkout."""
 
+import re
 import shutil
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 from fedtab.layout import WORKFLOW
@@ -87,3 +89,24 @@ def test_help_loads_no_heavy_library():
     imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "click" in imported
     assert not {"numpy", "pydantic", "snakemake", "torch"} & set(imported)
+
+
+def test_the_algorithm_in_the_docs_runs_and_editing_it_retrains_its_own_runs(wheel, tmp_path):
+    page = (WORKFLOW / "docs" / "algorithms.md").read_text(encoding="utf-8")
+    method, study = re.search(r"```python\n(.*?)```\s*```yaml\n(.*?)```", page, re.DOTALL).groups()
+    project = Project(tmp_path, [])
+    install(wheel, tmp_path / "site", project)
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "my_method.py").write_text(method)
+    (tmp_path / "mine" / "s.yaml").write_text(study)
+    command = ("run", "mine/s.yaml", "results/median/figures/sweep-synthetic-small.png")
+    assert "2 ok" in project.run(*command)
+    runs = tmp_path / "results/median/runs/synthetic-small/dirichlet-0.5/5"
+    half, whole = (pd.read_csv(runs / f"median-step-{s}/0/history.csv") for s in ("0.5", "1"))
+    assert (whole.spread > 0).all()
+    assert whole.valid_loss[0] < half.valid_loss[0]
+
+    project.append("mine/my_method.py", "# A comment.\n")
+    assert "3 runs (1 to do, 2 done)" in project.run("plan", "mine/s.yaml")
+    project.append("mine/my_method.py")
+    assert "3 runs (1 to do, 2 changed)" in project.run("plan", "mine/s.yaml")
