@@ -50,6 +50,12 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
     return content
 
 
+def require_unchanged(path: Path, checksum: str) -> None:
+    """A job may start hours after it was planned, and must not pass off an edit as the original."""
+    if sha256(path) != checksum:
+        raise FedtabError(f"{path} was edited while the study ran. Run the study again.")
+
+
 def sha256(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()

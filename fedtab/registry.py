@@ -60,6 +60,8 @@ NET_ALGORITHMS = {
     "centralised": "fedtab.nets.algorithms.fedavg",  # on one client, which holds every row
 }
 
+PERSONAL_ALGORITHMS = ("fedbn", "partialfed", "per-fedavg", "fedrep", "adcol", "finetune", "solo")
+
 # Of the algorithms that have settings or needs of their own.
 ALGORITHM_SETTINGS: dict[str, type[algorithms.AlgorithmSettings]] = {
     "fedprox": algorithms.FedProxSettings,

@@ -56,7 +56,8 @@ def run_key(wildcards):
 def stamps_may_decide():
     """Not if jobs are forced, or if Snakemake would take a changed list of inputs for a change."""
     settings = workflow.dag_settings
-    is_forced = settings.forceall or settings.forcerun
+    forced_rules = set(settings.forcerun) - {"aggregate", "table", "figure", "report"}
+    is_forced = settings.forceall or settings.forcetargets or forced_rules
     return not is_forced and RerunTrigger.INPUT not in settings.rerun_triggers
 
 

@@ -79,7 +79,8 @@ class NetLearner(Learner):
 
     def train_round(self, number: int) -> Validation | None:
         self.algorithm.log = {}
-        model = self.algorithm.run_round(self.current, number)
+        # A copy, since `kept` may be this tensor and a user's algorithm may change it in place.
+        model = self.algorithm.run_round(self.current.clone(), number)
         if not isinstance(model, Tensor) or model.shape != self.current.shape:
             raise FedtabError(
                 f"A round of {self.settings.algorithm} should return the next model, a tensor of "

@@ -20,7 +20,7 @@ def add_scores(
     dealt = [int((owner == client).sum()) for client in range(len(shards.manifest["clients"]))]
     if isinstance(model, PersonalModels):
         has_model = np.isin(owner, [c for c, own in enumerate(model.models) if own is not None])
-        record = _note_unscored(replace(record, scope="personal"), int((~has_model).sum()))
+        record = _note_unscored(record, int((~has_model).sum()))
         test, owner = test.take(has_model), owner[has_model]
         if not len(test):
             return replace(record, status="skipped", reason="no client with a model has test rows")

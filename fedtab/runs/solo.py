@@ -1,15 +1,15 @@
 """The SOLO baseline for trees: each client trains alone, and keeps its own best round."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from fedtab.federation.channel import Channel
 from fedtab.federation.learner import Federation, PersonalModels
-from fedtab.federation.rounds import Progress, RoundResult
+from fedtab.federation.rounds import HOPELESS_LOSS, Progress, RoundResult
 from fedtab.runs.fitting import Fit, Fitter
 
 log = logging.getLogger(__name__)
@@ -23,30 +23,41 @@ def fit(fitter: Fitter, federation: Federation) -> Fit:
             alone = replace(federation, clients=[client], channel=Channel(1))
             fits[index] = replace(fitter, key=f"{fitter.key}-{index}").fit(alone)
     models: Any = [fits[i].model if i in fits else None for i in range(len(federation.clients))]
-    courses = [result.progress for result in fits.values()]
-    valid_rows = [len(federation.clients[index].valid) for index in fits]
-    rounds = max(len(course.history) for course in courses)
-    progress = Progress(
-        history=[_round(number, courses, valid_rows) for number in range(1, rounds + 1)],
-        best_round=max(course.best_round for course in courses),
-        seconds=sum(course.seconds for course in courses),
-        diverged=any(course.diverged for course in courses),
-    )
+    progress = _combined(fits, federation, fitter.settings.schedule().keep_last)
     details = max((r.details for r in fits.values()), key=lambda d: d.get("worker_peak_mb", 0))
     personal = PersonalModels(models) if progress.best_round else None
     return Fit(personal, progress, {**details, "bytes_computed": False})
 
 
-def _round(number: int, courses: Sequence[Progress], valid_rows: Sequence[int]) -> RoundResult:
-    """Means over all validation rows. A client that has stopped stays at its last round."""
-    lines = [course.history[min(number, len(course.history)) - 1] for course in courses]
-    scored = [
-        (line.valid_loss, line.valid_score, rows)
-        for line, rows in zip(lines, valid_rows, strict=True)
-        if line.valid_loss is not None
-    ]
-    loss = score = None
-    if scored:
-        table = np.array(scored)
-        loss, score = np.average(table[:, :2], axis=0, weights=table[:, 2]).tolist()
-    return RoundResult(number, loss, score, sum(line.seconds for line in lines), 0, 0)
+def _combined(fits: dict[int, Fit], federation: Federation, keep_last: bool) -> Progress:
+    """One history: each client's best model so far, over all validation rows."""
+    courses = [result.progress for result in fits.values()]
+    rounds = max(len(course.history) for course in courses)
+    totals, rows = np.zeros((rounds, 2)), 0
+    for index, result in fits.items():
+        if len(kept := _kept_so_far(result.progress, rounds, keep_last)):
+            rows += len(federation.clients[index].valid)
+            totals += len(federation.clients[index].valid) * kept
+    if federation.schema.task == "regression":
+        # A client's own loss is relative to its own variance, which may be tiny.
+        variance = np.concatenate([client.train.target for client in federation.clients]).var()
+        totals[:, 0] = totals[:, 1] / (variance or 1)
+    history = []
+    for number, total in enumerate(totals, 1):
+        seconds = sum(c.history[min(number, len(c.history)) - 1].seconds for c in courses)
+        loss, score = (total / rows).tolist() if rows else (None, None)
+        history.append(RoundResult(number, loss, score, seconds, 0, 0))
+    blew_up = any(c.diverged and c.history[-1].valid_loss is None for c in courses)
+    return Progress(
+        history=history,
+        best_round=max(course.best_round for course in courses),
+        seconds=history[-1].seconds,
+        diverged=blew_up or (history[-1].valid_loss or 0) > HOPELESS_LOSS,
+    )
+
+
+def _kept_so_far(course: Progress, rounds: int, keep_last: bool) -> np.ndarray:
+    """The loss and score [rounds, 2] of the model kept after each round; empty if unvalidated."""
+    lines = [(r.valid_loss, r.valid_score) for r in course.history if r.valid_loss is not None]
+    kept = lines if keep_last else list(accumulate(lines, min))
+    return np.array(kept + kept[-1:] * (rounds - len(kept)))

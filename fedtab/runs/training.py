@@ -11,7 +11,7 @@ from fedtab.data.shards import MANIFEST, Shards
 from fedtab.federation.channel import Channel
 from fedtab.federation.learner import Client, Federation
 from fedtab.files import sha256
-from fedtab.registry import MODEL_TYPES, model_settings
+from fedtab.registry import MODEL_TYPES, PERSONAL_ALGORITHMS, model_settings
 from fedtab.runs import machine
 from fedtab.runs.checkpoint import remove_checkpoints
 from fedtab.runs.fitting import Fit, Fitter
@@ -43,6 +43,7 @@ def train(
         **spec["run"],
         status="skipped",
         reason=shards.manifest.get("skipped", ""),
+        scope="personal" if spec["settings"]["algorithm"] in PERSONAL_ALGORITHMS else "global",
         data=_summarise(shards),
         model_type=spec["type"],
         settings=spec["settings"],

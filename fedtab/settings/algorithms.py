@@ -129,6 +129,11 @@ class PartialFedSettings(AlgorithmSettings):
                 "personal_layers: a linear model has one layer, so a fixed choice is either solo "
                 "or fedavg. Set `personal_layers: adaptive`, or use `type: mlp`."
             )
+        if set(self.personal_layers) == {"norm"} and getattr(self, "norm", None) == "none":
+            raise ConflictError(
+                "personal_layers: this network has no norm layers, so the run would be fedavg. "
+                "Set `norm: batch`, or name other layers."
+            )
         return self
 
 

@@ -1,6 +1,8 @@
 """The models that a study can name: the built-in ones, its changes to them, and its variants."""
 
+import json
 import math
+import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -8,7 +10,10 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from fedtab.errors import FedtabError, suggest
+from fedtab.files import sha256
 from fedtab.registry import ALGORITHM_SETTINGS, MODEL_TYPES, NET_ALGORITHMS, settings_class
 from fedtab.settings.base import ModelSettings
 from fedtab.settings.nets import ConflictError, NetSettings, names_a_file
@@ -35,6 +40,7 @@ class StudyModel:
     device: str | None  # None for a tree model
     algorithm_file: Path | None = None
     own_code: str = ""  # a digest of that file
+    own_checksum: str = ""  # of its very bytes
     own_imports: tuple[str, ...] = ()  # the modules of fedtab that it loads
     sweep: Sweep | None = None
 
@@ -110,16 +116,35 @@ def _resolve(name: str, given: dict[str, Any], device: str, base: Path) -> Study
     model = StudyModel(name, kind, settings, given.get("device", device))
     if file is None:
         return model
+    _require_plain_values(model, place)
     code, imports = own_file(file)
     imports = tuple(dict.fromkeys([PUBLIC_MODULE, *imports]))
-    return replace(model, algorithm_file=file, own_code=code, own_imports=imports)
+    return replace(
+        model, algorithm_file=file, own_code=code, own_checksum=sha256(file), own_imports=imports
+    )
+
+
+def _require_plain_values(model: StudyModel, place: str) -> None:
+    """A job gets its settings as JSON, so those of a user's class must survive that."""
+    values, kind = json.loads(json.dumps(model.values())), type(model.settings)
+    odd = [name for name, value in model.settings if isinstance(value, set | frozenset)]
+    try:
+        again = kind.model_validate(values)
+        odd += [n for n in values if getattr(again, n) != getattr(model.settings, n)]
+    except ValidationError as error:
+        odd += [str(part) for problem in error.errors() for part in problem["loc"][:1]]
+    if odd:
+        raise FedtabError(
+            f"{place}.{odd[0]} cannot be stored. Declare settings as finite numbers, text, "
+            "booleans or lists, without aliases or computed fields."
+        )
 
 
 def _algorithm_file(given: Mapping[str, Any], base: Path) -> Path | None:
     algorithm = given.get("algorithm")
     if not isinstance(algorithm, str) or not names_a_file(algorithm):
         return None
-    return (base / Path(split_reference(algorithm)[0]).expanduser()).absolute()
+    return (base / os.path.expanduser(split_reference(algorithm)[0])).absolute()  # noqa: PTH111 (Path raises)
 
 
 def _refuse_settings_of_others(given: Mapping[str, Any], fields: type[ModelSettings]) -> None:

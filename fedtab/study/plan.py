@@ -108,6 +108,7 @@ class Plan:
                 context={
                     "shards": f"{self.root}/{key.shards}",
                     "algorithm_file": model.algorithm_file,
+                    "algorithm_checksum": model.own_checksum,
                 },
                 given=[model.type, model.values(given_only=True), own],
                 sources=(shards,),

@@ -103,6 +103,9 @@ def _resolve(settings: StudySettings, base: Path) -> Study:
     notices = list(dict.fromkeys(notices))
     if not tables:
         raise FedtabError(" ".join(["No run is possible.", *notices]))
+    for table, target in targets.items():
+        tasks = {datasets[name].settings.task for grid in tables[table] for name in grid.datasets}
+        _check_target(table, target, tasks)
     grids = [grid for shared in tables.values() for grid in shared]
     datasets = {key.dataset: datasets[key.dataset] for grid in grids for key in grid}
     models = {name: models[name] for grid in grids for name in grid.models}
@@ -143,6 +146,14 @@ def _check_size(experiments: Sequence[Experiment], seeds: Sequence[int]) -> None
     runs = sum(math.prod(map(len, _axes(e, seeds))) for e in experiments)
     if runs > MAX_RUNS:
         raise FedtabError(f"The experiments make {runs:,} runs; the limit is {MAX_RUNS:,}.")
+
+
+def _check_target(table: str, target: float, tasks: Collection[str]) -> None:
+    if "classification" in tasks and (target > 1 or len(tasks) > 1):
+        raise FedtabError(
+            f"The target_score of '{table}' is {target:g}. Give an accuracy from 0 to 1 if all its "
+            "data sets have classes, or an MSE if none has."
+        )
 
 
 def _check_names(names: Iterable[str], known: Collection[str], place: str) -> None:

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fedtab.errors import FedtabError
 from fedtab.report.products import make
 from fedtab.report.table import write_table
 from fedtab.report.tables import auc, costs, gains, per_client, scores, to_target
@@ -165,7 +164,7 @@ def test_the_target_is_fedavgs_best_on_the_same_seed(tmp_path):
         "fedprox": ["70.00", "60.00", "never reached", "", "", ""],
         "histogram": ["30.00", "30.00", "2", "1.0×", "2.00 kB", "1.0×"],
         "lonely": ["no baseline", "50.00", "", "", "", ""],
-        "solo (personal)": ["70.00", "100.00", "1", "(3.0×)", "0 B", ""],
+        "solo (personal)": ["no baseline", "100.00", "", "", "", ""],
     }
 
 
@@ -194,10 +193,3 @@ def test_a_spec_can_set_the_target_and_an_error_must_fall_to_it(tmp_path):
     assert [(row["best"], row["rounds"], row["bytes_speedup"]) for row in rows] == [
         *(("1.0", "3.0", "1.0"), ("5.0", "2.0", "1.5"))
     ]
-
-
-@pytest.mark.parametrize("target", [85, -0.1, float("nan"), "0.8", True])
-def test_a_target_that_is_no_accuracy_is_refused(tmp_path, target):
-    finish(tmp_path, next(iter(grid())))
-    with pytest.raises(FedtabError, match=f"`target` is {target!r}"):
-        to_target.build(select(tmp_path, grid()), "", target)

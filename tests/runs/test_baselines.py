@@ -8,12 +8,16 @@ import pytest
 
 from fedtab.data.shards import Shards
 from fedtab.federation.channel import Channel
-from fedtab.federation.learner import Client, Federation
+from fedtab.federation.learner import Client, Federation, PersonalModels
 from fedtab.federation.rounds import run_rounds
+from fedtab.registry import NET_ALGORITHMS
+from fedtab.runs import solo
+from fedtab.runs.fitting import Fitter
 from fedtab.runs.model import read_model
 from fedtab.settings.trees import BoostingSettings
 from fedtab.trees import boosting
-from tests.studies import MODELS, SHORT, clinic, make_run, make_shards, plan_of
+from tests.studies import MODELS, SHORT, clinic, make_run, make_shards, plan_of, visits
+from tests.tables import federate, make_table
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -96,3 +100,43 @@ def test_each_client_is_scored_on_its_own_test_rows(algorithm):
     is_right = (rows.truth.astype(str) == rows.prediction.astype(str)).groupby(rows.client)
     assert [own["accuracy"] for own in record.client_scores] == is_right.mean().tolist()
     assert [own["test_rows"] for own in record.client_scores] == is_right.size().tolist()
+
+
+def test_the_history_of_tree_solo_describes_the_kept_models_on_one_scale():
+    table = visits()
+    table.loc[table.hospital == "C", "days"] = 10 + 1e-4 * table.age  # almost constant
+    table.to_csv("visits.csv", index=False)
+    entry = clinic(target="days", task="regression", drop=["patient", "outcome"])
+    variant = {"type": "gbdt", "algorithm": "solo", "rounds": 20, "learning_rate": 0.8}
+    experiment = {"models": ["alone"], "partitions": ["natural"], "clients": ["sites"]}
+    (run,) = plan_of(experiment, models={"alone": variant}, datasets={"clinic": entry}).runs
+    record, clients = make_run(run), Shards.open(make_shards(run)).read_clients()
+    models = read_model(Path(run.output).parent)[0].models
+    pairs = zip(models, clients, strict=True)
+    errors = np.concatenate([m.predict(valid.features) - valid.target for m, (_, valid) in pairs])
+    variance = np.concatenate([train.target for train, _ in clients]).var()
+    line = pd.read_csv(Path(run.output).with_name("history.csv")).iloc[
+        record.costs["best_round"] - 1
+    ]
+    assert line.valid_score == pytest.approx(np.mean(errors**2), rel=1e-5)
+    assert line.valid_loss == pytest.approx(line.valid_score / variance)
+
+
+def test_a_client_with_almost_no_variance_does_not_make_solo_diverge():
+    schema, rows = make_table(40, classes=0)
+    rows.target[20:] = np.where(np.arange(20) % 10 == 9, 1010, 1000 + np.arange(20) * 1e-3)
+    fitter = Fitter(boosting.start, BoostingSettings(rounds=3), Path(), "key")
+    assert not solo.fit(fitter, federate(schema, rows, np.arange(40) // 20)).progress.diverged
+
+
+@pytest.mark.parametrize("algorithm", NET_ALGORITHMS)
+def test_the_scope_of_a_record_is_that_of_its_stored_model(algorithm):
+    (run,) = runs_of("resnet", algorithm, ["quantity-0.5"], rounds=1)
+    record, (model, _) = make_run(run), read_model(Path(run.output).parent)
+    assert record.status == "ok"
+    assert isinstance(model, PersonalModels) == (record.scope == "personal")
+
+
+def test_a_personal_run_without_a_model_is_still_personal():
+    record = make_run(runs_of("mlp", "finetune", ["iid"], optimizer="sgd", learning_rate=1e30)[0])
+    assert (record.status, record.scope, record.scores) == ("diverged", "personal", {})

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from fedtab.errors import FedtabError
 from fedtab.report.baselines import DEFAULT_ALGORITHMS, Baselines
 from fedtab.report.client_scores import METRIC_OF_TASK
 from fedtab.report.csv_file import Value
@@ -42,7 +41,6 @@ class Race:
 
 def build(selection: Selection, title: str, target: float | None = None) -> Table:
     """target: an accuracy as a fraction, or an MSE. By default the baseline's best, per seed."""
-    _check(target, selection)
     naming = DivisionRows(selection)
     defaults = Baselines(selection, DEFAULT_ALGORITHMS)
     rows: list[list[Cell]] = []
@@ -51,7 +49,10 @@ def build(selection: Selection, title: str, target: float | None = None) -> Tabl
     for division, models in naming.divisions.items():
         metric = METRIC_OF_TASK.get(selection.tasks.get(division.dataset, ""), "")
         histories = {model: _histories(selection, runs) for model, runs in models.items()}
-        baselines = {model: defaults.of(model, models) for model in models}
+        baselines = {
+            model: None if model in selection.personal else defaults.of(model, models)
+            for model in models
+        }
         races = {
             model: _race(histories[model], histories[baseline] if baseline else {}, target, metric)
             for model, baseline in baselines.items()
@@ -60,14 +61,14 @@ def build(selection: Selection, title: str, target: float | None = None) -> Tabl
         for model, runs in models.items():
             seeds, baseline = summarise(runs, "rounds"), baselines[model]
             computed = any(run.record and run.record.details.get("bytes_computed") for run in runs)
-            race, personal = races[model], model in selection.personal
+            race = races[model]
             rows.append(
                 [
                     *naming.cells(division),
                     Cell(naming.label(model), mark=seeds_mark(seeds)),
                     Cell(selection.labels[baseline] if baseline else ""),
                     Cell(form.heading),
-                    *_cells(race, form, len(seeds.values), personal=personal, computed=computed),
+                    *_cells(race, form, len(seeds.values), computed=computed),
                 ]
             )
             groups.append(naming.group(division, model))
@@ -88,18 +89,6 @@ def build(selection: Selection, title: str, target: float | None = None) -> Tabl
         naming_columns=len(naming.header) + 3,
         groups=groups,
     )
-
-
-def _check(target: object, selection: Selection) -> None:
-    if target is None:
-        return
-    most = 1 if "classification" in selection.tasks.values() else math.inf
-    number = target if isinstance(target, int | float) and not isinstance(target, bool) else -1
-    if not (0 <= number <= most and math.isfinite(number)):
-        raise FedtabError(
-            f"The table's `target` is {target!r}. Give an accuracy from 0 to 1, or, if all the "
-            "table's data sets are for regression, an MSE of at least 0."
-        )
 
 
 def _histories(selection: Selection, runs: Sequence[Run]) -> Histories:
@@ -149,14 +138,12 @@ def _mean(values: Sequence[float]) -> float | None:
     return fmean(values) if values else None
 
 
-def _cells(
-    race: Race, form: ScoreFormat, finished: int, *, personal: bool, computed: bool
-) -> list[Cell]:
+def _cells(race: Race, form: ScoreFormat, finished: int, *, computed: bool) -> list[Cell]:
     def factor(speedup: float | None) -> Cell:
         if speedup is None:
             return Cell()
         text = f"{speedup:,.1f}×" if speedup >= 0.95 or not speedup else f"{speedup:.2g}×"
-        return Cell(f"({text})" if personal else text)
+        return Cell(text)
 
     if race.best is None:
         return [Cell(), Cell(mark="no validation score" if finished else ""), *[Cell()] * 4]
@@ -190,7 +177,7 @@ def _notes(selection: Selection, target: float | None) -> list[str]:
         "the means are over those and flatter the model.",
     ]
     if selection.personal:
-        notes.append(f"{PERSONAL_NOTE} Such a model's speed-ups are in brackets for that reason.")
+        notes.append(f"{PERSONAL_NOTE} Such a model therefore has no baseline here.")
     if any(record.details.get("bytes_computed") for record in selection.records):
         notes.append(COMPUTED_NOTE)
     return notes
