@@ -29,6 +29,10 @@ rule all:
         "all"
 
 
+onstart:
+    stop_polling()
+
+
 onsuccess:
     finish_well()
 

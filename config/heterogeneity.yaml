@@ -19,7 +19,7 @@ experiments:
     models: [fedavg-pair, fednova-pair]
 
 models:
-  xgb: {rounds: 100}
+  xgb: {rounds: 10, learning_rate: 0.3} # the library's own default rate
   centralised:
     <<: &net {type: mlp, rounds: 10, optimizer: sgd, learning_rate: 0.05, batch_size: 128}
     algorithm: centralised

@@ -48,6 +48,17 @@ def start():
     return MARKER.stat().st_mtime
 
 
+def stop_polling():
+    """Drop Snakemake's default limit of 100 starts a second, unless the user has set another.
+
+    With any limit, Snakemake 9.27 gains a timer for each finished job that wakes the scheduler
+    every second for good. After a few hundred jobs that takes a whole core.
+    """
+    limiter = workflow.scheduler.job_rate_limiter
+    if limiter is not None and (limiter.max_jobs, limiter.timespan) == (100, 1):
+        workflow.scheduler.job_rate_limiter = None
+
+
 def finish_well():
     if workflow.touch:
         outcome.accept_touched(PLAN, STARTED)
