@@ -16,7 +16,7 @@ experiments:
     datasets: [digits]
     partitions: [iid, labels-2]
     models: [mlp, resnet, tabnet, rf, gbdt, xgb]
-    clients: [5, 20]
+    clients: [10, 20]
 
 models:
   mlp: {rounds: 40, learning_rate: 0.005}

@@ -70,7 +70,7 @@ def test_presets_and_profiles_go_by_name(wheel, tmp_path):
     project = Project(tmp_path, [])
     install(wheel, tmp_path / "site", project)
     demo = project.pending("run", "--profile", "slurm")
-    assert "train digits/labels-2/5/tabnet/0" in demo
+    assert "train digits/labels-2/10/tabnet/0" in demo
     assert "Study paper, in results/paper: 2010 runs" in project.run("plan", "paper")
     assert "Did you mean 'paper'" in project.run("run", "papre", fails=True)
     assert "no study 'gone.yaml'" in project.run("run", "--configfile", "gone.yaml", fails=True)
