@@ -50,10 +50,10 @@ def read_stamp(output: Path) -> Stamp | None:
     return Stamp(content["spec"], content["code"], content["given"], content["version"])
 
 
-def stamped_stems(folder: Path) -> list[Path]:
-    """The results in `folder` that fedtab made, without their suffixes."""
+def stamped_outputs(folder: Path) -> list[Path]:
+    """The results in `folder` that fedtab made."""
     return [folder / path.stem.removeprefix(".") for path in folder.glob(".*.stamp")]
 
 
 def _beside(output: Path) -> Path:
-    return output.with_name(f".{output.stem}.stamp")
+    return output.with_name(f".{output.name}.stamp")

@@ -6,7 +6,7 @@ from fedtab.cli import messages
 from fedtab.cli.partial import draw_partial, failed_since, mark_failed_runs, remove_partial
 from fedtab.errors import FedtabError
 from fedtab.job import DISK_FULL, is_disk_full
-from fedtab.stamp import stamped_stems, write_stamp
+from fedtab.stamp import stamped_outputs, write_stamp
 from fedtab.study.plan import Plan
 from fedtab.study.products import SIBLINGS
 
@@ -20,11 +20,11 @@ def after_success(plan: Plan) -> list[str]:
 
 def _remove_former_products(plan: Plan) -> None:
     """Tables and figures of ours that the study no longer has would pass for current ones."""
-    for folder, suffix in (("tables", ".md"), ("figures", ".png")):
-        for stem in stamped_stems(Path(plan.root, folder)):
-            if f"{stem}{suffix}" not in plan.products:
-                for ending in (suffix, *SIBLINGS[suffix]):
-                    Path(f"{stem}{ending}").unlink(missing_ok=True)
+    for folder in ("tables", "figures"):
+        for output in stamped_outputs(Path(plan.root, folder)):
+            if str(output) not in plan.products:
+                for suffix in (output.suffix, *SIBLINGS[output.suffix]):
+                    output.with_suffix(suffix).unlink(missing_ok=True)
 
 
 def after_failure(plan: Plan, started: float) -> list[str]:
