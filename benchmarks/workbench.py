@@ -23,7 +23,8 @@ from fedtab.errors import FedtabError
 from fedtab.federation.channel import Channel
 from fedtab.federation.learner import Client, Federation
 from fedtab.layout import PACKAGE, WORKFLOW
-from fedtab.registry import MODEL_TYPES, model_settings
+from fedtab.registry import MODEL_TYPES
+from fedtab.settings.models import model_settings
 from fedtab.study.plan import Plan
 from fedtab.study.step import Step, canonical
 from fedtab.study.study import load_study

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
 
     from fedtab.predict.predictor import Predictor
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 __all__ = ["load_model"]
 
 

@@ -1,112 +1,115 @@
 """The names that a study can use, and the modules behind them.
 
-Modules are named, not imported, so that a job loads only what it needs. This file is in no code
-digest: adding a line here retrains nothing.
+Modules and classes are named, not imported, so that a job loads only what it needs. This file is
+in no code digest: adding a line here retrains nothing.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal
-
-from fedtab.settings import algorithms
-from fedtab.settings.base import ModelSettings
-from fedtab.settings.joined import joined, joined_with_file
-from fedtab.settings.nets import (
-    LinearSettings,
-    MlpSettings,
-    NetSettings,
-    ResNetSettings,
-    TabNetSettings,
-    names_a_file,
-)
-from fedtab.settings.trees import BoostingSettings, ForestSettings, XgbSettings
+from typing import Literal
 
 
 @dataclass(frozen=True)
 class ModelType:
     label: str
     module: str
-    settings: type[ModelSettings]
+    settings: str  # a class in `fedtab.settings`, as module:Class
 
 
 MODEL_TYPES = {
-    "mlp": ModelType("F-MLP", "fedtab.nets.mlp", MlpSettings),
-    "resnet": ModelType("F-ResNet", "fedtab.nets.resnet", ResNetSettings),
-    "tabnet": ModelType("FedTab", "fedtab.nets.tabnet", TabNetSettings),
-    "rf": ModelType("F-RF", "fedtab.trees.forest", ForestSettings),
-    "gbdt": ModelType("F-GBDT", "fedtab.trees.boosting", BoostingSettings),
-    "xgb": ModelType("F-XGB", "fedtab.trees.xgb", XgbSettings),
-    "linear": ModelType("F-Linear", "fedtab.nets.linear", LinearSettings),
+    "mlp": ModelType("F-MLP", "fedtab.nets.mlp", "nets:MlpSettings"),
+    "resnet": ModelType("F-ResNet", "fedtab.nets.resnet", "nets:ResNetSettings"),
+    "tabnet": ModelType("FedTab", "fedtab.nets.tabnet", "nets:TabNetSettings"),
+    "rf": ModelType("F-RF", "fedtab.trees.forest", "trees:ForestSettings"),
+    "gbdt": ModelType("F-GBDT", "fedtab.trees.boosting", "trees:BoostingSettings"),
+    "xgb": ModelType("F-XGB", "fedtab.trees.xgb", "trees:XgbSettings"),
+    "linear": ModelType("F-Linear", "fedtab.nets.linear", "nets:LinearSettings"),
 }
 
 MASKS_MODULE = "fedtab.explain.masks"  # explains a tabnet
 
+
+@dataclass(frozen=True)
+class Role:
+    """What an algorithm is to the rest of fedtab. Other code asks this, never the name.
+
+    training: clients train together, each alone, or not at all because their rows are pooled.
+    is_personal: each client ends with a model of its own. Otherwise there is one global model.
+    sends: what the server needs from the clients while they train.
+    """
+
+    training: Literal["federated", "alone", "pooled"] = "federated"
+    is_personal: bool = False
+    sends: Literal["sums", "representations", "whole trees", "rows", "nothing"] = "sums"
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.training != "federated"
+
+    @property
+    def is_alone(self) -> bool:
+        return self.training == "alone"
+
+    @property
+    def is_pooled(self) -> bool:
+        return self.training == "pooled"
+
+
+_PERSONAL = Role(is_personal=True)
+_ALONE = Role("alone", is_personal=True, sends="nothing")
+_POOLED = Role("pooled", sends="rows")
+
+# Every model type has these two.
+BASELINES = {"solo": _ALONE, "centralised": _POOLED}
+
+
+@dataclass(frozen=True)
+class NetAlgorithm:
+    name: str  # of its file in `fedtab.nets.algorithms`
+    settings: str = ""  # its class in `fedtab.settings.algorithms`, if it has settings or needs
+    role: Role = Role()
+
+    @property
+    def module(self) -> str:
+        return f"fedtab.nets.algorithms.{self.name}"
+
+
 NET_ALGORITHMS = {
-    "fedavg": "fedtab.nets.algorithms.fedavg",
-    "fedprox": "fedtab.nets.algorithms.fedprox",
-    "scaffold": "fedtab.nets.algorithms.scaffold",
-    "fednova": "fedtab.nets.algorithms.fednova",
-    "moon": "fedtab.nets.algorithms.moon",
-    "fedavgm": "fedtab.nets.algorithms.fedavgm",
-    "fedadam": "fedtab.nets.algorithms.fedadam",
-    "fedyogi": "fedtab.nets.algorithms.fedyogi",
-    "fedbn": "fedtab.nets.algorithms.fedbn",
-    "partialfed": "fedtab.nets.algorithms.partialfed",
-    "per-fedavg": "fedtab.nets.algorithms.per_fedavg",
-    "fedrep": "fedtab.nets.algorithms.fedrep",
-    "adcol": "fedtab.nets.algorithms.adcol",
-    "finetune": "fedtab.nets.algorithms.finetune",
-    "solo": "fedtab.nets.algorithms.solo",
-    "centralised": "fedtab.nets.algorithms.fedavg",  # on one client, which holds every row
+    "fedavg": NetAlgorithm("fedavg"),
+    "fedprox": NetAlgorithm("fedprox", "FedProxSettings"),
+    "scaffold": NetAlgorithm("scaffold", "ScaffoldSettings"),
+    "fednova": NetAlgorithm("fednova", "FedNovaSettings"),
+    "moon": NetAlgorithm("moon", "MoonSettings"),
+    "fedavgm": NetAlgorithm("fedavgm", "FedAvgMSettings"),
+    "fedadam": NetAlgorithm("fedadam", "FedAdamSettings"),
+    "fedyogi": NetAlgorithm("fedyogi", "FedAdamSettings"),
+    "fedbn": NetAlgorithm("fedbn", "FedBnSettings", _PERSONAL),
+    "partialfed": NetAlgorithm("partialfed", "PartialFedSettings", _PERSONAL),
+    "per-fedavg": NetAlgorithm("per_fedavg", "PerFedAvgSettings", _PERSONAL),
+    "fedrep": NetAlgorithm("fedrep", "FedRepSettings", _PERSONAL),
+    "adcol": NetAlgorithm(
+        "adcol", "AdcolSettings", Role(is_personal=True, sends="representations")
+    ),
+    "finetune": NetAlgorithm("finetune", "FinetuneSettings", _PERSONAL),
+    "solo": NetAlgorithm("solo", role=_ALONE),
+    "centralised": NetAlgorithm("fedavg", role=_POOLED),  # on one client, which holds every row
 }
 
-PERSONAL_ALGORITHMS = ("fedbn", "partialfed", "per-fedavg", "fedrep", "adcol", "finetune", "solo")
-
-# Of the algorithms that have settings or needs of their own.
-ALGORITHM_SETTINGS: dict[str, type[algorithms.AlgorithmSettings]] = {
-    "fedprox": algorithms.FedProxSettings,
-    "scaffold": algorithms.ScaffoldSettings,
-    "fednova": algorithms.FedNovaSettings,
-    "moon": algorithms.MoonSettings,
-    "fedavgm": algorithms.FedAvgMSettings,
-    "fedadam": algorithms.FedAdamSettings,
-    "fedyogi": algorithms.FedAdamSettings,
-    "fedbn": algorithms.FedBnSettings,
-    "partialfed": algorithms.PartialFedSettings,
-    "per-fedavg": algorithms.PerFedAvgSettings,
-    "fedrep": algorithms.FedRepSettings,
-    "adcol": algorithms.AdcolSettings,
-    "finetune": algorithms.FinetuneSettings,
+TREE_ALGORITHMS = {
+    "histogram": Role(),
+    **dict.fromkeys(("bagging", "cyclic", "fel"), Role(sends="whole trees")),
+    **BASELINES,
 }
 
 
-def settings_class(
-    model_type: str, values: Mapping[str, Any], algorithm_file: Path | None = None
-) -> type[ModelSettings]:
-    """The class for `values`. A network's depends on its algorithm, whose file this may run."""
-    kind, algorithm = MODEL_TYPES[model_type].settings, str(values.get("algorithm"))
-    if not issubclass(kind, NetSettings):
-        return kind
-    if algorithm_file is not None:
-        return joined_with_file(kind, algorithm, algorithm_file)
-    return joined(kind, ALGORITHM_SETTINGS[algorithm]) if algorithm in ALGORITHM_SETTINGS else kind
+_ROLES = TREE_ALGORITHMS | {name: algorithm.role for name, algorithm in NET_ALGORITHMS.items()}
 
 
-def model_settings(
-    model_type: str, values: Mapping[str, Any], algorithm_file: Path | None = None
-) -> ModelSettings:
-    """The settings to train with."""
-    return settings_class(model_type, values, algorithm_file).model_validate(values)
+def role_of(algorithm: object) -> Role:
+    """Any other value, such as a class in a user's file, is federated and global."""
+    return _ROLES.get(str(algorithm), Role())
 
 
-def stored_settings(model_type: str, values: Mapping[str, Any]) -> ModelSettings:
-    """The settings to restore a trained model with. No user's file is run, or needed."""
-    kind = settings_class(model_type, values)
-    if names_a_file(str(values.get("algorithm"))):
-        values = {name: value for name, value in values.items() if name in kind.model_fields}
-    return kind.model_validate(values)
-
+PERSONAL_ALGORITHMS = tuple(name for name in NET_ALGORITHMS if role_of(name).is_personal)
 
 READERS = {
     "table": "fedtab.data.readers.tables",

@@ -8,19 +8,13 @@ from dataclasses import dataclass, field
 
 from fedtab.federation.channel import Channel
 from fedtab.federation.learner import DivergedError, Learner
+from fedtab.settings.base import Schedule
 
 log = logging.getLogger(__name__)
 
 # Guessing has a loss near 1 for regression, and of log(classes) otherwise. Normalisation layers
 # can keep a wrecked network finite, so a run that never gets below this has diverged too.
 HOPELESS_LOSS = 1000.0
-
-
-@dataclass(frozen=True)
-class Schedule:
-    rounds: int
-    patience: int | None = None  # stop after this many rounds without a lower validation loss
-    keep_last: bool = False  # return the last round, whatever the validation loss says
 
 
 @dataclass(frozen=True)

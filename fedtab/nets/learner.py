@@ -40,7 +40,7 @@ def start_learner(
 
 def _algorithm_of(settings: NetSettings) -> type[Algorithm]:
     own: Any = settings.own_algorithm
-    return own or importlib.import_module(NET_ALGORITHMS[settings.algorithm]).ALGORITHM
+    return own or importlib.import_module(NET_ALGORITHMS[settings.algorithm].module).ALGORITHM
 
 
 class NetLearner(Learner):

@@ -10,8 +10,9 @@ from fedtab.data.schema import Schema
 from fedtab.errors import FedtabError
 from fedtab.federation.learner import Arrays, Model, PersonalModels
 from fedtab.files import read_versioned, write_json
-from fedtab.registry import MODEL_TYPES, stored_settings
+from fedtab.registry import MODEL_TYPES
 from fedtab.runs.arrays import read_arrays, write_arrays
+from fedtab.settings.models import stored_settings
 
 FORMAT_VERSION = 1
 DESCRIPTION = "model.json"

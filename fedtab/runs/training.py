@@ -9,7 +9,7 @@ from fedtab.data.allotment import ImpossibleError
 from fedtab.data.shards import MANIFEST, Shards
 from fedtab.files import sha256
 from fedtab.memory import peak_mb
-from fedtab.registry import PERSONAL_ALGORITHMS, model_settings
+from fedtab.registry import PERSONAL_ALGORITHMS
 from fedtab.runs import machine
 from fedtab.runs.checkpoint import remove_checkpoints
 from fedtab.runs.federating import fit_shards, fitter_for
@@ -18,6 +18,7 @@ from fedtab.runs.model import ARRAYS, DESCRIPTION, write_model
 from fedtab.runs.predictions import PREDICTIONS
 from fedtab.runs.record import FAILURE, HISTORY, DataSummary, Record, write_history, write_record
 from fedtab.runs.scoring import add_scores
+from fedtab.settings.models import model_settings
 from fedtab.stamp import fingerprint
 
 log = logging.getLogger(__name__)

@@ -1,6 +1,6 @@
 """What each algorithm for networks adds to a network's settings, and what it needs of them.
 
-`fedtab.registry.settings_class` joins one of these classes with the network's.
+`fedtab.settings.models.settings_class` joins one of these classes with the network's.
 """
 
 from typing import TYPE_CHECKING, Any, Literal, Self, get_args

@@ -1,5 +1,6 @@
 """What all settings have in common."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -13,7 +14,6 @@ from pydantic import (
 )
 
 from fedtab.errors import FedtabError
-from fedtab.federation.rounds import Schedule
 
 
 class ConflictError(FedtabError):
@@ -34,6 +34,13 @@ Number = Annotated[float, BeforeValidator(_refuse_yes_no), Field(allow_inf_nan=F
 def is_off(value: Any) -> bool:
     """For `Field(exclude_if=...)`: a feature that is not asked for stays out of a job's spec."""
     return value is None or value is False
+
+
+@dataclass(frozen=True)
+class Schedule:
+    rounds: int
+    patience: int | None = None  # stop after this many rounds without a lower validation loss
+    keep_last: bool = False  # return the last round, whatever the validation loss says
 
 
 class Settings(BaseModel):

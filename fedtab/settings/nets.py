@@ -11,6 +11,7 @@ from pydantic import (
 )
 
 from fedtab.errors import suggest
+from fedtab.registry import NET_ALGORITHMS, role_of
 from fedtab.settings.base import ConflictError, Integer, Number, RoundSettings, is_off
 
 Device = Literal["auto", "cpu", "cuda"]
@@ -47,14 +48,14 @@ class NetSettings(RoundSettings):
     own_algorithm: ClassVar[type | None] = None  # the class from a user's file
 
     def without_effect(self) -> dict[str, str]:
-        void = {}
+        void, role = {}, role_of(self.algorithm)
         if self.optimizer != "sgd":
             void["momentum"] = "needs `optimizer: sgd`"
-        if self.algorithm in ("solo", "centralised"):
+        if role.is_baseline:
             void["participation"] = f"does not apply to {self.algorithm}, which draws no clients"
         if has_own_secure_aggregation(self):
             return void
-        if self.algorithm in ("solo", "centralised", "adcol"):
+        if role.sends != "sums":
             void["secure_aggregation"] = f"hides the terms of sums, and {self.algorithm} sends none"
         own: Any = self.own_algorithm
         if own and not own.run_round.__module__.startswith("fedtab."):
@@ -71,8 +72,6 @@ class NetSettings(RoundSettings):
     @field_validator("algorithm")
     @classmethod
     def _known_algorithm(cls, name: str) -> str:
-        from fedtab.registry import NET_ALGORITHMS  # the registry imports this module
-
         if name not in NET_ALGORITHMS and not names_a_file(name):
             raise ValueError(f"is not an algorithm for networks. {suggest(name, NET_ALGORITHMS)}")
         return name
@@ -88,8 +87,10 @@ class NetSettings(RoundSettings):
 
     @model_validator(mode="after")
     def _epochs_have_clients(self) -> Self:
-        if self.algorithm == "centralised" and isinstance(self.local_epochs, tuple):
-            raise ConflictError("local_epochs: centralised has no clients, so give one number.")
+        if role_of(self.algorithm).is_pooled and isinstance(self.local_epochs, tuple):
+            raise ConflictError(
+                f"local_epochs: {self.algorithm} has no clients, so give one number."
+            )
         return self
 
 

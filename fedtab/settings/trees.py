@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from fedtab.federation.rounds import Schedule
-from fedtab.settings.base import Integer, ModelSettings, Number, RoundSettings, is_off
+from fedtab.registry import role_of
+from fedtab.settings.base import Integer, ModelSettings, Number, RoundSettings, Schedule, is_off
 
 BoostingAlgorithm = Literal["histogram", "bagging", "cyclic", "fel", "solo", "centralised"]
 Mechanism = Literal["random-splits", "gaussian", "laplace"]
@@ -30,7 +30,7 @@ Bounds = Annotated[tuple[Number, ...], AfterValidator(_low_then_high)]
 
 
 def _needs_histograms(algorithm: str) -> str:
-    sends = {"solo": "nothing", "centralised": "rows"}.get(algorithm, "whole trees")
+    sends = role_of(algorithm).sends
     return f"needs `algorithm: histogram`; with {algorithm}, clients send {sends}"
 
 
@@ -81,7 +81,7 @@ class BoostingSettings(BoostedSettings, _ProtectedSettings):
 
     def without_effect(self) -> dict[str, str]:
         void = super().without_effect()
-        if self.algorithm not in ("histogram", "centralised"):
+        if role_of(self.algorithm).sends not in ("sums", "rows"):
             void["epsilon"] = _needs_histograms(self.algorithm)
         if self.encryption is not None:
             void["epsilon"] = _NOT_VERTICAL

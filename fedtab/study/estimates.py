@@ -11,8 +11,8 @@ from typing import Any
 from fedtab.data.table import FORMAT_VERSION
 from fedtab.errors import FedtabError
 from fedtab.files import read_versioned
-from fedtab.registry import MODEL_TYPES
 from fedtab.runs.grid import RunKey
+from fedtab.settings.models import type_settings
 from fedtab.study.datasets import StudyDataset
 from fedtab.study.models import StudyModel
 from fedtab.study.round_time import Load, network_round, tree_round
@@ -126,7 +126,7 @@ def _known(model: StudyModel, settings: dict[str, Any]) -> dict[str, Any]:
     """Without those of a user's algorithm, whose names may mean anything."""
     if model.algorithm_file is None:
         return settings
-    general = MODEL_TYPES[model.type].settings.model_fields
+    general = type_settings(model.type).model_fields
     return {key: value for key, value in settings.items() if key in general}
 
 

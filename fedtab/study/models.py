@@ -10,9 +10,10 @@ from typing import Any
 
 from fedtab.errors import FedtabError, suggest
 from fedtab.files import sha256
-from fedtab.registry import ALGORITHM_SETTINGS, MODEL_TYPES, NET_ALGORITHMS, settings_class
+from fedtab.registry import MODEL_TYPES, NET_ALGORITHMS
 from fedtab.settings.base import ConflictError, ModelSettings, spec_values
 from fedtab.settings.learners import learner_module
+from fedtab.settings.models import ALGORITHM_SETTINGS, settings_class, type_settings
 from fedtab.settings.nets import NetSettings, names_a_file
 from fedtab.settings.own_algorithm import PUBLIC_MODULE, describe_fault
 from fedtab.study.digest import own_file
@@ -62,7 +63,7 @@ class StudyModel:
         """What a run of this model loads by name."""
         module = learner_module(self.type, self.settings, is_vertical)
         if isinstance(self.settings, NetSettings) and self.algorithm_file is None:
-            return module, NET_ALGORITHMS[self.settings.algorithm]
+            return module, NET_ALGORITHMS[self.settings.algorithm].module
         return module, *self.own_imports
 
     def values(self, *, given_only: bool = False) -> dict[str, Any]:
@@ -124,7 +125,7 @@ def _with_search(
     if void := searched(given, place).keys() & _made_void(str(given.get("type", name)), others):
         given = given | {"search": {key: written[key] for key in written if key not in void}}
     model = model_at(first_point(given, place))
-    general = MODEL_TYPES[model.type].settings.model_fields
+    general = type_settings(model.type).model_fields
     search = resolve_search(given, lambda point: model_at(point).settings, general, place)
     overruled = (key for key in written if key in given or key in void)
     return replace(model, search=search, overruled=tuple(k for k in overruled if written[k]))
@@ -134,7 +135,7 @@ def _made_void(kind: str, fixed: Mapping[str, Any]) -> set[str]:
     """The settings that have an effect by default, but not beside these."""
     if kind not in MODEL_TYPES:
         return set()
-    fields = MODEL_TYPES[kind].settings
+    fields = type_settings(kind)
     own = fields.model_construct(**{k: v for k, v in fixed.items() if k in fields.model_fields})
     return set(own.without_effect()) - set(fields.model_construct().without_effect())
 
@@ -151,7 +152,7 @@ def _resolve_one(
         raise FedtabError(f"{place}.type: '{kind}' is unknown. {suggest(kind, MODEL_TYPES)}")
     if name in MODEL_TYPES and kind != name:
         raise FedtabError(f"{place}.type: '{kind}' needs another name, as '{name}' is built in.")
-    is_network = issubclass(MODEL_TYPES[kind].settings, NetSettings)
+    is_network = issubclass(type_settings(kind), NetSettings)
     file = None
     try:
         file = algorithm_file(given, base) if is_network else None
@@ -182,7 +183,7 @@ def _refuse_strangers(kind: str, given: Mapping[str, Any], fields: type[ModelSet
     """Unknown keys for which the nearest of this model's settings would be a poor hint."""
     for key in (key for key in given if key not in fields.model_fields):
         if key in PROTECTION:
-            owners = (name for name, t in MODEL_TYPES.items() if key in t.settings.model_fields)
+            owners = (name for name in MODEL_TYPES if key in type_settings(name).model_fields)
             raise ConflictError(
                 f"{key}: does not apply to {kind}. It is a setting of {', '.join(owners)}."
             )

@@ -8,7 +8,8 @@ spares a low learning rate that starts behind and ends ahead.
 import math
 from dataclasses import dataclass, field
 
-from fedtab.federation.rounds import Progress, Schedule
+from fedtab.federation.rounds import Progress
+from fedtab.settings.base import Schedule
 
 WARM_UP_SHARE, LEAST_WARM_UP = 0.2, 5  # of the rounds; networks may begin on a plateau
 

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from fedtab.files import read_versioned, write_json
-from fedtab.registry import model_settings
 from fedtab.settings.base import spec_values
+from fedtab.settings.models import model_settings
 
 FORMAT_VERSION = 1
 RESULT = "search.json"

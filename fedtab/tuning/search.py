@@ -13,12 +13,12 @@ from fedtab.data.allotment import ImpossibleError
 from fedtab.data.partition import partition
 from fedtab.data.shards import MANIFEST, Shards
 from fedtab.files import sha256
-from fedtab.registry import model_settings
 from fedtab.runs import machine
 from fedtab.runs.checkpoint import remove_checkpoints
 from fedtab.runs.federating import fit_shards, fitter_for
 from fedtab.runs.fitting import Fitter
 from fedtab.settings.baselines import baseline_module
+from fedtab.settings.models import model_settings
 from fedtab.stamp import fingerprint
 from fedtab.tuning.place import CLIENTS, PARTITION
 from fedtab.tuning.proposals import propose

@@ -5,7 +5,7 @@ import torch
 
 from fedtab.nets import linear, mlp, resnet, tabnet
 from fedtab.nets.learner import start_learner
-from fedtab.registry import model_settings
+from fedtab.settings.models import model_settings
 from tests.tables import federate, make_table
 
 NETWORKS = {

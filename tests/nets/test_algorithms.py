@@ -10,8 +10,10 @@ from sklearn.linear_model import LogisticRegression
 from fedtab.data.allotment import ImpossibleError
 from fedtab.data.schema import Column, Rows, Schema
 from fedtab.federation.learner import PersonalModels
-from fedtab.federation.rounds import Schedule, run_rounds
-from fedtab.registry import NET_ALGORITHMS, stored_settings
+from fedtab.federation.rounds import run_rounds
+from fedtab.registry import NET_ALGORITHMS
+from fedtab.settings.base import Schedule
+from fedtab.settings.models import stored_settings
 from tests.nets.cases import exact_learner, federation_of, module_of, settings_of
 from tests.tables import federate, make_table
 

@@ -12,8 +12,9 @@ from sklearn.metrics import accuracy_score, log_loss, mean_squared_error, r2_sco
 
 from benchmarks.plain_loop import stock_network
 from fedtab.data.schema import Rows
-from fedtab.federation.rounds import Schedule, run_rounds
+from fedtab.federation.rounds import run_rounds
 from fedtab.nets import network
+from fedtab.settings.base import Schedule
 from tests.nets.cases import NETWORKS, arrays_of, federation_of, module_of, settings_of, weights_of
 from tests.tables import federate, make_table
 
@@ -185,12 +186,12 @@ def test_a_job_imports_nothing_heavy_and_no_other_network(name):
     job = f"""
 import sys
 from fedtab.nets import {name} as family
-from fedtab.registry import MODEL_TYPES
+from fedtab.settings.models import type_settings
 from tests.tables import federate, make_table
 
 for classes, optimizer in ((0, "sgd"), (3, "adam")):
     schema, rows = make_table(80, classes)
-    settings = MODEL_TYPES["{name}"].settings(optimizer=optimizer)
+    settings = type_settings("{name}")(optimizer=optimizer)
     learner = family.start(federate(schema, rows, rows.row_id % 3), settings)
     learner.train_round(1)
     learner.resume(learner.state())

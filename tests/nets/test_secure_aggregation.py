@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from fedtab.federation.rounds import Schedule, run_rounds
+from fedtab.federation.rounds import run_rounds
 from fedtab.nets import stacks
 from fedtab.registry import NET_ALGORITHMS
+from fedtab.settings.base import Schedule
 from tests.nets.cases import exact_learner, federation_of, settings_of
 from tests.recording import recorded
 

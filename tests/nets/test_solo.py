@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 from fedtab.data.schema import Column, Rows, Schema
 from fedtab.federation.learner import Client
-from fedtab.federation.rounds import Schedule, run_rounds
+from fedtab.federation.rounds import run_rounds
 from fedtab.nets.encoding import agree_on_encoding
 from fedtab.nets.own_encoding import in_common_shape
+from fedtab.settings.base import Schedule
 from tests.nets.cases import NETWORKS, exact_learner, federation_of, settings_of
 from tests.tables import federate
 

@@ -1,7 +1,8 @@
 import pytest
 
 from fedtab.errors import FedtabError
-from fedtab.registry import MODEL_TYPES, model_settings
+from fedtab.registry import MODEL_TYPES
+from fedtab.settings.models import model_settings
 from fedtab.study.models import resolve_models
 from tests.studies import clinic, plan_of
 

@@ -13,7 +13,8 @@ from sklearn.metrics import log_loss
 
 from fedtab.data.schema import Column, Rows, Schema
 from fedtab.errors import FedtabError
-from fedtab.federation.rounds import Schedule, run_rounds
+from fedtab.federation.rounds import run_rounds
+from fedtab.settings.base import Schedule
 from tests.tables import federate, make_table
 from tests.trees.training import (
     MODELS,

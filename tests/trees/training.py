@@ -7,6 +7,7 @@ import numpy as np
 
 from fedtab.federation.rounds import run_rounds
 from fedtab.registry import MODEL_TYPES
+from fedtab.settings.models import type_settings
 from tests.tables import federate
 
 MODELS = ("gbdt", "rf", "xgb")
@@ -18,7 +19,7 @@ def module_of(name):
 
 
 def settings_of(name, rounds=5, **changes):
-    return MODEL_TYPES[name].settings(**{"trees" if name == "rf" else "rounds": rounds}, **changes)
+    return type_settings(name)(**{"trees" if name == "rf" else "rounds": rounds}, **changes)
 
 
 def train(name, federation, **changes):

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fedtab.federation.rounds import Progress, RoundResult, Schedule
+from fedtab.federation.rounds import Progress, RoundResult
+from fedtab.settings.base import Schedule
 from fedtab.tuning.pruning import HopelessError, Pruner
 
 

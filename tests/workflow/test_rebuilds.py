@@ -126,7 +126,7 @@ def test_an_explanations_source(project):
 def test_an_algorithm_added_and_then_edited(project):
     algorithms = project.folder / "fedtab" / "nets" / "algorithms"
     shutil.copy(algorithms / "fedavg.py", algorithms / "twin.py")
-    line = 'NET_ALGORITHMS = {"twin": "fedtab.nets.algorithms.twin",'
+    line = 'NET_ALGORITHMS = {"twin": NetAlgorithm("twin"),'
     project.edit("fedtab/registry.py", "NET_ALGORITHMS = {", line)
     change_study(
         project,
