@@ -1,4 +1,4 @@
-# fedtab: federated trees and neural networks on tabular data. See docs/workflow.md.
+# fedtab: federated trees and neural networks on tabular data. See docs/guide/running.md.
 
 import sys
 from pathlib import Path

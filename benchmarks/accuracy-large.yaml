@@ -1,4 +1,5 @@
-# The built-in settings on the six larger sets, cut to 100 rounds. docs/benchmarks.md has the results.
+# The built-in settings on the six larger sets, cut to 100 rounds.
+# docs/results/benchmarks.md has the results.
 name: accuracy-large
 seeds: [0]
 experiments:

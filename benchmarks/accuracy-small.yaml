@@ -1,4 +1,4 @@
-# The built-in settings on the four small sets. docs/benchmarks.md has the results.
+# The built-in settings on the four small sets. docs/results/benchmarks.md has the results.
 name: accuracy-small
 seeds: [0, 1, 2, 3, 4]
 experiments:

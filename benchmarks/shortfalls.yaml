@@ -1,4 +1,5 @@
-# Why paper-lite falls short of some published cells, on its own splits. See docs/reproduction.md.
+# Why paper-lite falls short of some published cells, on its own splits.
+# See docs/results/reproduction.md.
 name: shortfalls
 seeds: [0]
 

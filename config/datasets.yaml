@@ -1,4 +1,4 @@
-# The data set catalogue. docs/data.md explains the keys.
+# The data set catalogue. docs/reference/data.md explains the keys.
 
 # The ten sets of Lindskog and Prehofer's benchmark.
 adult:

@@ -1,4 +1,4 @@
-# The tables of Qinbin Li's talk on FedTree, and the price of privacy. See docs/published.md.
+# The tables of Qinbin Li's talk on FedTree, and the price of privacy. See docs/results/fedtree.md.
 name: fedtree
 description: >-
   FedTree's comparison of centralised, horizontal and vertical boosting for two parties, with the

@@ -1,4 +1,5 @@
-# Tang's study of XGBoost against a deep network on two unlike workers. docs/findings.md has results.
+# Tang's study of XGBoost against a deep network on two unlike workers.
+# docs/results/findings.md has the results.
 name: heterogeneity
 description: >-
   Tang's experiments with two workers and 10 rounds. The paper's telecom data is not public, so

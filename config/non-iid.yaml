@@ -1,4 +1,5 @@
-# The algorithms for non-IID data, beside the trees and the baselines. docs/findings.md has results.
+# The algorithms for non-IID data, beside the trees and the baselines.
+# docs/results/findings.md has the results.
 name: non-iid
 description: >-
   Algorithms for non-IID data on F-ResNet, whose BatchNorm gives every method something to work

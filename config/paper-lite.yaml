@@ -1,4 +1,5 @@
-# The tables and figures of config/paper.yaml at a fraction of the cost; docs/reproduction.md lists
+# The tables and figures of config/paper.yaml at a fraction of the cost;
+# docs/results/reproduction.md lists
 # the reductions. Each table is a part:
 #   fedtab run paper-lite results/paper-lite/tables/scores-iid.md
 name: paper-lite

@@ -1,4 +1,4 @@
-"""All that a file with an algorithm of your own imports from fedtab: see docs/algorithms.md."""
+"""What a file with your own algorithm imports from fedtab: see docs/guide/own-algorithm.md."""
 
 from fedtab.nets.algorithms.fedavg import FedAvg
 from fedtab.settings.algorithms import AlgorithmSettings

@@ -1,4 +1,4 @@
-"""How large a data set may be. docs/data.md states these limits."""
+"""How large a data set may be. docs/reference/limits.md states these limits."""
 
 from collections.abc import Callable
 

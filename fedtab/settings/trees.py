@@ -66,7 +66,7 @@ class BoostedSettings(RoundSettings):
 
 
 class BoostingSettings(BoostedSettings, _ProtectedSettings):
-    """F-GBDT's, with its privacy layers: see docs/privacy.md.
+    """F-GBDT's, with its privacy layers: see docs/reference/privacy.md.
 
     bounds: the public range of numeric columns and of a regression target, by name.
     """

@@ -21,7 +21,9 @@ from fedtab.study.models import Sweep, resolve_models
 from tests.nets.cases import federation_of
 
 ROOT = Path(__file__).parents[2]
-MEDIAN = re.search(r"```python\n(.*?)```", (ROOT / "docs/algorithms.md").read_text(), re.S)[1]
+MEDIAN = re.search(
+    r"```python\n(.*?)```", (ROOT / "docs/guide/own-algorithm.md").read_text(), re.S
+)[1]
 OPENING = "from fedtab.algorithm import AlgorithmSettings, FedAvg\n"
 
 

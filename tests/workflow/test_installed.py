@@ -95,7 +95,7 @@ def test_help_loads_no_heavy_library():
 
 
 def test_the_algorithm_in_the_docs_runs_and_editing_it_retrains_its_own_runs(wheel, tmp_path):
-    page = (WORKFLOW / "docs" / "algorithms.md").read_text(encoding="utf-8")
+    page = (WORKFLOW / "docs/guide/own-algorithm.md").read_text(encoding="utf-8")
     method, study = re.search(r"```python\n(.*?)```\s*```yaml\n(.*?)```", page, re.DOTALL).groups()
     project = Project(tmp_path, [])
     install(wheel, tmp_path / "site", project)

@@ -18,7 +18,7 @@ from fedtab.report.words import first_few, gaps_phrase, seeds_phrase
 from fedtab.runs.record import Record
 from fedtab.study.published_cells import PublishedCell
 
-# The talk gives no settings. docs/published.md says where these come from.
+# The talk gives no settings. docs/results/fedtree.md says where these come from.
 PRESUMED = {"rounds": 50, "depth": 6, "learning_rate": 0.1, "bins": 255}
 RINGS_RANGE = 28  # abalone's, from 1 to 29
 SETTINGS_MARK = "(changed)"

@@ -1,1 +1,1 @@
-"""F-GBDT with differential privacy: see docs/privacy.md."""
+"""F-GBDT with differential privacy: see docs/reference/privacy.md."""

@@ -1,1 +1,1 @@
-"""Trees over parties that hold different columns of the same rows: see docs/vertical.md."""
+"""Trees over parties with different columns of the same rows: see docs/reference/vertical.md."""
