@@ -8,6 +8,10 @@ class FedtabError(Exception):
     """A problem with the user's input or machine, shown as a message without a traceback."""
 
 
+class ImpossibleError(Exception):
+    """The data rules out a partition or a run, which is recorded as skipped with this message."""
+
+
 def suggest(name: object, valid: Iterable[str], most: int = 30) -> str:
     """Name the valid choice nearest to a wrong one, then list the choices."""
     choices = list(valid)

@@ -10,10 +10,6 @@ from fedtab.data.schema import Rows, Schema
 NOBODY = -1
 
 
-class ImpossibleError(Exception):
-    """The data rules this partition out. Its runs are recorded as skipped, with the message."""
-
-
 @dataclass(frozen=True)
 class Pool:
     """What a partitioner may see: the training rows and the number of sites."""

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from fedtab.data.allotment import NOBODY, Allotment, ImpossibleError, Pool, deal
+from fedtab.data.allotment import NOBODY, Allotment, Pool, deal
 from fedtab.data.shards import clear_shards, write_client, write_manifest, write_party, write_test
 from fedtab.data.split import TEST, TRAIN, VALID, split
 from fedtab.data.table import Table, read_table
+from fedtab.errors import ImpossibleError
 from fedtab.randomness import stream
 from fedtab.registry import MAX_CLIENTS, PARTITIONERS
 

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fedtab.data.allotment import ImpossibleError
-from fedtab.errors import FedtabError
+from fedtab.errors import FedtabError, ImpossibleError
 from fedtab.federation.learner import Arrays, DivergedError, Federation, Learner, Validation
 from fedtab.federation.rounds import RoundResult
 from fedtab.nets.algorithms.base import Algorithm

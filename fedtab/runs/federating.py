@@ -3,8 +3,8 @@
 import importlib
 from pathlib import Path
 
-from fedtab.data.allotment import ImpossibleError
 from fedtab.data.shards import Shards
+from fedtab.errors import ImpossibleError
 from fedtab.federation.channel import Channel
 from fedtab.federation.learner import Client, Federation
 from fedtab.federation.parties import VerticalFederation

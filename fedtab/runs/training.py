@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fedtab.data.allotment import ImpossibleError
 from fedtab.data.shards import MANIFEST, Shards
+from fedtab.errors import ImpossibleError
 from fedtab.files import sha256
 from fedtab.memory import peak_mb
 from fedtab.registry import PERSONAL_ALGORITHMS

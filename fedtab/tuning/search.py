@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fedtab.data.allotment import ImpossibleError
 from fedtab.data.partition import partition
 from fedtab.data.shards import MANIFEST, Shards
+from fedtab.errors import ImpossibleError
 from fedtab.files import sha256
 from fedtab.runs import machine
 from fedtab.runs.checkpoint import remove_checkpoints

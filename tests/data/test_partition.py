@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
-from fedtab.data.allotment import NOBODY, ImpossibleError
+from fedtab.data.allotment import NOBODY
 from fedtab.data.partition import divide
 from fedtab.data.shards import Shards
 from fedtab.data.split import TEST, TRAIN, VALID, split
 from fedtab.data.table import Table
-from fedtab.errors import FedtabError
+from fedtab.errors import FedtabError, ImpossibleError
 from fedtab.layout import WORKFLOW
 from fedtab.study.partitions import parse_partition
 from tests.studies import clinic, make_shards, plan_of, visits

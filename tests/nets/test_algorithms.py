@@ -7,8 +7,8 @@ import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 
-from fedtab.data.allotment import ImpossibleError
 from fedtab.data.schema import Column, Rows, Schema
+from fedtab.errors import ImpossibleError
 from fedtab.federation.learner import PersonalModels
 from fedtab.federation.rounds import run_rounds
 from fedtab.registry import NET_ALGORITHMS

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fedtab.data.allotment import Allotment, ImpossibleError, Pool
+from fedtab.data.allotment import Allotment, Pool
+from fedtab.errors import ImpossibleError
 
 
 def allot(pool: Pool, clients: int, value: None, rng: np.random.Generator) -> Allotment:

@@ -5,7 +5,8 @@ Client i of N gets a standard deviation of SIGMA * i / (N - 1), in units of the 
 
 import numpy as np
 
-from fedtab.data.allotment import Allotment, ImpossibleError, Pool
+from fedtab.data.allotment import Allotment, Pool
+from fedtab.errors import ImpossibleError
 
 
 def allot(pool: Pool, clients: int, value: float, rng: np.random.Generator) -> Allotment:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fedtab.data.allotment import ImpossibleError
 from fedtab.data.schema import Schema
+from fedtab.errors import ImpossibleError
 
 
 def deal_columns(
