@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from fedtab.report.client_scores import OVER_CLIENTS, over_clients
 from fedtab.report.csv_file import Value, write_csv
-from fedtab.report.measures import METRIC_OF_TASK
-from fedtab.report.selection import Run, Selection
+from fedtab.report.results.measures import METRIC_OF_TASK
+from fedtab.report.results.scores import OVER_CLIENTS, over_clients
+from fedtab.report.results.selection import Run, Selection
 from fedtab.runs.grid import RunKey
 
 SCORES = ("accuracy", "auc", "mse", "r2")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from fedtab.files import write_text
-from fedtab.report.words import one_line
+from fedtab.report.phrases import one_line
 
 Value = str | float | bool | None
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from fedtab.report.measures import MEASURES
-from fedtab.report.summary import Summary
+from fedtab.report.results.measures import MEASURES
+from fedtab.report.results.scores import Summary
 
 _RAISE = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 

@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from fedtab.report.selection import Selection
+from fedtab.report.results.selection import Selection
 from fedtab.settings.figures import FigureSettings
 
 

@@ -42,11 +42,11 @@ def product_steps(study: Study, folder: str, run: Callable[[RunKey], Step]) -> l
 
     metrics = step("metrics.csv", ["fedtab.report.aggregate"], study.grids)
     tables = [
-        shown("tables/{}.md", TABLES, "fedtab.report.table", each)
+        shown("tables/{}.md", TABLES, "fedtab.report.tables.table", each)
         for each in contents.tables(study)
     ]
     figures = [
-        shown("figures/{}.png", FIGURES, "fedtab.report.figure", each)
+        shown("figures/{}.png", FIGURES, "fedtab.report.figures.drawing.style", each)
         for each in contents.figures(study)
     ]
     page = {
@@ -56,7 +56,7 @@ def product_steps(study: Study, folder: str, run: Callable[[RunKey], Step]) -> l
         "tables": [f"tables/{PurePath(table.output).stem}" for table in tables],
         "figures": [f"figures/{PurePath(figure.output).stem}" for figure in figures],
     }
-    report = step("report.html", ["fedtab.report.page"], study.grids, page=page)
+    report = step("report.html", ["fedtab.report.page.render"], study.grids, page=page)
     return [
         metrics,
         *tables,

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
+from fedtab.report.results.published_cells import publication
 from fedtab.runs.grid import Grid
 from fedtab.study.datasets import StudyDataset
 from fedtab.study.models import StudyModel
-from fedtab.study.published_cells import publication
 from fedtab.study.study import Study
 
 TALK_TABLES = {

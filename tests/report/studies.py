@@ -8,7 +8,7 @@ from fedtab.data.schema import Rows, Schema
 from fedtab.federation.rounds import RoundResult
 from fedtab.files import write_json, write_text
 from fedtab.registry import METRICS
-from fedtab.report.selection import Selection
+from fedtab.report.results.selection import Selection
 from fedtab.runs.grid import Grid, runs_of
 from fedtab.runs.predictions import write_predictions
 from fedtab.runs.record import DataSummary, Record, write_history, write_record

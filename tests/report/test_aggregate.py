@@ -78,15 +78,12 @@ def test_a_damaged_record_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("modules", "unwanted"),
     [
-        (
-            "aggregate page " + " ".join(f"tables.{name.replace('-', '_')}" for name in TABLES),
-            "matplotlib",
-        ),
-        (" ".join(f"figures.{name}" for name in FIGURES), "matplotlib.pyplot"),
+        (["fedtab.report.aggregate", "fedtab.report.page.render", *TABLES.values()], "matplotlib"),
+        (FIGURES.values(), "matplotlib.pyplot"),
     ],
 )
 def test_jobs_import_only_what_they_need(modules, unwanted, pytestconfig):
-    imports = "".join(f"import fedtab.report.{module}; " for module in modules.split())
+    imports = "".join(f"import {module}; " for module in modules)
     command = [sys.executable, "-c", f"{imports}import sys; print(*sys.modules)"]
     loaded = set(subprocess.check_output(command, text=True, cwd=pytestconfig.rootpath).split())
-    assert not loaded & {unwanted, "pandas", "torch", "fedtab.nets", "fedtab.trees"}
+    assert not loaded & {unwanted, "pandas", "torch", "numba", "fedtab.nets", "fedtab.trees"}

@@ -10,8 +10,8 @@ from fedtab.metrics import score
 from fedtab.registry import METRICS
 from fedtab.report.aggregate import write_metrics
 from fedtab.report.figures import calibration, tradeoff
-from fedtab.report.measures import MEASURES
-from fedtab.report.tables import all_scores, scores
+from fedtab.report.results.measures import MEASURES
+from fedtab.report.tables.models import all_scores, scores
 from fedtab.settings.figures import FigureSettings
 from tests.report.reading import read_csv, texts
 from tests.report.studies import REGRESSION, finish, grid, predict, scored, select

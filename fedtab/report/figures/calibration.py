@@ -5,13 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from fedtab.report.figure import styled
-from fedtab.report.palette import look
-from fedtab.report.panels import GREY, division_title, only_dataset
-from fedtab.report.scopes import ScopedPanels, legend_notes, model_legend
-from fedtab.report.selection import Run, Selection
-from fedtab.report.stored_predictions import read_predictions
-from fedtab.report.words import gaps_phrase, seeds_phrase
+from fedtab.report.figures.drawing.panels import (
+    GREY,
+    ScopedPanels,
+    division_title,
+    legend_notes,
+    model_legend,
+    only_dataset,
+)
+from fedtab.report.figures.drawing.style import look, styled
+from fedtab.report.phrases import gaps_phrase, seeds_phrase
+from fedtab.report.results.predictions import read_predictions
+from fedtab.report.results.selection import Run, Selection
 from fedtab.settings.figures import FigureSettings
 
 MOST_BINS = 10

@@ -7,14 +7,17 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fedtab.report.figure import styled
-from fedtab.report.panels import only_dataset
-from fedtab.report.scopes import ScopedPanels, legend_notes, model_legend
-from fedtab.report.score_axis import ScoreAxis, score_axis
-from fedtab.report.score_line import draw_scores, score_notes
-from fedtab.report.selection import Run, Selection
-from fedtab.report.summary import summarise
-from fedtab.report.words import gaps_phrase
+from fedtab.report.figures.drawing.panels import (
+    ScopedPanels,
+    legend_notes,
+    model_legend,
+    only_dataset,
+)
+from fedtab.report.figures.drawing.scores import ScoreAxis, draw_scores, score_axis, score_notes
+from fedtab.report.figures.drawing.style import styled
+from fedtab.report.phrases import gaps_phrase
+from fedtab.report.results.scores import summarise
+from fedtab.report.results.selection import Run, Selection
 from fedtab.settings.figures import FigureSettings
 
 RunsByCount = dict[int | str, Mapping[str, Sequence[Run]]]

@@ -6,11 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fedtab.report.figure import styled
-from fedtab.report.importance import IN_POINTS, read_importances
-from fedtab.report.lettering import fit
-from fedtab.report.panels import Panels, only_dataset
-from fedtab.report.selection import Selection
+from fedtab.report.figures.drawing.panels import Panels, only_dataset
+from fedtab.report.figures.drawing.style import fit, styled
+from fedtab.report.results.selection import Selection
+from fedtab.report.statistics.importance import IN_POINTS, read_importances
 from fedtab.settings.figures import FigureSettings
 
 MOST_COLUMNS = 15

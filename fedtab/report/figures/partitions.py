@@ -10,12 +10,11 @@ from matplotlib.colors import ListedColormap, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from fedtab.report.figure import styled
-from fedtab.report.lettering import fit
-from fedtab.report.manifests import site_names
-from fedtab.report.panels import Panels, division_title, only_dataset, per_partition
-from fedtab.report.selection import Run, Selection
-from fedtab.report.words import counted, gaps_phrase
+from fedtab.report.figures.drawing.panels import Panels, division_title, only_dataset, per_partition
+from fedtab.report.figures.drawing.style import fit, styled
+from fedtab.report.phrases import counted, gaps_phrase
+from fedtab.report.results.files import site_names
+from fedtab.report.results.selection import Run, Selection
 from fedtab.runs.record import Record
 from fedtab.settings.figures import FigureSettings
 

@@ -6,13 +6,11 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fedtab.report.against_benchmark import LEAST_POINTS, Comparison, compare_cells
-from fedtab.report.counterparts import Counterparts
-from fedtab.report.figure import styled
-from fedtab.report.palette import look
-from fedtab.report.panels import GREY, Panels
-from fedtab.report.selection import Selection
-from fedtab.report.words import gaps_phrase
+from fedtab.report.figures.drawing.panels import GREY, Panels
+from fedtab.report.figures.drawing.style import look, styled
+from fedtab.report.phrases import gaps_phrase
+from fedtab.report.results.published import LEAST_POINTS, Comparison, Counterparts, compare_cells
+from fedtab.report.results.selection import Selection
 from fedtab.settings.figures import FigureSettings
 
 ACCURACY_PANELS = {

@@ -4,13 +4,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from fedtab.report.figure import styled
-from fedtab.report.lettering import fit
-from fedtab.report.mean_ranks import NO_RANKS, Ranks, mean_ranks, rank_notes
-from fedtab.report.palette import look
-from fedtab.report.panels import GREY, Panels
-from fedtab.report.selection import Selection
-from fedtab.report.words import p_phrase
+from fedtab.report.figures.drawing.panels import GREY, Panels
+from fedtab.report.figures.drawing.style import fit, look, styled
+from fedtab.report.phrases import p_phrase
+from fedtab.report.results.selection import Selection
+from fedtab.report.statistics.ranks import NO_RANKS, Ranks, mean_ranks, rank_notes
 from fedtab.settings.figures import FigureSettings
 
 MOST_MODELS = 30

@@ -6,14 +6,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullLocator, StrMethodFormatter
 
-from fedtab.report.figure import styled
-from fedtab.report.palette import look
-from fedtab.report.panels import division_title, only_dataset
-from fedtab.report.scopes import ScopedPanels, legend_notes, model_legend
-from fedtab.report.score_axis import ScoreAxis, score_axis
-from fedtab.report.selection import Run, Selection
-from fedtab.report.summary import summarise, summarise_by, traffic
-from fedtab.report.words import gaps_phrase, spread_phrase
+from fedtab.report.figures.drawing.panels import (
+    ScopedPanels,
+    division_title,
+    legend_notes,
+    model_legend,
+    only_dataset,
+)
+from fedtab.report.figures.drawing.scores import ScoreAxis, score_axis
+from fedtab.report.figures.drawing.style import look, styled
+from fedtab.report.phrases import gaps_phrase, spread_phrase
+from fedtab.report.results.scores import summarise, summarise_by, traffic
+from fedtab.report.results.selection import Run, Selection
 from fedtab.settings.figures import FigureSettings
 
 

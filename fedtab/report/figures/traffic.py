@@ -2,11 +2,11 @@
 
 from matplotlib.figure import Figure
 
-from fedtab.report.figure import styled
-from fedtab.report.panels import only_dataset
-from fedtab.report.progress import Plot, draw_progress
-from fedtab.report.score_axis import history_axis
-from fedtab.report.selection import Selection
+from fedtab.report.figures.drawing.panels import only_dataset
+from fedtab.report.figures.drawing.progress import Plot, draw_progress
+from fedtab.report.figures.drawing.scores import history_axis
+from fedtab.report.figures.drawing.style import styled
+from fedtab.report.results.selection import Selection
 from fedtab.settings.figures import FigureSettings
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from types import MappingProxyType
 
-from fedtab.report.selection import Selection
-from fedtab.report.summary import summarise
-from fedtab.report.table import Cell, Table
+from fedtab.report.results.scores import summarise
+from fedtab.report.results.selection import Selection
+from fedtab.report.tables.table import Cell, Table
 
 HEADER = (
     *("Data set", "Task", "Train", "Validation", "Test", "Features", "Classes"),

@@ -3,10 +3,10 @@
 import numpy as np
 
 from fedtab.report.csv_file import Value
-from fedtab.report.importance import IN_POINTS, KINDS, Importances, read_importances
-from fedtab.report.selection import Selection
-from fedtab.report.table import Cell, Table
-from fedtab.report.words import shorten
+from fedtab.report.phrases import shorten
+from fedtab.report.results.selection import Selection
+from fedtab.report.statistics.importance import IN_POINTS, KINDS, Importances, read_importances
+from fedtab.report.tables.table import Cell, Table
 
 MOST_COLUMNS = 5
 LONGEST_NAME = 40

@@ -1,0 +1,1 @@
+"""What the figures share: style, panels, score axes and training curves."""

@@ -1,0 +1,1 @@
+"""report.html, made from `template.html` and `style.css`."""

@@ -1,0 +1,87 @@
+"""The answer over all the divisions of a study."""
+
+from collections import Counter
+
+from fedtab.report.page.answer.baselines import match
+from fedtab.report.page.answer.sentences import names
+from fedtab.report.phrases import and_list, counted, p_phrase
+from fedtab.report.results.selection import Division, Selection
+from fedtab.report.statistics.paired import LEVEL
+from fedtab.report.statistics.ranks import Ranks, mean_ranks
+from fedtab.report.statistics.standings import Standings, standings
+
+BASELINES = {"solo": "Training alone", "centralised": "Pooling"}
+
+
+def overview(selection: Selection) -> dict[str, str]:
+    """A paragraph by its heading; nothing for a study of one division."""
+    if len(selection.divisions) == 1:
+        return {}
+    results = {division: standings(selection, division) for division in selection.divisions}
+    topics = {"Best model": _contests(selection, [r for r in results.values() if r.leads])}
+    if groups := mean_ranks(selection):
+        topics["Ranks"] = _ranks(selection, max(groups, key=lambda each: len(each.datasets)))
+    topics |= {topic: _baseline(selection, results, kind) for kind, topic in BASELINES.items()}
+    topics["Tuning"] = _tuning(selection)
+    return {topic: text for topic, text in topics.items() if text}
+
+
+def _contests(selection: Selection, results: list[Standings]) -> str:
+    if not results:
+        return ""
+    firsts = Counter(model for result in results for model in result.firsts)
+    winners = Counter(result.leader or "" for result in results if result.has_winner)
+    sentences = [
+        f"Models compete in {counted(len(results), 'combination')} of data set, partition and "
+        f"clients. The lead, alone or shared, goes to {_tally(selection, firsts)}.",
+        f"There is a clear winner in {winners.total():,}: {_tally(selection, winners)}."
+        if winners
+        else "None has a clear winner.",
+    ]
+    if untested := sum(not result.is_tested for result in results):
+        sentences.append(f"In {untested:,}, one seed allows no test.")
+    return " ".join(sentences)
+
+
+def _tally(selection: Selection, counts: Counter[str]) -> str:
+    return and_list([f"{names(selection, [m])} in {n:,}" for m, n in counts.most_common()])
+
+
+def _ranks(selection: Selection, group: Ranks) -> str:
+    first = min(group.ranks.values())
+    firsts = names(selection, (model for model, rank in group.ranks.items() if rank == first))
+    test = f"Friedman's test, {p_phrase(group.test.p_value)}"
+    if group.test.p_value >= LEVEL:
+        outcome = f"Chance could explain the order ({test})."
+    elif group.behind:
+        outcome = f"The ranks differ ({test}); clearly behind: {names(selection, group.behind)}."
+    else:
+        outcome = f"The ranks differ ({test}), but no model is clearly behind the first."
+    return (
+        f"Over {len(group.datasets)} data sets with {group.title}, the best mean rank is "
+        f"{first:.2f} of {len(group.ranks)}, for {firsts}. {outcome}"
+    )
+
+
+def _baseline(selection: Selection, results: dict[Division, Standings], kind: str) -> str:
+    gains = [m.gain for d, result in results.items() if (m := match(selection, d, result, kind))]
+    if not gains:
+        return ""
+    (better, clearly_better), (worse, clearly_worse) = (
+        (len(own), sum(gain.is_clear for gain in own))
+        for own in ([gain for gain in gains if side * gain.mean > 0] for side in (1, -1))
+    )
+    return (
+        f"Of {counted(len(gains), 'combination')} with this baseline, federating scores better in "
+        f"{better:,} (clearly in {clearly_better:,}) and worse in {worse:,} (clearly in "
+        f"{clearly_worse:,})."
+    )
+
+
+def _tuning(selection: Selection) -> str:
+    tuned = ["tuning" in record.details for record in selection.records if record.status == "ok"]
+    if all(tuned):
+        return ""
+    if not any(tuned):
+        return "All comparisons are untuned, and tuning could change the order of the models."
+    return f"{tuned.count(False):,} of {counted(len(tuned), 'finished run')} are untuned."

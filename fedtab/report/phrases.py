@@ -1,0 +1,80 @@
+"""Phrases that tables, figures and the page share."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from fedtab.report.results.selection import STATUS_WORDS, Run
+
+VARIANT_MARK = "‡"
+COMPUTED_MARK = "(computed)"
+COMPUTED_NOTE = (
+    f"{COMPUTED_MARK}: these bytes are computed, not counted, because the XGBoost library sums "
+    "over its own collective."
+)
+PERSONAL_NOTE = (
+    "A personal score comes from each client's own model, on rows like its own. It can't be "
+    "ranked against a global one: a client with one class is always right by naming that class."
+)
+
+
+def one_line(text: str) -> str:
+    """Replace line breaks and control characters by spaces."""
+    return " ".join("".join(" " if _is_control(sign) else sign for sign in text).split())
+
+
+def shorten(text: str, most: int) -> str:
+    """Cut out the middle, since the names of variants tend to differ at the end."""
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def clients_phrase(clients: int | str) -> str:
+    return counted(clients, "client") if isinstance(clients, int) else "one client per site"
+
+
+def seeds_phrase(runs: Iterable[Run]) -> str:
+    per_cell = Counter((run.division, run.key.model) for run in runs).values()
+    fewest, most = min(per_cell, default=0), max(per_cell, default=0)
+    return counted(most, "seed") if fewest == most else f"{fewest} to {most} seeds"
+
+
+def spread_phrase(runs: Iterable[Run]) -> str:
+    seeds = seeds_phrase(runs)
+    return "from 1 seed" if seeds == "1 seed" else f"mean ± standard deviation over {seeds}"
+
+
+def remarks(runs: Iterable[Run], detail: str) -> list[str]:
+    """The distinct sentences that the runs' records hold under `detail`."""
+    found = (run.record.details.get(detail) for run in runs if run.record)
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def gaps_phrase(runs: Sequence[Run]) -> str:
+    """For example "Of 12 runs: 1 failed, 2 not run.", or nothing if all ended well."""
+    counts = Counter(run.status for run in runs if run.status != "ok")
+    gaps = [f"{counts[status]:,} {word}" for status, word in STATUS_WORDS.items() if counts[status]]
+    return f"Of {counted(len(runs), 'run')}: {', '.join(gaps)}." if gaps else ""
+
+
+def first_few(phrases: Sequence[str], most: int) -> str:
+    more = [f"and {len(phrases) - most:,} more"] if len(phrases) > most else []
+    return "; ".join([*phrases[:most], *more])
+
+
+def and_list(names: Sequence[str], most: int = 6) -> str:
+    """For example "a, b and c", or "a, b and 7 more"."""
+    shown = [*names[: most - 1], f"{len(names) - most + 1:,} more"] if len(names) > most else names
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def p_phrase(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+
+
+def _is_control(sign: str) -> bool:
+    return sign < " " or "\x7f" <= sign <= "\x9f"

@@ -1,0 +1,40 @@
+"""Finding the model that another is measured against."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from fedtab.report.results.selection import Run, Selection
+from fedtab.runs.record import Record
+
+SOLO = ("solo",)
+DEFAULT_ALGORITHMS = ("fedavg", "histogram")
+
+
+class Baselines:
+    """The models that use one of `algorithms`. A model is known from any one of its records."""
+
+    def __init__(self, selection: Selection, algorithms: Collection[str]) -> None:
+        self._examples = {record.model: record for record in selection.records}
+        self.models = {
+            model
+            for model, record in self._examples.items()
+            if record.settings.get("algorithm") in algorithms
+        }
+
+    def of(self, model: str, among: Collection[str]) -> str | None:
+        """Of the baselines of the model's type, the first that differs in the fewest settings."""
+        if model in self.models:
+            return model
+        if model not in self._examples:
+            return None
+        own = self._examples[model]
+        differences = {
+            name: sum(own.settings.get(key) != value for key, value in other.settings.items())
+            for name in among
+            if name in self.models and (other := self._examples[name]).model_type == own.model_type
+        }
+        return min(differences, key=differences.__getitem__, default=None)
+
+
+def finished_by_seed(models: Mapping[str, Sequence[Run]], model: str | None) -> dict[int, Record]:
+    runs = models[model] if model else ()
+    return {run.key.seed: run.record for run in runs if run.record and run.status == "ok"}

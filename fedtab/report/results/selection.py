@@ -1,0 +1,199 @@
+"""The planned runs that a table or figure is about, and what became of each."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self, TypedDict
+
+from fedtab.registry import PERSONAL_ALGORITHMS
+from fedtab.report.results.measures import METRIC_OF_TASK
+from fedtab.runs.grid import Grid, RunKey, runs_of
+from fedtab.runs.record import FAILURE, RECORD, DataSummary, Record, read_record
+
+# Every status, and what a reader is told.
+STATUS_WORDS = {
+    "ok": "finished",
+    "diverged": "diverged",
+    "skipped": "skipped",
+    "failed": "failed",
+    "missing": "not run",
+}
+BASELINES = ("solo", "centralised")
+FIRST_SCORES = {"accuracy", "auc", "mse", "r2"}  # all that the records of fedtab 0.1 hold
+
+
+class Division(NamedTuple):
+    """One way to divide one data set among clients."""
+
+    dataset: str
+    partition: str
+    clients: int | str
+
+
+class Sweep(TypedDict):
+    of: str  # the model whose settings were swept
+    values: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ModelStyle:
+    label: str
+    colour: int  # 0 to 6: the built-in types; 7 and up: a study's own models
+    sweep: Sweep | None = None
+    algorithm: str = ""  # as planned, for a model that has no record yet
+
+
+@dataclass(frozen=True)
+class Run:
+    key: RunKey
+    status: str  # a key of STATUS_WORDS
+    reason: str = ""
+    record: Record | None = None
+
+    @property
+    def division(self) -> Division:
+        return Division(self.key.dataset, self.key.partition, self.key.clients)
+
+
+@dataclass(frozen=True)
+class Selection:
+    root: Path  # results/<study>
+    grids: tuple[Grid, ...]
+    styles: Mapping[str, ModelStyle]
+    stale: frozenset[Path] = frozenset()  # folders whose record is of other settings or code
+    headlines: Mapping[str, str] = field(default_factory=dict)  # the study's metric, by task
+
+    @classmethod
+    def from_json(cls, root: Path, content: Mapping[str, Any]) -> Self:
+        grids = tuple(Grid.from_json(grid) for grid in content["grids"])
+        styles = {name: ModelStyle(**style) for name, style in content["models"].items()}
+        return cls(root, grids, styles, headlines=content.get("headlines", {}))
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        runs = [
+            Run(key, "missing")
+            if self.root / key.folder in self.stale
+            else _read_run(self.root, key)
+            for key in runs_of(self.grids)
+        ]
+        if set(self.headlines.values()) <= FIRST_SCORES:
+            return runs
+        return list(map(self.with_all_scores, runs))
+
+    def with_all_scores(self, run: Run) -> Run:
+        """Add the scores that an older record lacks, from the run's predictions."""
+        if not (run.record and run.record.scores and set(run.record.scores) <= FIRST_SCORES):
+            return run
+        from fedtab.report.results.predictions import rescored  # here: PyArrow loads slowly
+
+        return replace(run, record=rescored(run.record, self.root / run.key.folder))
+
+    @cached_property
+    def records(self) -> list[Record]:
+        return [run.record for run in self.runs if run.record]
+
+    @cached_property
+    def datasets(self) -> list[str]:
+        return list(dict.fromkeys(run.key.dataset for run in self.runs))
+
+    @cached_property
+    def tasks(self) -> dict[str, str]:
+        """Each data set's task. One that has no record yet is absent."""
+        return {record.dataset: record.data.task for record in self.records}
+
+    @cached_property
+    def data(self) -> dict[str, DataSummary]:
+        """Each data set's sizes, by its first record. A skipped run's split may lack test rows."""
+        records = sorted(self.records, key=lambda record: record.status == "skipped")
+        return {record.dataset: record.data for record in reversed(records)}
+
+    def metric(self, dataset: str) -> str:
+        """The headline score; empty while the data set has no record."""
+        return {**METRIC_OF_TASK, **self.headlines}.get(self.tasks.get(dataset, ""), "")
+
+    @cached_property
+    def algorithms(self) -> dict[str, str]:
+        planned = {model: style.algorithm for model, style in self.styles.items()}
+        return planned | {r.model: r.settings.get("algorithm", "") for r in self.records}
+
+    def is_federated(self, model: str) -> bool:
+        return self.algorithms[model] not in BASELINES
+
+    def is_personalised(self, model: str) -> bool:
+        """Whether it is federated, with a model for each client."""
+        return self.is_federated(model) and model in self.personal
+
+    def competes(self, model: str) -> bool:
+        """Whether it is federated, with one model for all clients."""
+        return self.is_federated(model) and model not in self.personal
+
+    @cached_property
+    def personal(self) -> set[str]:
+        """The models that predict each row with its own client's model."""
+        unknown = self.styles.keys() - {record.model for record in self.records}
+        planned = {model for model in unknown if self.algorithms[model] in PERSONAL_ALGORITHMS}
+        return planned | {record.model for record in self.records if record.scope == "personal"}
+
+    def scope(self, model: str) -> str:
+        return "personal" if model in self.personal else "global"
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """The name that a reader sees for each model, in the study's order, personal ones last."""
+        return {
+            model: self.styles[model].label + (" (personal)" if model in self.personal else "")
+            for model in self._by_scope(run.key.model for run in self.runs)
+        }
+
+    @cached_property
+    def divisions(self) -> dict[Division, dict[str, list[Run]]]:
+        """Runs by division and model, one per seed.
+
+        Data sets and partitions keep the study's order; client counts ascend; personal models
+        come last.
+        """
+        found: dict[Division, dict[str, list[Run]]] = {}
+        for run in self.runs:
+            found.setdefault(run.division, {}).setdefault(run.key.model, []).append(run)
+        partitions = list(dict.fromkeys(division.partition for division in found))
+
+        def place(division: Division) -> tuple[int, int, float]:
+            dataset, partition, clients = division
+            return self.datasets.index(dataset), partitions.index(partition), client_order(clients)
+
+        return {
+            division: {model: found[division][model] for model in self._by_scope(found[division])}
+            for division in sorted(found, key=place)
+        }
+
+    def main_division(self, dataset: str) -> Division:
+        """The data set's real sites if the study has them, and else its first with most models."""
+        own = [run.division for run in self.runs if run.key.dataset == dataset]
+        ended_well = {run.division for run in self.runs if run.status == "ok"}
+
+        def merit(division: Division) -> tuple[int, ...]:
+            _, partition, clients = division
+            is_real = (clients != 1, partition == "natural", clients == "sites")
+            return division in ended_well, *is_real, len(self.divisions[division])
+
+        return max(own, key=merit)
+
+    def _by_scope(self, models: Iterable[str]) -> list[str]:
+        return sorted(dict.fromkeys(models), key=self.personal.__contains__)
+
+
+def client_order(clients: int | str) -> float:
+    return clients if isinstance(clients, int) else float("inf")
+
+
+def _read_run(root: Path, key: RunKey) -> Run:
+    folder = root / key.folder
+    if (folder / RECORD).is_file():
+        record = read_record(folder)
+        return Run(key, record.status, record.reason, record)
+    if (folder / FAILURE).is_file():
+        cause = (folder / FAILURE).read_text(encoding="utf-8", errors="replace")
+        return Run(key, "failed", cause.strip())
+    return Run(key, "missing")

@@ -1,0 +1,1 @@
+"""Comparing models: significance tests, ranks, gains, importances and the recommended run."""

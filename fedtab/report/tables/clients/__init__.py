@@ -1,0 +1,1 @@
+"""Tables of how each client or site fares."""

@@ -1,0 +1,82 @@
+"""What each real site gains over training alone, with its rows and an interval."""
+
+from fedtab.report.csv_file import Value
+from fedtab.report.numbers import ScoreFormat, p_text, score_format
+from fedtab.report.phrases import counted
+from fedtab.report.results.baselines import SOLO, Baselines
+from fedtab.report.results.selection import Selection
+from fedtab.report.statistics.gains import AgainstSolo, SiteGain
+from fedtab.report.statistics.paired import DIFFERENCE_COLUMNS, difference_fields
+from fedtab.report.tables.rows import NAME_COLUMNS, DivisionRows
+from fedtab.report.tables.table import Cell, Table
+
+MOST_SITES = 30
+# The gain comes first, since a phone shows few columns.
+HEADINGS = ("Gain", "95% interval", "p (Holm)", "Training rows", "Test rows", "Alone", "With model")
+CSV_COLUMNS = (
+    *(*NAME_COLUMNS, "solo_model", "metric", "site", "train_rows", "test_rows"),
+    *("solo_score", "score", "gain", *DIFFERENCE_COLUMNS),
+)
+NOTE = (
+    "A site's own test rows, scored by the model and by the site's SOLO model of the same type. "
+    "Rows and scores are means over seeds, and a positive gain is always the better one. Intervals "
+    "come from the corrected resampled t-test and need two seeds. Bold: p is below 0.05 after "
+    "Holm's correction over the sites. A site has no score without training and test rows, and no "
+    "AUC if its test rows are of one class."
+)
+
+
+def build(selection: Selection, title: str) -> Table:
+    naming = DivisionRows(selection)
+    baselines = Baselines(selection, SOLO)
+    rows: list[list[Cell]] = []
+    groups = []
+    csv_rows: list[dict[str, Value]] = []
+    notes = {NOTE: None}
+    for division, model, runs in naming.entries:
+        solo = baselines.of(model, naming.divisions[division])
+        if solo is None or solo == model or selection.algorithms[model] == "centralised":
+            continue
+        against = AgainstSolo(selection, division, model, solo)
+        sites = against.sites()
+        form = score_format(against.metric, (site.solo_score for site in sites))
+        if len(sites) > MOST_SITES:
+            notes[f"The {MOST_SITES} largest of {len(sites):,} sites; the CSV has all."] = None
+        for site in sorted(sites, key=lambda site: -site.train_rows)[:MOST_SITES]:
+            names = (site.site, naming.label(model))
+            rows.append([*map(Cell, names), *_cells(site, form, len(runs)), Cell(form.heading)])
+            groups.append((division, model))
+        csv_rows += [
+            naming.fields(division, model)
+            | vars(site)
+            | difference_fields(site.gain)
+            | {"solo_model": solo, "metric": against.metric}
+            | {"gain": site.gain.mean if site.gain else None}
+            for site in sites
+        ]
+    return Table(
+        title=title,
+        header=["Site", "Model", *HEADINGS, "Score"],
+        align="pl" + "r" * len(HEADINGS) + "l",
+        rows=rows,
+        notes=[*notes, *naming.notes()],
+        csv_columns=CSV_COLUMNS,
+        csv_rows=csv_rows,
+        naming_columns=2,
+        groups=groups,
+    )
+
+
+def _cells(site: SiteGain, form: ScoreFormat, seeds: int) -> list[Cell]:
+    rows = [Cell(f"{count:,.0f}") for count in (site.train_rows, site.test_rows)]
+    if site.gain is None or site.score is None or site.solo_score is None:
+        return [Cell(mark="no score"), Cell(), Cell(), *rows, Cell(), Cell()]
+    is_short = site.gain.seeds < max(seeds, 2)
+    return [
+        Cell(form(site.gain.mean, "+"), bold=site.gain.is_clear),
+        Cell(form.interval(site.gain.interval), mark=counted(site.gain.seeds, "seed") * is_short),
+        Cell(p_text(site.gain.p_holm)),
+        *rows,
+        Cell(form(site.solo_score)),
+        Cell(form(site.score)),
+    ]

@@ -1,0 +1,1 @@
+"""Tables of time, memory and traffic."""

@@ -1,0 +1,1 @@
+"""Tables that compare the models' scores."""

@@ -1,0 +1,1 @@
+"""Tables of our results beside published ones."""

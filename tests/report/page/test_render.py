@@ -1,0 +1,78 @@
+import base64
+import io
+
+from PIL import Image
+
+from fedtab.registry import FIGURES, TABLES
+from fedtab.report.page.render import write_page
+from fedtab.report.page.sections import SECTIONS
+from fedtab.report.tables.models import scores
+from fedtab.report.tables.table import write_table
+from tests.report.reading import Html
+from tests.report.studies import fail, finish, grid, select
+
+MARKUP = "<script>{{ 1 + 1 }}</script> &amp;"
+
+
+def page_of(selection, text="Demo", tables=(), figures=()):
+    path = selection.root / "report.html"
+    words = {"title": text, "description": text, "notices": [text]}
+    write_page(selection, path, **words, tables=tables, figures=figures)
+    return Html(path.read_text(encoding="utf-8"))
+
+
+def test_the_page_holds_status_causes_warnings_tables_and_figures(tmp_path):
+    first, second, third, _ = grid()
+    for key in (first, second):
+        finish(tmp_path, key, details={"warnings": ["The GPU went unused."]})
+    fail(tmp_path, third, "Out of memory")
+    selection = select(tmp_path, grid())
+    write_table(scores.build(selection, "Scores"), tmp_path / "scores-0.5")
+    Image.new("RGB", (3200, 20), "#0072b2").save(tmp_path / "clients-0.5.png")
+    page = page_of(selection, tables=[tmp_path / "scores-0.5"], figures=[tmp_path / "clients-0.5"])
+
+    assert "4 planned 2 finished 1 failed 1 not run" in page.text
+    assert f"Out of memory 1 run {third.folder}" in page.text
+    assert "The GPU went unused. 2 runs" in page.text
+    assert "80.00 ± 0.00" in page.text
+    assert "untuned" in page.text
+    [outside] = (link for link in page.links if not link.startswith("#"))
+    picture = Image.open(
+        io.BytesIO(base64.b64decode(outside.removeprefix("data:image/png;base64,")))
+    )
+    assert picture.convert("RGB").getcolors() == [(1600 * 10, (0x00, 0x72, 0xB2))]
+
+
+def test_the_page_lists_departures(tmp_path):
+    first, second, *_ = grid()
+    finish(tmp_path, first, details={"variant": "Uses Adam.", "partition_note": "Topped up."})
+    finish(tmp_path, second, details={"partition_note": "Topped up."})
+    text = page_of(select(tmp_path, grid())).text
+    assert f"Not the published method : Uses Adam. 1 run {first.folder}" in text
+    assert "Not the usual partition : Topped up. 2 runs" in text
+
+
+def test_text_stays_text(tmp_path):
+    first, second, *_ = grid()
+    fail(tmp_path, first, MARKUP)
+    finish(tmp_path, second, details={"warnings": [MARKUP]})
+    page = page_of(select(tmp_path, grid()), MARKUP)
+    assert "script" not in page.tags
+    assert page.text.count(MARKUP) == 6  # title twice, description, notice, cause, warning
+
+
+def test_every_kind_of_table_and_figure_has_its_place():
+    assert {*TABLES, *FIGURES, ""} == {kind for kinds in SECTIONS.values() for kind in kinds}
+
+
+def test_many_tables_of_a_kind_are_folded_and_none_is_lost(tmp_path):
+    stems = [tmp_path / name for name in ("sites-a", "sites-b", "sites-c", "datasets", "new")]
+    for stem in stems:
+        stem.with_suffix(".html").write_text(f"[{stem.name}]")
+    text = page_of(select(tmp_path, grid(seeds=range(9))), tables=stems).text
+    assert all(f"[{stem.name}]" in text for stem in stems)
+    assert (tmp_path / "report.html").read_text("utf-8").count('class="part" open') == 1
+
+
+def test_a_study_without_results_has_a_page(tmp_path):
+    assert "4 planned 4 not run" in page_of(select(tmp_path, grid())).text
