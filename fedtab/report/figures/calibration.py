@@ -59,7 +59,8 @@ def reliability(selection: Selection, runs: Sequence[Run]) -> np.ndarray:
     """The mean probability and the share that came true, [bins, 2]."""
     pairs = [np.empty((0, 2))]
     for run in runs:
-        if run.status == "ok" and (found := read_predictions(selection.root / run.key.folder)):
+        folder = selection.root / run.key.folder
+        if run.record and run.status == "ok" and (found := read_predictions(folder, run.record)):
             truth, predicted = found
             named = np.ones_like(truth) if predicted.shape[1] == 2 else predicted.argmax(axis=1)
             pairs.append(np.column_stack([predicted[np.arange(len(truth)), named], truth == named]))

@@ -1,7 +1,6 @@
 """Our scores against those of Lindskog and Prehofer's benchmark, a point for each cell."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -10,6 +9,7 @@ from fedtab.report.figures.drawing.panels import GREY, Panels
 from fedtab.report.figures.drawing.style import look, styled
 from fedtab.report.phrases import gaps_phrase
 from fedtab.report.results.published import LEAST_POINTS, Comparison, Counterparts, compare_cells
+from fedtab.report.results.published_cells import Overlap
 from fedtab.report.results.selection import Selection
 from fedtab.settings.figures import FigureSettings
 
@@ -23,7 +23,7 @@ LOWEST = -25  # points; one wrecked regression would otherwise squeeze all the o
 
 
 @styled()
-def draw(selection: Selection, settings: FigureSettings, overlap: Mapping[str, Any]) -> Figure:
+def draw(selection: Selection, settings: FigureSettings, overlap: Overlap) -> Figure:
     counterparts = Counterparts(selection, overlap)
     groups: dict[str, list[Comparison]] = {}
     for each in compare_cells(counterparts):

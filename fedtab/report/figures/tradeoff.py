@@ -29,7 +29,7 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
     models = {
         model: runs
         for model, runs in selection.divisions[division].items()
-        if selection.algorithms.get(model) != "solo"
+        if not selection.roles[model].is_alone
     } or selection.divisions[division]
     panels = ScopedPanels(selection, [("Time", list(models)), ("Bytes", list(models))], settings)
     panels.label_axes("", axis.label)

@@ -17,7 +17,7 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
     notes = ["Traffic is the total over all clients so far; 1 kB is 1,000 bytes."]
     if any(record.costs["bytes_up"] + record.costs["bytes_down"] == 0 for record in finished):
         notes.append("A model that sends nothing is a level line, at the score of its kept round.")
-    if any(record.settings.get("algorithm") == "centralised" for record in finished):
+    if any(selection.roles[record.model].is_pooled for record in finished):
         notes.append("A centralised baseline sends its rows once: a point, at its kept round.")
     computed = [record.model for record in finished if record.details.get("bytes_computed")]
     if computed:

@@ -2,8 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypedDict
 
 from fedtab.runs.record import Record
+
+
+class Link(TypedDict):
+    """The fields of a `Network`, as a job's spec holds them."""
+
+    latency_ms: float
+    bandwidth_mbps: float
 
 
 @dataclass(frozen=True)

@@ -14,21 +14,21 @@ PREDICTIONS = "predictions.parquet"
 PREFIX = "probability_"
 
 
-def read_predictions(folder: Path) -> tuple[np.ndarray, np.ndarray] | None:
+def read_predictions(folder: Path, record: Record) -> tuple[np.ndarray, np.ndarray] | None:
     """The truth and the predictions, as `score` takes them; None without a readable file."""
     try:
         table = pq.ParquetFile(folder / PREDICTIONS).read()
     except (OSError, pa.ArrowInvalid):
         return None
-    columns = [name for name in table.column_names if name.startswith(PREFIX)]
     truth = table["truth"].to_pylist()
-    if not columns:
+    if record.data.task == "regression":
         return np.array(truth), np.array(table["prediction"].to_pylist())
+    columns = [name for name in table.column_names if name.startswith(PREFIX)]
     labels = {name.removeprefix(PREFIX): label for label, name in enumerate(columns)}
     probabilities = [np.from_dlpack(table[name].combine_chunks()) for name in columns]
     return np.array([labels[name] for name in truth]), np.column_stack(probabilities)
 
 
 def rescored(record: Record, folder: Path) -> Record:
-    found = read_predictions(folder)
+    found = read_predictions(folder, record)
     return replace(record, scores=score(*found) | record.scores) if found else record

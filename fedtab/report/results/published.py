@@ -9,10 +9,9 @@ import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from fedtab.report.results.predictions import read_predictions
-from fedtab.report.results.published_cells import PublishedCell, publication
+from fedtab.report.results.published_cells import Overlap, PublishedCell, publication
 from fedtab.report.results.scores import Summary, summarise
 from fedtab.report.results.selection import Division, Run, Selection
 
@@ -23,11 +22,9 @@ _NORMAL_95 = 1.96
 
 
 class Counterparts:
-    """overlap: from `fedtab.study.published`. Its `kinds` give each model's type and method, and
-    its `changes` say how a data set differs from the catalogue's.
-    """
+    """Finds our runs that correspond to a published cell."""
 
-    def __init__(self, selection: Selection, overlap: Mapping[str, Any]) -> None:
+    def __init__(self, selection: Selection, overlap: Overlap) -> None:
         self.selection = selection
         self.publication = publication(overlap["source"])
         self.changes: Mapping[str, str] = overlap["changes"]
@@ -100,7 +97,7 @@ def _points(cell: PublishedCell, runs: Sequence[Run], root: Path) -> Points | No
         rows = statistics.mean(run.record.data.test_rows for run in finished if run.record)
         error = math.sqrt(ours * (1 - ours) / rows)
         return Points(100 * cell.mean, 100 * ours, 100 * _NORMAL_95 * error)
-    spreads = [found for run in finished if (found := _spread(root / run.key.folder, cell.metric))]
+    spreads = [found for run in finished if (found := _spread(root, run, cell.metric))]
     if not spreads:
         return None
     variance, error = map(statistics.fmean, zip(*spreads, strict=True))
@@ -108,9 +105,9 @@ def _points(cell: PublishedCell, runs: Sequence[Run], root: Path) -> Points | No
     return Points(100 * published, 100 * own, 100 * _NORMAL_95 * error)
 
 
-def _spread(folder: Path, metric: str) -> tuple[float, float] | None:
+def _spread(root: Path, run: Run, metric: str) -> tuple[float, float] | None:
     """The variance of a run's test targets, and its score's standard error on the scale of R²."""
-    found = read_predictions(folder)
+    found = read_predictions(root / run.key.folder, run.record) if run.record else None
     if found is None or not found[0].var() > 0:
         return None
     truth, predicted = found

@@ -3,7 +3,7 @@
 import csv
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, TypedDict
 
 from fedtab.layout import WORKFLOW
 from fedtab.stamp import fingerprint
@@ -40,6 +40,15 @@ class Publication:
     citation: str
     cells: tuple[PublishedCell, ...]
     checksum: str
+
+
+class Overlap(TypedDict):
+    """What a study has in common with a publication, as a job's spec holds it."""
+
+    source: str  # the publication's name
+    checksum: str  # of its file, so that correcting a figure redraws the table
+    kinds: dict[str, tuple[str, str]]  # each model's type and method
+    changes: dict[str, str]  # by data set, how it differs from the catalogue's
 
 
 @cache

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypedDict
+from typing import Any, NamedTuple, NotRequired, Self, TypedDict
 
-from fedtab.registry import PERSONAL_ALGORITHMS
+from fedtab.registry import Role, role_of
 from fedtab.report.results.measures import METRIC_OF_TASK
 from fedtab.runs.grid import Grid, RunKey, runs_of
 from fedtab.runs.record import FAILURE, RECORD, DataSummary, Record, read_record
@@ -19,7 +19,6 @@ STATUS_WORDS = {
     "failed": "failed",
     "missing": "not run",
 }
-BASELINES = ("solo", "centralised")
 FIRST_SCORES = {"accuracy", "auc", "mse", "r2"}  # all that the records of fedtab 0.1 hold
 
 
@@ -34,6 +33,14 @@ class Division(NamedTuple):
 class Sweep(TypedDict):
     of: str  # the model whose settings were swept
     values: dict[str, Any]
+
+
+class SelectionSpec(TypedDict):
+    """A selection as a job's spec holds it."""
+
+    grids: list[dict[str, Any]]  # each the fields of a Grid
+    models: dict[str, dict[str, Any]]  # each the fields of a ModelStyle
+    headlines: NotRequired[dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -65,7 +72,7 @@ class Selection:
     headlines: Mapping[str, str] = field(default_factory=dict)  # the study's metric, by task
 
     @classmethod
-    def from_json(cls, root: Path, content: Mapping[str, Any]) -> Self:
+    def from_json(cls, root: Path, content: SelectionSpec) -> Self:
         grids = tuple(Grid.from_json(grid) for grid in content["grids"])
         styles = {name: ModelStyle(**style) for name, style in content["models"].items()}
         return cls(root, grids, styles, headlines=content.get("headlines", {}))
@@ -114,12 +121,14 @@ class Selection:
         return {**METRIC_OF_TASK, **self.headlines}.get(self.tasks.get(dataset, ""), "")
 
     @cached_property
-    def algorithms(self) -> dict[str, str]:
+    def roles(self) -> dict[str, Role]:
+        """The role of each model's algorithm, from its records or else from the plan."""
         planned = {model: style.algorithm for model, style in self.styles.items()}
-        return planned | {r.model: r.settings.get("algorithm", "") for r in self.records}
+        recorded = {record.model: record.settings.get("algorithm") for record in self.records}
+        return {model: role_of(algorithm) for model, algorithm in (planned | recorded).items()}
 
     def is_federated(self, model: str) -> bool:
-        return self.algorithms[model] not in BASELINES
+        return not self.roles[model].is_baseline
 
     def is_personalised(self, model: str) -> bool:
         """Whether it is federated, with a model for each client."""
@@ -133,7 +142,7 @@ class Selection:
     def personal(self) -> set[str]:
         """The models that predict each row with its own client's model."""
         unknown = self.styles.keys() - {record.model for record in self.records}
-        planned = {model for model in unknown if self.algorithms[model] in PERSONAL_ALGORITHMS}
+        planned = {model for model in unknown if self.roles[model].is_personal}
         return planned | {record.model for record in self.records if record.scope == "personal"}
 
     def scope(self, model: str) -> str:

@@ -15,7 +15,7 @@ class Ranking:
     def __init__(self, selection: Selection, models: set[str]) -> None:
         self.personal = models & selection.personal
         self.ranked = set(filter(selection.competes, models))
-        self.baselines = {selection.algorithms[m] for m in models - self.ranked - self.personal}
+        self.baselines = {selection.roles[m] for m in models - self.ranked - self.personal}
 
     def best(self, summaries: Mapping[str, Summary], metric: str, form: ScoreFormat) -> set[str]:
         # The seed picks the test rows, so a mean that lacks a seed is a score on other rows.
@@ -39,8 +39,8 @@ class Ranking:
                 "clients, among two or more that have all their seeds. Means that print alike "
                 "share it. It is no test of significance."
             )
-        if "centralised" in self.baselines:
+        if any(role.is_pooled for role in self.baselines):
             notes.append("A centralised baseline pools the clients' rows and is not ranked.")
-        if "solo" in self.baselines:
+        if any(role.is_alone for role in self.baselines):
             notes.append("SOLO has only the label holder's columns and is not ranked.")
         return [*notes, PERSONAL_NOTE] if self.personal else notes

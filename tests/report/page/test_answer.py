@@ -79,7 +79,7 @@ def test_federating_is_judged_like_for_like_on_each_clients_rows(tmp_path):
     assert "on all sites' rows together" in topics["Best model"]
     assert "“North”, with 300 training rows, loses 10.00 points" in topics["For whom"]
     assert "The gain is clear for “South”." in topics["For whom"]
-    assert topics["Pooling"].startswith("Not known")
+    assert topics["Pooling"].startswith("Not known: add a model with “algorithm: centralised”")
 
 
 def test_clients_without_the_headline_are_compared_by_accuracy(tmp_path):

@@ -6,7 +6,9 @@ comes from federating and not from the type of model.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
+from fedtab.registry import BASELINES
 from fedtab.report.page.answer.sentences import certainty, chance, change, names
 from fedtab.report.phrases import and_list, counted, one_line, shorten
 from fedtab.report.results.measures import MEASURES
@@ -18,6 +20,7 @@ from fedtab.report.statistics.standings import Standings
 
 MOST_NAMED_SITES = 5
 
+BaselineKind = Literal["alone", "pooled"]  # the `training` of a baseline's role
 Scored = Sequence[tuple[SiteGain, Difference]]
 
 
@@ -35,17 +38,19 @@ class Match:
         return self.gains[self.model]
 
 
-def match(selection: Selection, division: Division, result: Standings, kind: str) -> Match | None:
-    """kind: "solo" or "centralised"."""
+def match(
+    selection: Selection, division: Division, result: Standings, kind: BaselineKind
+) -> Match | None:
+    """Pick the best baseline of this kind and its federated counterpart, if they share a seed."""
     runs = selection.divisions[division]
     finished = [model for model in runs if any(run.status == "ok" for run in runs[model])]
-    baselines = [model for model in finished if selection.algorithms[model] == kind]
+    baselines = [model for model in finished if selection.roles[model].training == kind]
     # On each client's own rows, as SOLO is scored, a personal model compares too.
     personal = filter(selection.is_personalised, finished)
-    federated = [*result.scores, *(personal if kind == "solo" else ())]
+    federated = [*result.scores, *(personal if kind == "alone" else ())]
 
     def gain(model: str, baseline: str) -> Difference | None:
-        if kind == "solo":
+        if kind == "alone":
             return AgainstSolo(selection, division, model, baseline).overall()
         own, other = (scores_by_seed(runs[name], result.metric) for name in (model, baseline))
         return advantage(own, other, result.metric, selection.data[division.dataset])
@@ -60,7 +65,7 @@ def match(selection: Selection, division: Division, result: Standings, kind: str
     model = next((m for m, b in family if b == baseline), first)
     # The scores picked both sides, so every pair of one type could have been the one tested.
     gains |= with_holm({pair: gains[pair] for pair in (*family, (model, baseline))})
-    metric = client_metric(selection, division) if kind == "solo" else result.metric
+    metric = client_metric(selection, division) if kind == "alone" else result.metric
     return Match(model, baseline, metric, {m: g for (m, b), g in gains.items() if b == baseline})
 
 
@@ -79,7 +84,7 @@ def worth(found: Match | None) -> str:
 
 def against_alone(selection: Selection, division: Division, found: Match | None) -> list[str]:
     if found is None:
-        return [_lacking(selection, division, "solo")]
+        return [_lacking(selection, division, "alone")]
     if division.partition == "vertical":
         return _compared(selection, found, "the label holder's columns alone")
     sentences = _compared(selection, found, "each client training alone")
@@ -91,7 +96,7 @@ def against_alone(selection: Selection, division: Division, found: Match | None)
 
 def against_pooling(selection: Selection, division: Division, found: Match | None) -> list[str]:
     if found is None:
-        return [_lacking(selection, division, "centralised")]
+        return [_lacking(selection, division, "pooled")]
     return _compared(selection, found, "pooling the data")
 
 
@@ -112,10 +117,11 @@ def _compared(selection: Selection, found: Match, what: str) -> list[str]:
     return sentences
 
 
-def _lacking(selection: Selection, division: Division, kind: str) -> str:
-    if any(selection.algorithms[model] == kind for model in selection.divisions[division]):
+def _lacking(selection: Selection, division: Division, kind: BaselineKind) -> str:
+    if any(selection.roles[model].training == kind for model in selection.divisions[division]):
         return "Not known: no seed has both that baseline's score and a federated model's."
-    return f"Not known: add a model with “algorithm: {kind}” to find out."
+    algorithm = next(name for name, role in BASELINES.items() if role.training == kind)
+    return f"Not known: add a model with “algorithm: {algorithm}” to find out."
 
 
 def for_whom(selection: Selection, division: Division, found: Match | None) -> list[str]:

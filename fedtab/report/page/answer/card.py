@@ -39,7 +39,8 @@ class Card:
 def card(selection: Selection, dataset: str) -> Card:
     division = selection.main_division(dataset)
     result = standings(selection, division)
-    alone, pooled = (match(selection, division, result, kind) for kind in ("solo", "centralised"))
+    alone = match(selection, division, result, "alone")
+    pooled = match(selection, division, result, "pooled")
     choice = recommend(selection, division)
     named = filter(None, [result.leader, choice.run.key.model if choice else None])
     topics = {

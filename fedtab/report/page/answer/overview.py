@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from fedtab.report.page.answer.baselines import match
+from fedtab.report.page.answer.baselines import BaselineKind, match
 from fedtab.report.page.answer.sentences import names
 from fedtab.report.phrases import and_list, counted, p_phrase
 from fedtab.report.results.selection import Division, Selection
@@ -10,7 +10,7 @@ from fedtab.report.statistics.paired import LEVEL
 from fedtab.report.statistics.ranks import Ranks, mean_ranks
 from fedtab.report.statistics.standings import Standings, standings
 
-BASELINES = {"solo": "Training alone", "centralised": "Pooling"}
+BASELINE_TOPICS: dict[BaselineKind, str] = {"alone": "Training alone", "pooled": "Pooling"}
 
 
 def overview(selection: Selection) -> dict[str, str]:
@@ -21,7 +21,9 @@ def overview(selection: Selection) -> dict[str, str]:
     topics = {"Best model": _contests(selection, [r for r in results.values() if r.leads])}
     if groups := mean_ranks(selection):
         topics["Ranks"] = _ranks(selection, max(groups, key=lambda each: len(each.datasets)))
-    topics |= {topic: _baseline(selection, results, kind) for kind, topic in BASELINES.items()}
+    topics |= {
+        topic: _baseline(selection, results, kind) for kind, topic in BASELINE_TOPICS.items()
+    }
     topics["Tuning"] = _tuning(selection)
     return {topic: text for topic, text in topics.items() if text}
 
@@ -63,7 +65,7 @@ def _ranks(selection: Selection, group: Ranks) -> str:
     )
 
 
-def _baseline(selection: Selection, results: dict[Division, Standings], kind: str) -> str:
+def _baseline(selection: Selection, results: dict[Division, Standings], kind: BaselineKind) -> str:
     gains = [m.gain for d, result in results.items() if (m := match(selection, d, result, kind))]
     if not gains:
         return ""

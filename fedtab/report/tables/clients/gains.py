@@ -6,7 +6,7 @@ from statistics import fmean
 from fedtab.report.csv_file import Value
 from fedtab.report.numbers import ScoreFormat, score_format
 from fedtab.report.phrases import PERSONAL_NOTE, counted, first_few, shorten, spread_phrase
-from fedtab.report.results.baselines import SOLO, Baselines, finished_by_seed
+from fedtab.report.results.baselines import finished_by_seed, solo_baselines
 from fedtab.report.results.files import site_names
 from fedtab.report.results.scores import Summary, client_metric, over_clients, summarise_by
 from fedtab.report.results.selection import Run, Selection
@@ -22,7 +22,7 @@ CSV_COLUMNS = (*NAME_COLUMNS, "solo_model", "metric", *Gain._fields, *REMARK_COL
 
 def build(selection: Selection, title: str) -> Table:
     naming = DivisionRows(selection)
-    solo = Baselines(selection, SOLO)
+    solo = solo_baselines(selection)
     counts = {len(record.client_scores) for record in selection.records}
     width = max((count for count in counts if count <= MOST_CLIENT_COLUMNS), default=0)
     rows: list[list[Cell]] = []

@@ -3,7 +3,7 @@
 from fedtab.report.csv_file import Value
 from fedtab.report.numbers import ScoreFormat, p_text, score_format
 from fedtab.report.phrases import counted
-from fedtab.report.results.baselines import SOLO, Baselines
+from fedtab.report.results.baselines import solo_baselines
 from fedtab.report.results.selection import Selection
 from fedtab.report.statistics.gains import AgainstSolo, SiteGain
 from fedtab.report.statistics.paired import DIFFERENCE_COLUMNS, difference_fields
@@ -28,14 +28,14 @@ NOTE = (
 
 def build(selection: Selection, title: str) -> Table:
     naming = DivisionRows(selection)
-    baselines = Baselines(selection, SOLO)
+    baselines = solo_baselines(selection)
     rows: list[list[Cell]] = []
     groups = []
     csv_rows: list[dict[str, Value]] = []
     notes = {NOTE: None}
     for division, model, runs in naming.entries:
         solo = baselines.of(model, naming.divisions[division])
-        if solo is None or solo == model or selection.algorithms[model] == "centralised":
+        if solo is None or solo == model or selection.roles[model].is_pooled:
             continue
         against = AgainstSolo(selection, division, model, solo)
         sites = against.sites()

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from fedtab.report.csv_file import Value
 from fedtab.report.numbers import byte_size, three_digits
 from fedtab.report.phrases import COMPUTED_MARK, COMPUTED_NOTE, seeds_phrase
-from fedtab.report.results.network_time import Network
+from fedtab.report.results.network_time import Link, Network
 from fedtab.report.results.scores import Summary, summarise_by
-from fedtab.report.results.selection import BASELINES, Run, Selection
+from fedtab.report.results.selection import Run, Selection
 from fedtab.report.tables.rows import (
     NAME_COLUMNS,
     REMARK_COLUMNS,
@@ -37,9 +37,11 @@ CSV_COLUMNS = (
 )
 
 
-def build(selection: Selection, title: str, link: Mapping[str, float]) -> Table:
+def build(selection: Selection, title: str, link: Link) -> Table:
     naming, network = DivisionRows(selection), Network(**link)
-    entries = [e for e in naming.entries if selection.algorithms.get(e[1]) not in BASELINES]
+    entries = [
+        (d, model, runs) for d, model, runs in naming.entries if selection.is_federated(model)
+    ]
     rows = []
     csv_rows: list[dict[str, Value]] = []
     for division, model, runs in entries:
@@ -55,7 +57,7 @@ def build(selection: Selection, title: str, link: Mapping[str, float]) -> Table:
             ]
         )
         fields = {**naming.fields(division, model), **seeds_fields(seeds)}
-        csv_rows.append({**fields, **means, **link, "bytes_computed": computed})
+        csv_rows.append({**fields, **means, **vars(network), "bytes_computed": computed})
     notes = [
         f"Means over {seeds_phrase(selection.runs)}, in total over all clients and rounds. The "
         "nodes of a tree's level share their messages. Per node: if each were asked for alone; "

@@ -8,9 +8,9 @@ from statistics import fmean
 from fedtab.report.csv_file import Value
 from fedtab.report.numbers import ScoreFormat, byte_size, score_format
 from fedtab.report.phrases import COMPUTED_MARK, COMPUTED_NOTE, PERSONAL_NOTE, seeds_phrase
-from fedtab.report.results.baselines import DEFAULT_ALGORITHMS, Baselines
+from fedtab.report.results.baselines import default_baselines
 from fedtab.report.results.files import Point, read_history
-from fedtab.report.results.measures import METRIC_OF_TASK
+from fedtab.report.results.measures import MEASURES, METRIC_OF_TASK
 from fedtab.report.results.scores import summarise
 from fedtab.report.results.selection import Run, Selection
 from fedtab.report.tables.rows import (
@@ -48,7 +48,7 @@ class Race:
 def build(selection: Selection, title: str, target: float | None = None) -> Table:
     """target: an accuracy as a fraction, or an MSE. By default the baseline's best, per seed."""
     naming = DivisionRows(selection)
-    defaults = Baselines(selection, DEFAULT_ALGORITHMS)
+    defaults = default_baselines(selection)
     rows: list[list[Cell]] = []
     groups: list[object] = []
     csv_rows: list[dict[str, Value]] = []
@@ -104,7 +104,7 @@ def _histories(selection: Selection, runs: Sequence[Run]) -> Histories:
 
 
 def _race(own: Histories, baseline: Histories, target: float | None, metric: str) -> Race:
-    pick = min if metric == "mse" else max
+    pick = min if MEASURES[metric].is_error else max
 
     def best(points: Sequence[Point]) -> float:
         return pick(point.value for point in points)

@@ -1,12 +1,12 @@
 """Each cell of Lindskog and Prehofer's Tables III to VI that the study has, beside our score."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from fedtab.report.csv_file import Value
 from fedtab.report.numbers import ScoreFormat, score_format
 from fedtab.report.results.published import LEAST_POINTS, Comparison, Counterparts, compare_cells
+from fedtab.report.results.published_cells import Overlap
 from fedtab.report.results.selection import Division, Selection
 from fedtab.report.tables.rows import DROPPED_MARK, DivisionRows, seeds_fields, seeds_mark
 from fedtab.report.tables.table import Cell, Row, Table
@@ -23,7 +23,7 @@ CSV_COLUMNS = (
 _POINTS = ScoreFormat("", decimals=1)
 
 
-def build(selection: Selection, title: str, overlap: Mapping[str, Any]) -> Table:
+def build(selection: Selection, title: str, overlap: Overlap) -> Table:
     counterparts, naming = Counterparts(selection, overlap), DivisionRows(selection)
     comparisons = compare_cells(counterparts)
     return Table(

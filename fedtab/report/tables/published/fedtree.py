@@ -1,17 +1,17 @@
 """A table of FedTree's talk, with our figure beside each of its own."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fedtab.report.csv_file import Value
 from fedtab.report.numbers import three_digits
 from fedtab.report.phrases import first_few, gaps_phrase, seeds_phrase
-from fedtab.report.results.network_time import Network
+from fedtab.report.results.network_time import Link, Network
 from fedtab.report.results.published import Counterparts
-from fedtab.report.results.published_cells import PublishedCell
+from fedtab.report.results.published_cells import Overlap, PublishedCell
 from fedtab.report.results.scores import Summary, summarise_by
 from fedtab.report.results.selection import Run, Selection
 from fedtab.report.tables.rows import seeds_fields, seeds_mark
@@ -50,9 +50,9 @@ class Entry(NamedTuple):
 def build(
     selection: Selection,
     title: str,
-    overlap: Mapping[str, Any],
+    overlap: Overlap,
     table: str,
-    link: Mapping[str, float] | None = None,
+    link: Link | None = None,
 ) -> Table:
     counterparts, network = Counterparts(selection, overlap), Network(**link) if link else None
     cells = _cells(counterparts, table)
