@@ -7,8 +7,12 @@ from pathlib import Path
 if Path(workflow.basedir, "fedtab").is_dir():
     sys.path.insert(0, str(workflow.basedir))
 
+from fedtab.jobs.snakemake import Snakemake
+
+SNAKEMAKE = Snakemake(workflow)
+
 # A study of the user's starts from the built-in defaults, not from the demonstration.
-if not workflow.overwrite_configfiles:
+if not SNAKEMAKE.was_given_config_files:
 
     configfile: Path(workflow.basedir) / "config" / "config.yaml"
 
@@ -32,7 +36,7 @@ rule all:
 
 
 onstart:
-    stop_polling()
+    SNAKEMAKE.drop_default_rate_limit()
 
 
 onsuccess:

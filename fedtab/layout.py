@@ -7,6 +7,7 @@ IS_INSTALLED = (PACKAGE / "workflow" / "Snakefile").exists()
 WORKFLOW = PACKAGE / "workflow" if IS_INSTALLED else PACKAGE.parent
 CATALOGUE = WORKFLOW / "config" / "datasets.yaml"
 DEFAULT_STUDY = WORKFLOW / "config" / "config.yaml"
+LOCAL_STUDY = Path("study.yaml")  # in the working folder
 PRESETS = {
     "demo": DEFAULT_STUDY,
     **{

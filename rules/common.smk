@@ -4,21 +4,18 @@ import os
 import re
 import shlex
 
-from snakemake.settings.enums import RerunTrigger
-
-from fedtab.cli.launch import KEEP_OUTDATED
 from fedtab.errors import FedtabError
+from fedtab.jobs.snakemake import KEEP_OUTDATED
 from fedtab.layout import WORKFLOW
 from fedtab.runs.grid import RunKey
 from fedtab.study import searches
 from fedtab.study.plan import Plan
-from fedtab.study.reading import read_yaml
-from fedtab.study.site import read_site
+from fedtab.study.reading import read_site, read_yaml
 from fedtab.study.step import canonical
 from fedtab.study.study import load_study
 
 try:
-    study_files = [Path(path) for path in workflow.configfiles]
+    study_files = SNAKEMAKE.config_files
     for study_file in study_files:
         read_yaml(study_file)  # refuses a repeated key, which Snakemake lets pass
     STUDY = load_study(config, study_files)
@@ -28,6 +25,8 @@ except FedtabError as error:
 
 PLAN = Plan(STUDY, keep_outdated=bool(os.environ.get(KEEP_OUTDATED)))
 RESULTS = PLAN.root
+# Forcing one of these rules to run does not retrain anything.
+CHEAP_RULES = ("explain", "aggregate", "table", "figure", "report")
 
 # Only `spec` and `code` decide whether a job runs again; see `Steps.script` for the rest.
 COMMAND = (
@@ -54,14 +53,6 @@ def run_key(wildcards):
     return RunKey(wildcards.dataset, wildcards.partition, clients, model, seed)
 
 
-def stamps_may_decide():
-    """Not if jobs are forced, or if Snakemake would take a changed list of inputs for a change."""
-    settings = workflow.dag_settings
-    forced_rules = set(settings.forcerun) - {"explain", "aggregate", "table", "figure", "report"}
-    is_forced = settings.forceall or settings.forcetargets or forced_rules
-    return not is_forced and RerunTrigger.INPUT not in settings.rerun_triggers
-
-
 class Steps:
     """Input and parameter functions for one rule. `find` maps its wildcards to its step."""
 
@@ -73,7 +64,7 @@ class Steps:
         step = self.find(wildcards)
         # Snakemake would redo a finished step whenever its source is newer or is made again,
         # though its stamp shows that nothing has changed. Products are cheap, and do go by date.
-        if step.is_done and self.script_name != "draw" and stamps_may_decide():
+        if step.is_done and self.script_name != "draw" and SNAKEMAKE.may_hide_inputs(CHEAP_RULES):
             return []
         paths = [path for source in step.sources for path in source.outputs]
         # The marker is newer than any result, so it forces a stale one's job, also where
@@ -118,7 +109,7 @@ REPORT = product("report.html")
 
 
 def product_names(folder):
-    if not workflow.is_main_process:
+    if not SNAKEMAKE.is_main_process:
         return ".+"  # a job on a cluster draws nothing, and need not plan the whole study
     outputs = map(Path, PLAN.products)
     return one_of(path.stem for path in outputs if path.parent == Path(RESULTS, folder))

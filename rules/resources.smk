@@ -1,20 +1,16 @@
 # What each job runs on: its Python, GPU, memory and time.
 
-from snakemake.settings.types import DeploymentMethod
-
-from fedtab.gpus import visible_gpus
+from fedtab.jobs.locks import STATE
+from fedtab.jobs.resources import slurm_request, visible_gpus
 from fedtab.layout import IS_INSTALLED, PACKAGE
-from fedtab.locks import STATE
 from fedtab.stamp import fingerprint
 from fedtab.study import estimates
 from fedtab.study.explanations import explaining
-from fedtab.study.site import slurm_request
 
 
 def python_command():
     """A Python that imports this very package, and under conda nothing else from beside it."""
-    uses_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-    if IS_INSTALLED and not uses_conda:
+    if IS_INSTALLED and not SNAKEMAKE.uses_conda:
         return [sys.executable]
     folder = PACKAGE.parent
     if IS_INSTALLED:
@@ -22,19 +18,16 @@ def python_command():
         if not (folder / "fedtab").exists():
             folder.mkdir(parents=True, exist_ok=True)
             (folder / "fedtab").symlink_to(PACKAGE)
-    return ["env", f"PYTHONPATH={folder}", "python" if uses_conda else sys.executable]
+    python = "python" if SNAKEMAKE.uses_conda else sys.executable
+    return ["env", f"PYTHONPATH={folder}", python]
 
 
 PYTHON = python_command()
-LOCAL_GPUS = visible_gpus() if workflow.is_main_process else []
+LOCAL_GPUS = visible_gpus() if SNAKEMAKE.is_main_process else []
 if LOCAL_GPUS:
     # One job to a GPU, unless --resources gpu=N asks for another number.
-    workflow.register_resource("local_gpus", len(LOCAL_GPUS))
-workflow.register_resource("cluster_jobs", SITE.max_jobs)
-
-
-def on_cluster():
-    return workflow.non_local_exec or workflow.remote_exec
+    SNAKEMAKE.limit_resource("local_gpus", len(LOCAL_GPUS))
+SNAKEMAKE.limit_resource("cluster_jobs", SITE.max_jobs)
 
 
 def wants_gpu(wildcards):
@@ -43,14 +36,14 @@ def wants_gpu(wildcards):
 
 
 def gpu(wildcards):
-    if on_cluster():
+    if SNAKEMAKE.is_on_cluster:
         return slurm_request(SITE, wants_gpu(wildcards))["gpu"]
     return int(wants_gpu(wildcards))
 
 
 def local_gpus(wildcards):
-    is_limited_by_user = workflow.global_resources.get("gpu") is not None
-    return 0 if on_cluster() or is_limited_by_user else gpu(wildcards)
+    is_limited_by_user = SNAKEMAKE.has_resource_limit("gpu")
+    return 0 if SNAKEMAKE.is_on_cluster or is_limited_by_user else gpu(wildcards)
 
 
 def placed(steps, wildcards, resources):
@@ -59,7 +52,7 @@ def placed(steps, wildcards, resources):
     return steps.script_with(
         wildcards,
         device="cpu" if device == "auto" and not has_gpu else device,
-        gpus=LOCAL_GPUS if has_gpu and not on_cluster() else [],
+        gpus=LOCAL_GPUS if has_gpu and not SNAKEMAKE.is_on_cluster else [],
     )
 
 
@@ -97,12 +90,16 @@ def needs(estimate):
     """The resources of a rule that may go to a cluster. `estimate` takes its wildcards."""
 
     def from_site(name):
-        return lambda w: slurm_request(SITE, wants_gpu(w))[name] if on_cluster() else None
+        def request(wildcards):
+            asked = slurm_request(SITE, wants_gpu(wildcards))
+            return asked[name] if SNAKEMAKE.is_on_cluster else None
+
+        return request
 
     return {
         "mem_mb": lambda w, attempt: estimate(w).mb_to_ask(attempt),
         "runtime": lambda w, attempt: min(estimate(w).minutes_to_ask(attempt), SITE.max_minutes),
-        "cluster_jobs": lambda w: int(on_cluster()),
+        "cluster_jobs": lambda w: int(SNAKEMAKE.is_on_cluster),
         **{n: from_site(n) for n in ("slurm_account", "slurm_partition", "gpu_model", "gres")},
     }
 

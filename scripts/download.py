@@ -1,7 +1,7 @@
 """Fetch one file of a data set."""
 
 from fedtab.data.download import download
-from fedtab.job import job
+from fedtab.jobs.script import job
 
 with job() as this:
     download(this.context["urls"], this.spec["sha256"], this.output)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fedtab.job import job
+from fedtab.jobs.script import job
 from fedtab.report.products import make
 
 with job() as this:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fedtab.explain.explaining import explain
-from fedtab.job import job
+from fedtab.jobs.script import job
 
 with job() as this:
     explain(Path(this.context["root"]), this.spec["runs"], this.output)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fedtab.data.preprocess import preprocess
-from fedtab.job import job
+from fedtab.jobs.script import job
 
 with job() as this:
     paths = [Path(path) for path in this.context["paths"]]

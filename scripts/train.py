@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from fedtab.files import require_unchanged
-from fedtab.gpus import claim_gpu
-from fedtab.job import job
+from fedtab.jobs.resources import claim_gpu
+from fedtab.jobs.script import job
 from fedtab.runs.training import train
 from fedtab.tuning.result import apply_result
 

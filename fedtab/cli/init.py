@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fedtab.cli.launch import LOCAL_STUDY
 from fedtab.errors import FedtabError
 from fedtab.files import write_text
-from fedtab.layout import SHIPPED_SITE, STUDY_TEMPLATE
+from fedtab.layout import LOCAL_STUDY, SHIPPED_SITE, STUDY_TEMPLATE
 
 
 def start_study(table: Path | None, site: bool, given: Mapping[str, Any]) -> list[str]:

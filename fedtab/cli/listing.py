@@ -5,11 +5,10 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from fedtab.cli.messages import outdated
+from fedtab.jobs.resources import Estimate
 from fedtab.runs.record import FAILURE, read_record
-from fedtab.study.estimates import Estimate
-from fedtab.study.plan import Plan
+from fedtab.study.plan import Plan, Work, work_left
 from fedtab.study.step import Step
-from fedtab.study.work import Work, work_left
 
 KEY = ("dataset", "partition", "clients", "model", "seed")
 

@@ -1,23 +1,52 @@
 """The `fedtab` command. Each subcommand imports its work late, so that --help answers at once."""
 
 import sys
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from fedtab import __version__
-from fedtab.cli.launch import find_studies, launch
-from fedtab.cli.reading_options import given_options, reading_options
-from fedtab.errors import FedtabError
-from fedtab.layout import PRESETS
+from fedtab.errors import FedtabError, suggest
+from fedtab.jobs.snakemake import launch, separate_studies
+from fedtab.layout import DEFAULT_STUDY, LOCAL_STUDY, PRESETS
 
+READING_OPTIONS = (
+    click.option("--sheet", metavar="NAME", help="The sheet of an Excel file."),
+    click.option("--separator", metavar="SIGN", help=r"Between the columns; \t is a tab."),
+    click.option("--decimal", metavar="SIGN", help="A point or a comma."),
+    click.option("--encoding", metavar="NAME", help="Such as utf-8 or cp1252."),
+    click.option("--skip-rows", type=int, metavar="N", help="Rows above the table."),
+    click.option("--header/--no-header", default=None, help="Whether a row names the columns."),
+    click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024."),
+    click.option("--format", metavar="NAME", help="text, excel, parquet or libsvm."),
+)
 ABOUT = f"""Compare federated trees and neural networks on tabular data.
 
 STUDY is a YAML file, or a shipped study by name: {", ".join(PRESETS)}. Without it, study.yaml in
 this folder is used, or else the demo. Further files change the first. Everything is written under
 this folder.
 """
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that override what is guessed about a file's layout."""
+    for option in reversed(READING_OPTIONS):
+        command = option(command)
+    return command
+
+
+def given_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that the user gave. Those for reading a file are checked like a study's keys."""
+    from fedtab.settings.datasets import FileSettings  # here, so that --help answers at once
+    from fedtab.study.reading import checked
+
+    given = {name: value for name, value in options.items() if value not in (None, ())}
+    if given.get("separator") == r"\t":
+        given["separator"] = "\t"
+    checked(FileSettings, {k: v for k, v in given.items() if k in FileSettings.model_fields})
+    return given
 
 
 @click.group(help=ABOUT, context_settings={"help_option_names": ["-h", "--help"]})
@@ -36,7 +65,13 @@ def run(arguments: tuple[str, ...], replace_outdated: bool) -> None:
 
     Other options and targets go to Snakemake, such as --cores 4, -n or --profile slurm.
     """
-    launch(list(arguments), replace_outdated)
+    from fedtab.study.reading import read_yaml
+
+    names, for_snakemake = separate_studies(list(arguments))
+    studies = _find_studies(names)
+    for study in studies:
+        read_yaml(study)  # says more about a broken file than Snakemake does
+    launch(studies, for_snakemake, replace_outdated)
 
 
 @commands.command()
@@ -47,19 +82,19 @@ def plan(study: tuple[str, ...]) -> None:
     from fedtab.study.plan import Plan
     from fedtab.study.study import read_study
 
-    click.echo("\n".join(list_plan(Plan(read_study(*find_studies(study)), keep_outdated=True))))
+    click.echo("\n".join(list_plan(Plan(read_study(*_find_studies(study)), keep_outdated=True))))
 
 
 @commands.command()
 @click.argument("study", nargs=-1)
 def report(study: tuple[str, ...]) -> None:
     """Draw what has finished so far, even while a study runs."""
-    from fedtab.cli.partial import draw_partial
+    from fedtab.cli.outcome import draw_partial
     from fedtab.study.plan import Plan
     from fedtab.study.study import read_study
 
     click.echo(
-        draw_partial(Plan(read_study(*find_studies(study)), keep_outdated=True)) / "report.html"
+        draw_partial(Plan(read_study(*_find_studies(study)), keep_outdated=True)) / "report.html"
     )
 
 
@@ -113,6 +148,20 @@ def predict(
 
     for line in score_files(run_folder, files, output, site, given_options(reading)):
         click.echo(line, err=True)
+
+
+def _find_studies(names: Sequence[str]) -> list[Path]:
+    return [*map(_find_study, names)] or [LOCAL_STUDY if LOCAL_STUDY.exists() else DEFAULT_STUDY]
+
+
+def _find_study(name: str) -> Path:
+    if Path(name).is_file():
+        return Path(name)
+    for preset, path in PRESETS.items():
+        if name in (preset, f"{preset}.yaml", f"config/{path.name}"):
+            return path
+    nearby = [str(path) for path in sorted(Path(name).parent.glob("*.y*ml"))]
+    raise FedtabError(f"There is no study '{name}'. {suggest(name, [*PRESETS, *nearby])}")
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from fedtab.job import DISK_FULL, ERROR_MARK
+from fedtab.jobs.script import DISK_FULL, ERROR_MARK
 from fedtab.runs.record import read_record
 from fedtab.study.plan import Plan
 from fedtab.study.step import Step

@@ -1,9 +1,14 @@
-"""Rough time and memory of a job, from the size of its data. One CPU core is assumed."""
+"""Rough time and memory of a job, from the size of its data.
+
+One CPU core is assumed. The constants follow measured runs.
+"""
 
 import math
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -11,11 +16,12 @@ from typing import Any
 from fedtab.data.table import FORMAT_VERSION
 from fedtab.errors import FedtabError
 from fedtab.files import read_versioned
+from fedtab.jobs.resources import Estimate
+from fedtab.registry import role_of
 from fedtab.runs.grid import RunKey
 from fedtab.settings.models import type_settings
 from fedtab.study.datasets import StudyDataset
 from fedtab.study.models import StudyModel
-from fedtab.study.round_time import Load, network_round, tree_round
 
 TRAINING_SHARE = 0.72
 START_SECONDS = 3
@@ -24,6 +30,11 @@ UNEVEN = {"dirichlet": 2, "labels": 2, "natural": 2, "quantity": 3.5}  # largest
 UNPRUNED_SHARE = 0.6  # of the rounds of the trials after the first
 TYPICAL_POINTS = 15
 ENCRYPTING_THREADS = 4
+# Passes over a client's rows, relative to FedAvg's one.
+PASSES = {"moon": 2, "adcol": 2, "per-fedavg": 2, "fedprox": 1.2, "scaffold": 1.2}
+OWN_TREES = ("bagging", "fel")  # every client grows a tree in every round, as it does alone
+MASK_SECONDS = 4e-9  # for each number and pair of clients
+MASK_PEERS = 16  # as in `federation.masks`, which planning does not load
 
 
 @dataclass(frozen=True)
@@ -39,17 +50,14 @@ class Size:
 
 
 @dataclass(frozen=True)
-class Estimate:
-    seconds: float
-    mb: float
+class Load:
+    """rows: the training rows. largest_share: of them, at one client."""
 
-    def minutes_to_ask(self, attempt: int) -> int:
-        """Generous, since a slow node should not cost a retry; doubled for each one."""
-        return math.ceil(10 + 3 * self.seconds / 60) * 2 ** (attempt - 1)
-
-    def mb_to_ask(self, attempt: int) -> int:
-        """Beside the job, a cluster node holds two Snakemake processes."""
-        return math.ceil((700 + 1.5 * self.mb) / 100) * 100 * 2 ** (attempt - 1)
+    rows: float
+    columns: int
+    outputs: int
+    clients: int
+    largest_share: float
 
 
 def size_of(dataset: StudyDataset, manifest: Path, *, sampled: bool = True) -> Size:
@@ -86,9 +94,9 @@ def training(
 ) -> Estimate:
     """`at_most` counts all rounds; without it, patience ends a run when it typically does."""
     load = _load(size, key)
-    seconds = fmean(_fitting(model, s, load, at_most) for s in _typical_settings(model))
+    seconds = fmean(_fit_seconds(model, s, load, at_most) for s in _typical_settings(model))
     mb = 600 + 3 * size.mb
-    if key_bits := _known(model, model.values()).get("key_bits"):
+    if key_bits := _without_own_settings(model, model.values()).get("key_bits"):
         mb += 100 * threads(model) + load.rows * key_bits / 2**20
     return Estimate(START_SECONDS + seconds, mb)
 
@@ -96,7 +104,7 @@ def training(
 def searching(size: Size, model: StudyModel, key: RunKey, *, at_most: bool = True) -> Estimate:
     load = _load(size, key)
     plain = (settings | {"encryption": None} for settings in _typical_settings(model))
-    trial = fmean(_fitting(model, settings, load, at_most) for settings in plain)
+    trial = fmean(_fit_seconds(model, settings, load, at_most) for settings in plain)
     trials = model.search.most_trials if model.search else 0
     is_pruned = not at_most and model.type != "rf" and trials > 1
     runs = 1 + UNPRUNED_SHARE * (trials - 1) if is_pruned else trials
@@ -105,7 +113,9 @@ def searching(size: Size, model: StudyModel, key: RunKey, *, at_most: bool = Tru
 
 def threads(model: StudyModel) -> int:
     """Encryption is the one part that gains as much from cores as further jobs would."""
-    return ENCRYPTING_THREADS if _known(model, model.values()).get("encryption") else 1
+    return (
+        ENCRYPTING_THREADS if _without_own_settings(model, model.values()).get("encryption") else 1
+    )
 
 
 def _load(size: Size, key: RunKey | None) -> Load:
@@ -119,10 +129,10 @@ def _typical_settings(model: StudyModel) -> list[dict[str, Any]]:
     """The settings, or some from all over the space of a search."""
     settings = model.settings.model_dump(mode="json")
     points = model.search.spread(TYPICAL_POINTS) if model.search else [{}]
-    return [_known(model, settings | point) for point in points]
+    return [_without_own_settings(model, settings | point) for point in points]
 
 
-def _known(model: StudyModel, settings: dict[str, Any]) -> dict[str, Any]:
+def _without_own_settings(model: StudyModel, settings: dict[str, Any]) -> dict[str, Any]:
     """Without those of a user's algorithm, whose names may mean anything."""
     if model.algorithm_file is None:
         return settings
@@ -130,11 +140,75 @@ def _known(model: StudyModel, settings: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if key in general}
 
 
-def _fitting(model: StudyModel, settings: dict[str, Any], load: Load, at_most: bool) -> float:
+def _fit_seconds(model: StudyModel, settings: dict[str, Any], load: Load, at_most: bool) -> float:
     rounds = settings["trees" if model.type == "rf" else "rounds"]
     if settings.get("patience") and not at_most:
         # More rows, or a smaller step, keep the validation loss falling for longer.
         slowness = 1 if model.device else 0.1 / settings["learning_rate"]
         rounds = min(rounds, settings["patience"] + 2 * slowness * math.sqrt(load.rows))
-    one_round = network_round if model.device else tree_round
+    one_round = _network_round_seconds if model.device else _tree_round_seconds
     return rounds * one_round(model.type, settings, load)
+
+
+def _network_round_seconds(kind: str, settings: Mapping[str, Any], load: Load) -> float:
+    """Clients step together, so the largest sets the number of steps and all set the arithmetic."""
+    share = 1 if role_of(settings["algorithm"]).is_pooled else load.largest_share
+    batch = settings["batch_size"]
+    if batch == "auto":
+        batch = min(max(load.rows * share / 32, 32), 128)
+    weights = _weights(kind, settings, load)
+    if kind == "tabnet":
+        step = 2e-3 * (settings["n_steps"] + 1)
+        width = settings["n_d"] + settings["n_a"]
+        row = settings["n_steps"] * (8e-8 * width + 1.5e-7 * load.columns)
+    else:
+        layers = len(settings.get("hidden", ())) * (4 if kind == "resnet" else 1) + 1
+        step, row = 1.4e-4 * layers, 2.8e-10 * weights
+    row += 3e-9 * weights / batch  # the optimiser
+    rows = load.rows * settings.get("participation", 1)
+    epoch = step * math.ceil(load.rows * share / batch) + row * rows
+    epochs = settings["local_epochs"]
+    epochs = max(epochs) if isinstance(epochs, list) else epochs
+    epochs *= PASSES.get(settings["algorithm"], 1)
+    epochs += settings.get("head_epochs", 0) / 2 + settings.get("finetune_epochs", 0)
+    exchange = 2 * step + 5e-9 * weights * load.clients
+    return epochs * epoch + exchange + _masking(settings, weights, load)
+
+
+def _tree_round_seconds(kind: str, settings: Mapping[str, Any], load: Load) -> float:
+    depth = settings["depth"]
+    algorithm = settings["algorithm"]
+    growers = load.clients if algorithm in OWN_TREES or role_of(algorithm).is_alone else 1
+    nodes = min(2**depth, load.rows / growers / 4 + 1)
+    cells = nodes * load.columns * settings["bins"]  # in the histograms of one tree
+    summing = 4.5e-10 * load.rows * load.columns * depth
+    if kind == "rf":
+        tree = 1.3 * (summing + growers * (1.5e-4 * depth + 8e-10 * cells * load.outputs**0.5))
+        return tree + _masking(settings, cells * load.outputs, load)
+    trees = load.outputs * (summing + growers * (1.5e-4 * depth + 8e-10 * cells))
+    if kind == "xgb":
+        return 3e-3 + 2.2 * trees
+    sent = cells * load.outputs
+    if settings.get("epsilon"):
+        sent = nodes * load.outputs if settings["mechanism"] == "random-splits" else sent
+        trees += 2e-7 * sent  # the noise
+    if settings.get("encryption"):
+        per_row = (5e-4 + 1.5e-5 * load.columns) * (settings["key_bits"] / 2048) ** 2
+        trees += load.outputs * (load.rows * per_row + 40 * (settings["key_bits"] / 2048) ** 3)
+    return trees + _masking(settings, sent, load)
+
+
+def _weights(kind: str, settings: Mapping[str, Any], load: Load) -> int:
+    inputs = load.columns + 10  # categories take more than one
+    if kind == "tabnet":
+        width = settings["n_d"] + settings["n_a"]
+        return (2 * width + settings["n_steps"] * settings["n_a"]) * inputs + 20 * width**2
+    if kind == "resnet":
+        return settings["width"] * (inputs + 2 * sum(settings["hidden"]) + load.outputs)
+    widths = [inputs, *settings.get("hidden", ()), load.outputs]
+    return sum(before * after for before, after in pairwise(widths))
+
+
+def _masking(settings: Mapping[str, Any], numbers: float, load: Load) -> float:
+    pairs = load.clients * min(load.clients - 1, MASK_PEERS)
+    return MASK_SECONDS * numbers * pairs if settings.get("secure_aggregation") else 0

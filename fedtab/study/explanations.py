@@ -5,11 +5,12 @@ A job for each model would spend most of its time on importing libraries.
 
 from collections.abc import Callable
 
+from fedtab.jobs.digest import code_digest
+from fedtab.jobs.resources import Estimate
 from fedtab.registry import MASKS_MODULE, MODEL_TYPES
 from fedtab.runs.explanations import FOLDER
 from fedtab.runs.grid import RunKey
-from fedtab.study.digest import code_digest
-from fedtab.study.estimates import START_SECONDS, Estimate, Size
+from fedtab.study.estimates import START_SECONDS, Size
 from fedtab.study.step import Step
 from fedtab.study.study import Study
 

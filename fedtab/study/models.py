@@ -1,5 +1,7 @@
 """The models that a study can name: the built-in ones, its changes to them, and its variants."""
 
+import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -8,26 +10,34 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from fedtab.errors import FedtabError, suggest
 from fedtab.files import sha256
+from fedtab.jobs.digest import own_file
 from fedtab.registry import MODEL_TYPES, NET_ALGORITHMS
 from fedtab.settings.base import ConflictError, ModelSettings, spec_values
 from fedtab.settings.learners import learner_module
 from fedtab.settings.models import ALGORITHM_SETTINGS, settings_class, type_settings
 from fedtab.settings.nets import NetSettings, names_a_file
-from fedtab.settings.own_algorithm import PUBLIC_MODULE, describe_fault
-from fedtab.study.digest import own_file
-from fedtab.study.own_settings import algorithm_file, is_tunable, require_plain_values
-from fedtab.study.per_dataset import by_dataset, common
+from fedtab.settings.own_algorithm import (
+    PUBLIC_MODULE,
+    describe_fault,
+    load_algorithm,
+    split_reference,
+)
 from fedtab.study.reading import checked
-from fedtab.study.space import (
+from fedtab.study.search_space import (
     PROTECTION,
     SEARCH_KEYS,
+    TUNING_KEYS,
     Search,
     first_point,
-    plain,
+    json_value,
     resolve_search,
-    searched,
+    searched_settings,
+    settings_by_dataset,
+    shared_settings,
 )
 from fedtab.study.sweeps import Sweep, check_sweep, member_name, shown
 
@@ -97,10 +107,10 @@ def _resolve(name: str, given: dict[str, Any], device: str, base: Path) -> Study
     place = f"models.{name}"
     if not is_tunable(given, base, place):
         return _resolve_one(name, given, device, base, place)
-    model = _with_search(name, common(given, place), device, base, place)
+    model = _with_search(name, shared_settings(given, place), device, base, place)
     per_dataset = {
         dataset: _with_search(name, merged, device, base, f"{place}.per_dataset.{dataset}")
-        for dataset, merged in by_dataset(given, place).items()
+        for dataset, merged in settings_by_dataset(given, place).items()
     }
     return replace(model, per_dataset=per_dataset)
 
@@ -122,16 +132,18 @@ def _with_search(
             raise FedtabError(message) from error
 
     written = given.get("search") or {}
-    if void := searched(given, place).keys() & _made_void(str(given.get("type", name)), others):
-        given = given | {"search": {key: written[key] for key in written if key not in void}}
+    if ineffective := searched_settings(given, place).keys() & _made_ineffective(
+        str(given.get("type", name)), others
+    ):
+        given = given | {"search": {key: written[key] for key in written if key not in ineffective}}
     model = model_at(first_point(given, place))
     general = type_settings(model.type).model_fields
     search = resolve_search(given, lambda point: model_at(point).settings, general, place)
-    overruled = (key for key in written if key in given or key in void)
+    overruled = (key for key in written if key in given or key in ineffective)
     return replace(model, search=search, overruled=tuple(k for k in overruled if written[k]))
 
 
-def _made_void(kind: str, fixed: Mapping[str, Any]) -> set[str]:
+def _made_ineffective(kind: str, fixed: Mapping[str, Any]) -> set[str]:
     """The settings that have an effect by default, but not beside these."""
     if kind not in MODEL_TYPES:
         return set()
@@ -157,9 +169,9 @@ def _resolve_one(
     try:
         file = algorithm_file(given, base) if is_network else None
         fields = settings_class(kind, given, file)
-        _refuse_strangers(kind, given, fields)
+        _refuse_misplaced_keys(kind, given, fields)
         if is_network:
-            _refuse_settings_of_others(given, fields)
+            _refuse_other_algorithms_settings(given, fields)
         settings = checked(fields, given, place)
         settings.model_dump(mode="json")  # a user's settings must fit in a record too
     except ConflictError as error:
@@ -179,7 +191,9 @@ def _resolve_one(
     )
 
 
-def _refuse_strangers(kind: str, given: Mapping[str, Any], fields: type[ModelSettings]) -> None:
+def _refuse_misplaced_keys(
+    kind: str, given: Mapping[str, Any], fields: type[ModelSettings]
+) -> None:
     """Unknown keys for which the nearest of this model's settings would be a poor hint."""
     for key in (key for key in given if key not in fields.model_fields):
         if key in PROTECTION:
@@ -191,7 +205,9 @@ def _refuse_strangers(kind: str, given: Mapping[str, Any], fields: type[ModelSet
             raise ConflictError(f"{key}: unknown key. Did you mean '{meant[0]}'?")
 
 
-def _refuse_settings_of_others(given: Mapping[str, Any], fields: type[ModelSettings]) -> None:
+def _refuse_other_algorithms_settings(
+    given: Mapping[str, Any], fields: type[ModelSettings]
+) -> None:
     algorithm = str(given.get("algorithm", "fedavg"))
     if algorithm not in NET_ALGORITHMS and not names_a_file(algorithm):
         return  # the algorithm's name is the fault to report
@@ -209,5 +225,46 @@ def _members(name: str, given: dict[str, Any], device: str, base: Path) -> Itera
     check_sweep(sweep, given, place, is_tunable(given, base, place))
     for point in product(*sweep.values()):
         model = _resolve(name, given | dict(zip(sweep, point, strict=True)), device, base)
-        values = {key: plain(model.settings, key) for key in sweep}
+        values = {key: json_value(model.settings, key) for key in sweep}
         yield replace(model, name=member_name(name, values), sweep=Sweep(name, values))
+
+
+def algorithm_file(given: Mapping[str, Any], base: Path) -> Path | None:
+    algorithm = given.get("algorithm")
+    if not isinstance(algorithm, str) or not names_a_file(algorithm):
+        return None
+    return (base / os.path.expanduser(split_reference(algorithm)[0])).absolute()  # noqa: PTH111 (Path raises)
+
+
+def is_tunable(given: Mapping[str, Any], base: Path, place: str) -> bool:
+    """Not if the model's algorithm has a setting that is named like a key of tuning."""
+    try:
+        if (file := algorithm_file(given, base)) is None:
+            return True
+        own = load_algorithm(file, split_reference(given["algorithm"])[1], taken=())
+    except ConflictError:
+        return True  # reported when the settings are checked
+    taken = [key for key in TUNING_KEYS if key in own.Settings.model_fields]
+    for key in TUNING_KEYS:
+        if taken and key in given and key not in taken:
+            raise FedtabError(
+                f"{place}.{key}: cannot go with the algorithm's own setting '{taken[0]}', as "
+                f"{', '.join(TUNING_KEYS)} are the keys of tuning. Rename that setting."
+            )
+    return not taken
+
+
+def require_plain_values(settings: ModelSettings, place: str) -> None:
+    """A job gets its settings as JSON, so those of a user's class must survive that."""
+    values = json.loads(json.dumps(spec_values(settings)))
+    odd = [name for name, value in settings if isinstance(value, set | frozenset)]
+    try:
+        again = type(settings).model_validate(values)
+        odd += [n for n in values if getattr(again, n) != getattr(settings, n)]
+    except ValidationError as error:
+        odd += [str(part) for problem in error.errors() for part in problem["loc"][:1]]
+    if odd:
+        raise FedtabError(
+            f"{place}.{odd[0]} cannot be stored. Declare settings as finite numbers, text, "
+            "booleans or lists, without aliases or computed fields."
+        )

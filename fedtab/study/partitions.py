@@ -1,11 +1,19 @@
-"""Partition names, and the combinations that cannot exist."""
+"""Partition names, and leaving out the runs that a partition makes infeasible."""
 
 import re
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import product
+from typing import Any, NamedTuple
 
 from fedtab.errors import FedtabError, suggest
 from fedtab.registry import PARTITIONERS
+from fedtab.runs.grid import Grid
 from fedtab.settings.datasets import DatasetSettings
+from fedtab.settings.learners import learner_obstacle
+from fedtab.study.datasets import StudyDataset
+from fedtab.study.models import StudyModel
 
 _NUMBERS = {int: r"[0-9]{1,7}", float: r"([0-9]+\.?[0-9]*|\.[0-9]+)(e-?[0-9]{1,2})?"}
 
@@ -38,8 +46,10 @@ def parse_partition(name: str) -> Partition:
     return Partition(kind, partitioner.number(number))
 
 
-def obstacle(dataset: DatasetSettings, partition: Partition, clients: int | str) -> str | None:
-    """Why this division cannot exist, whatever the rows hold."""
+def partition_obstacle(
+    dataset: DatasetSettings, partition: Partition, clients: int | str
+) -> str | None:
+    """Why the data set cannot be partitioned this way, whatever its rows hold. None if it can."""
     if partition.is_vertical:
         lacks_parties = clients == "sites" and not dataset.id_column
         return "the data set has no id_column and file per party" if lacks_parties else None
@@ -51,3 +61,37 @@ def obstacle(dataset: DatasetSettings, partition: Partition, clients: int | str)
     if (needs == "sites" or clients == "sites") and not dataset.client_column:
         return "the data set has no client_column"
     return None
+
+
+def without_infeasible_runs(
+    grid: Grid,
+    datasets: Mapping[str, StudyDataset],
+    partitions: Mapping[str, Partition],
+    models: Mapping[str, StudyModel],
+) -> tuple[Grid, list[str]]:
+    """Return the grid without the runs that cannot be trained, and a notice for each reason."""
+    left_out: list[Any] = []
+    notices = []
+    barred: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)  # names, in order
+    running = set()
+    for division in product(grid.datasets, grid.partitions, grid.clients):
+        dataset, partition, clients = division
+        if reason := partition_obstacle(datasets[dataset].settings, partitions[partition], clients):
+            left_out.append(division)
+            per_site = " with one client per site" if clients == "sites" else ""
+            notices.append(f"Left out {partition}{per_site} on {dataset}: {reason}.")
+            continue
+        for name in grid.models:
+            model, is_vertical = models[name].on(dataset), partitions[partition].is_vertical
+            if reason := learner_obstacle(model.type, model.settings, is_vertical):
+                left_out.append((*division, name))
+                shown = f"{name} on {dataset}" if models[name].per_dataset else name
+                barred[partition, reason][shown] = None
+            else:
+                running.add(name)
+    notices += [
+        f"Left out {', '.join(names)} under {partition}: {reason}."
+        for (partition, reason), names in barred.items()
+    ]
+    kept = tuple(name for name in grid.models if name in running)
+    return replace(grid, models=kept, left_out=tuple(left_out)), notices

@@ -1,16 +1,19 @@
-"""The jobs of a study, from downloads to runs."""
+"""The jobs of a study, from downloads to the report, and the cost of those that are left."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import cached_property
-from pathlib import PurePath
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path, PurePath
 
 from fedtab.errors import FedtabError
+from fedtab.jobs.digest import code_digest
+from fedtab.jobs.resources import Estimate
 from fedtab.registry import PARTITIONERS, READERS
 from fedtab.runs.grid import RunKey
 from fedtab.runs.record import RECORD
 from fedtab.settings.baselines import baseline_module
-from fedtab.study.digest import code_digest
+from fedtab.study import estimates
+from fedtab.study.estimates import START_SECONDS
 from fedtab.study.explanations import explanation_steps
 from fedtab.study.models import StudyModel
 from fedtab.study.partitions import parse_partition
@@ -19,6 +22,9 @@ from fedtab.study.searches import search_folder, searches_of, where_tuned
 from fedtab.study.step import Step
 from fedtab.study.study import Study
 from fedtab.tuning.result import RESULT
+
+DRAWING = Estimate(2, 300)
+EXPLAINING_SECONDS = 1  # for each run
 
 
 class Plan:
@@ -153,3 +159,43 @@ class Plan:
             sources=(self.shards(key),),
             keep_outdated=self.keep_outdated,
         )
+
+
+@dataclass(frozen=True)
+class Work:
+    searches: dict[RunKey, Estimate]
+    runs: dict[RunKey, Estimate]
+    rest: list[Estimate]  # data, explanations, tables and figures; downloads are not counted
+
+
+def work_left(plan: Plan) -> Work:
+    study = plan.study
+
+    @cache
+    def size(dataset: str, sampled: bool = True) -> estimates.Size:
+        manifest = Path(plan.data(dataset).output)
+        return estimates.size_of(study.datasets[dataset], manifest, sampled=sampled)
+
+    def costs(keys: Iterable[RunKey], estimate: Callable[..., Estimate]) -> dict[RunKey, Estimate]:
+        @cache
+        def for_any_seed(key: RunKey) -> Estimate:
+            model = study.models[key.model].on(key.dataset)
+            return estimate(size(key.dataset), model, key, at_most=False)
+
+        return {key: for_any_seed(key._replace(seed=0)) for key in keys}
+
+    runs = [key for key in study.runs if not plan.run(key).is_done]
+    searches = [key for key in searches_of(study.models, runs) if not plan.search(key).is_done]
+    shards = {key.shards: key.dataset for key in (*searches, *runs) if not plan.shards(key).is_done}
+    tables = [name for name in dict.fromkeys(shards.values()) if not plan.data(name).is_done]
+    rest = [
+        *(estimates.preprocessing(size(name, False)) for name in tables),
+        *(estimates.partitioning(size(name)) for name in shards.values()),
+        *(
+            Estimate(START_SECONDS + EXPLAINING_SECONDS * len(step.settings["runs"]), 600)
+            for step in plan.explanations.values()
+            if not step.is_done
+        ),
+        *(DRAWING for step in plan.products.values() if not step.is_done),
+    ]
+    return Work(costs(searches, estimates.searching), costs(runs, estimates.training), rest)

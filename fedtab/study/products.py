@@ -1,19 +1,41 @@
-"""The steps that make metrics.csv, the tables, the figures and the report from a study's runs."""
+"""The steps that make metrics.csv, the tables, the figures and the report from a study's runs.
 
-from collections.abc import Callable, Sequence
+Each table or figure costs a job, so a study gets only those that have something to show.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import PurePath
 from typing import Any
 
-from fedtab.registry import FIGURES, METRICS, MODEL_TYPES, TABLES
+from fedtab.jobs.digest import code_digest
+from fedtab.registry import BASELINES, FIGURES, METRICS, MODEL_TYPES, TABLES, role_of
 from fedtab.runs.grid import Grid, RunKey, runs_of
-from fedtab.study import contents
-from fedtab.study.digest import code_digest
 from fedtab.study.explanations import explanation_steps
+from fedtab.study.published import published_figures, published_tables
 from fedtab.study.step import Step
 from fedtab.study.study import Study
 
 SIBLINGS = {".md": (".tex", ".csv", ".html"), ".png": (".pdf",)}
+HEADINGS = {
+    "differences": "Differences to the leader",
+    "scores": "Scores",
+    "r2": "R²",
+    "auc": "AUC",
+    "all-scores": "All scores",
+    "per-client": "Scores per client",
+    "gains": "Gain over training alone",
+    "to-target": "Rounds and bytes to a target",
+    "costs": "Costs",
+    "messages": "Messages and time on a network",
+}
+TASKS = {"r2": "regression", "auc": "classification", "calibration": "classification"}
+PLAIN = {"fedavg", "histogram", *BASELINES}  # no rival to FedAvg among these
+OF_WHOLE_STUDY = ("ranks", "published")  # every other figure shows one data set
+FEWEST_RANKED_DATASETS = 3
+
+Content = tuple[str, str, list[Grid], dict[str, Any]]  # name, kind, runs and settings
 
 
 def product_steps(study: Study, folder: str, run: Callable[[RunKey], Step]) -> list[Step]:
@@ -30,9 +52,7 @@ def product_steps(study: Study, folder: str, run: Callable[[RunKey], Step]) -> l
             sources=tuple(map(run, runs_of(grids))),
         )
 
-    def shown(
-        pattern: str, modules: dict[str, str], writer: str, content: contents.Content
-    ) -> Step:
+    def shown(pattern: str, modules: dict[str, str], writer: str, content: Content) -> Step:
         name, kind, grids, settings = content
         made = step(pattern.format(name), [modules[kind], writer], grids, **settings)
         if kind != "importance":
@@ -42,12 +62,11 @@ def product_steps(study: Study, folder: str, run: Callable[[RunKey], Step]) -> l
 
     metrics = step("metrics.csv", ["fedtab.report.aggregate"], study.grids)
     tables = [
-        shown("tables/{}.md", TABLES, "fedtab.report.tables.table", each)
-        for each in contents.tables(study)
+        shown("tables/{}.md", TABLES, "fedtab.report.tables.table", each) for each in _tables(study)
     ]
     figures = [
         shown("figures/{}.png", FIGURES, "fedtab.report.figures.drawing.style", each)
-        for each in contents.figures(study)
+        for each in _figures(study)
     ]
     page = {
         "title": study.settings.name,
@@ -87,3 +106,111 @@ def _selection(study: Study, grids: Sequence[Grid]) -> dict[str, Any]:
             models[model.name]["sweep"] = asdict(model.sweep)
     headlines = {METRICS[metric]: metric for metric in study.settings.metric}
     return {"grids": [asdict(grid) for grid in grids], "models": models, "headlines": headlines}
+
+
+def _tables(study: Study) -> Iterator[Content]:
+    credits = {n: [d.settings.credit, d.settings.licence] for n, d in study.datasets.items()}
+    settings: dict[str, Any] = {"title": "Data sets", "options": {"credits": credits}}
+    yield "datasets", "datasets", study.grids, settings
+    for kind, heading in HEADINGS.items():
+        for name, planned in study.tables.items():
+            grids, settings = _showable(study, kind, planned), {"title": f"{heading}: {name}"}
+            if kind == "messages":
+                settings["options"] = {"link": study.settings.link.model_dump()}
+            if kind == "to-target" and name in study.targets:
+                settings["options"] = {"target": study.targets[name]}
+            elif not _is_informative(study, kind, grids):
+                continue
+            yield f"{kind}-{name}", kind, grids, settings
+    for dataset in study.datasets:
+        own = _restricted(study.grids, "datasets", [dataset])
+        sites = _restricted(_restricted(own, "partitions", ["natural"]), "clients", ["sites"])
+        if _any_trains_alone(_algorithms(study, sites)):
+            yield f"sites-{dataset}", "sites", sites, {"title": f"Each site's gain: {dataset}"}
+        title = f"Importance of columns: {dataset}"
+        yield f"importance-{dataset}", "importance", own, {"title": title}
+    if _has_ranks(study):
+        yield "ranks", "ranks", study.grids, {"title": "Mean ranks over the data sets"}
+    yield from published_tables(study)
+
+
+def _figures(study: Study) -> Iterator[Content]:
+    def settings(kind: str, dataset: str = "") -> dict[str, Any]:
+        return {"figure": study.figure_settings(kind, dataset).model_dump()}
+
+    for kind in (kind for kind in FIGURES if kind not in OF_WHOLE_STUDY):
+        for dataset in study.datasets:
+            if grids := _showable(study, kind, _restricted(study.grids, "datasets", [dataset])):
+                yield f"{kind}-{dataset}", kind, grids, settings(kind, dataset)
+    if _has_ranks(study):
+        yield "ranks", "ranks", study.grids, settings("ranks")
+    for name, grids, options in published_figures(study):
+        yield name, name, grids, settings(name) | {"options": options}
+
+
+def _showable(study: Study, kind: str, grids: list[Grid]) -> list[Grid]:
+    """The runs that this kind can show."""
+    if kind in TASKS:
+        fitting = [name for name, d in study.datasets.items() if d.settings.task == TASKS[kind]]
+        return _restricted(grids, "datasets", fitting)
+    if kind in ("per-client", "partitions"):  # under `vertical`, every party holds every row
+        return _restricted(grids, "partitions", set(study.partitions) - {"vertical"})
+    if kind == "sweep":
+        return _restricted(grids, "models", {name for name, m in study.models.items() if m.sweep})
+    return _with_several_client_counts(grids) if kind == "clients" else grids
+
+
+def _is_informative(study: Study, kind: str, grids: list[Grid]) -> bool:
+    algorithms = _algorithms(study, grids)
+    models = (study.models[name] for grid in grids for name in grid.models)
+    match kind:
+        case "differences":
+            return len(_competing(study, grids)) > 1
+        case "gains":
+            return _any_trains_alone(algorithms)
+        case "to-target":
+            return "fedavg" in algorithms and bool(algorithms - PLAIN)
+        case "messages":
+            return any(m.device is None and m.settings.algorithm not in BASELINES for m in models)
+    return bool(grids) and kind not in study.settings.metric  # `scores` shows the headline
+
+
+def _algorithms(study: Study, grids: Sequence[Grid]) -> set[str]:
+    return {study.models[name].settings.algorithm for grid in grids for name in grid.models}
+
+
+def _competing(study: Study, grids: Sequence[Grid]) -> set[str]:
+    """The federated, global models. Baselines and personal models are not ranked against them."""
+    roles = {m: role_of(study.models[m].settings.algorithm) for g in grids for m in g.models}
+    return {name for name, role in roles.items() if not (role.is_baseline or role.is_personal)}
+
+
+def _any_trains_alone(algorithms: Collection[str]) -> bool:
+    return any(role_of(algorithm).is_alone for algorithm in algorithms)
+
+
+def _has_ranks(study: Study) -> bool:
+    competing = _competing(study, study.grids)
+    models = Counter(cell[:3] for cell in {key[:4] for key in study.runs if key.model in competing})
+    datasets = Counter(division[1:] for division, count in models.items() if count > 1)
+    return max(datasets.values(), default=0) >= FEWEST_RANKED_DATASETS
+
+
+def _restricted(grids: Sequence[Grid], axis: str, names: Collection[str]) -> list[Grid]:
+    """The grids that still have runs if only these names stay on one axis."""
+
+    def narrowed(grid: Grid) -> Grid:
+        kept: Any = {axis: tuple(name for name in getattr(grid, axis) if name in names)}
+        grid = replace(grid, **kept)
+        return replace(grid, left_out=tuple(e for e in grid.left_out if e[0] in grid.datasets))
+
+    return [grid for grid in map(narrowed, grids) if any(grid)]
+
+
+def _with_several_client_counts(grids: Sequence[Grid]) -> list[Grid]:
+    """Keep the partitions that give a line. If none does, keep all: points still compare."""
+    counts: dict[str, set[int | str]] = {}
+    for key in runs_of(grids):
+        counts.setdefault(key.partition, set()).add(key.clients)
+    varied = {partition for partition, found in counts.items() if len(found) > 1} or set(counts)
+    return _restricted(grids, "partitions", varied)

@@ -1,4 +1,4 @@
-"""Reading YAML files and checking settings, with messages that name the place and the cure."""
+"""Reading study files and site files, with errors that name the faulty key and how to fix it."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,6 +8,8 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from fedtab.errors import FedtabError, suggest
+from fedtab.layout import SHIPPED_SITE
+from fedtab.settings.study import SiteSettings
 
 SettingsT = TypeVar("SettingsT", bound=BaseModel)
 MOST_PROBLEMS = 8
@@ -17,6 +19,7 @@ _PLAIN_WORDS = {
     "dict_type": "should hold `key: value` pairs",
     "model_type": "should hold `key: value` pairs",
 }
+LOCAL_SITE = Path("site.yaml")
 
 
 class _Loader(yaml.SafeLoader):
@@ -92,3 +95,16 @@ def _keys_at(kind: Any, location: tuple[Any, ...]) -> list[str]:
         while not hasattr(kind, "model_fields") and get_origin(kind) is not dict:
             kind = get_args(kind)[0]
     return list(kind.model_fields)
+
+
+def read_site() -> SiteSettings:
+    """Read what a cluster calls its account, partitions and GPUs.
+
+    `site.yaml` in the working folder takes the place of the one in the SLURM profile.
+    """
+    path = LOCAL_SITE if LOCAL_SITE.exists() else SHIPPED_SITE
+    content = read_yaml(path)
+    try:
+        return checked(SiteSettings, content)
+    except FedtabError as error:
+        raise FedtabError(f"In {path}:\n{error}") from error

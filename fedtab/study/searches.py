@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from fedtab.registry import role_of
 from fedtab.runs.grid import RunKey
 from fedtab.study.models import StudyModel
-from fedtab.study.space import Search
+from fedtab.study.search_space import Search
 from fedtab.tuning.place import CLIENTS, PARTITION
 
 
 def where_tuned(run: RunKey, search: Search) -> RunKey:
     # Alone on a vertical partition, the label holder lacks columns that every iid client has.
-    lacks_columns = run.partition == "vertical" and search.fixed["algorithm"] == "solo"
+    lacks_columns = run.partition == "vertical" and role_of(search.fixed["algorithm"]).is_alone
     if search.on_each or lacks_columns:
         return run
     return run._replace(partition=PARTITION, clients=CLIENTS)

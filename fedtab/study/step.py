@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from fedtab import __version__
+from fedtab.jobs.stamps import Stamp, read_stamp
 from fedtab.layout import IS_INSTALLED
-from fedtab.stamp import Stamp, fingerprint, read_stamp
+from fedtab.stamp import fingerprint
 
 
 def canonical(content: Any) -> str:

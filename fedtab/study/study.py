@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from fedtab.errors import FedtabError, suggest
+from fedtab.jobs.snakemake import merged_config
 from fedtab.registry import FIGURES
 from fedtab.runs.grid import Grid, RunKey, runs_of
 from fedtab.settings.figures import FigureSettings
 from fedtab.settings.study import Experiment, StudySettings
 from fedtab.study.datasets import StudyDataset, resolve_datasets
 from fedtab.study.models import StudyModel, resolve_models
-from fedtab.study.partitions import Partition, parse_partition
-from fedtab.study.possible import possible_part
+from fedtab.study.partitions import Partition, parse_partition, without_infeasible_runs
 from fedtab.study.reading import checked, read_yaml
 from fedtab.study.searches import search_notices
 
@@ -58,14 +58,7 @@ class Study:
 
 
 def read_study(*paths: Path) -> Study:
-    return load_study(reduce(_merged, map(read_yaml, paths)), paths)
-
-
-def _merged(first: Any, second: Any) -> Any:
-    """As Snakemake merges its config files: mappings key by key, and all else is replaced."""
-    if not (isinstance(first, dict) and isinstance(second, dict)):
-        return second
-    return {**first, **{key: _merged(first.get(key), value) for key, value in second.items()}}
+    return load_study(reduce(merged_config, map(read_yaml, paths)), paths)
 
 
 def load_study(content: Mapping[str, Any], files: Sequence[Path]) -> Study:
@@ -99,7 +92,7 @@ def _resolve(settings: StudySettings, base: Path) -> Study:
         except FedtabError as error:
             raise FedtabError(f"{place}.partitions: {error}") from error
         axes: Any = [tuple(dict.fromkeys(axis)) for axis in _axes(experiment, settings.seeds)]
-        grid, left_out = possible_part(Grid(*axes), datasets, partitions, models)
+        grid, left_out = without_infeasible_runs(Grid(*axes), datasets, partitions, models)
         notices += left_out
         if any(grid):
             table = experiment.table or experiment.name or f"experiment-{index + 1}"

@@ -8,8 +8,7 @@ from typing import Any
 
 from fedtab.errors import FedtabError
 from fedtab.stamp import fingerprint
-from fedtab.study.per_dataset import entries
-from fedtab.study.space import TUNING_KEYS, searched
+from fedtab.study.search_space import TUNING_KEYS, per_dataset_entries, searched_settings
 
 LARGEST_SWEEP = 200
 LONGEST_NAME = 60
@@ -29,14 +28,14 @@ def check_sweep(sweep: Any, given: Mapping[str, Any], model_place: str, is_tunab
     levels = {model_place: given}
     barred = ["type", "device", "sweep"]
     if is_tunable:
-        varied = entries(given, model_place)
+        varied = per_dataset_entries(given, model_place)
         levels |= {f"{model_place}.per_dataset.{name}": own for name, own in varied.items()}
         barred += TUNING_KEYS
     for key, values in sweep.items():
         if key in barred:
             raise FedtabError(f"{place}.{key} cannot be swept. Name one model for each.")
         for where, level in levels.items():
-            if key in level or (level is not given and key in searched(level, where)):
+            if key in level or (level is not given and key in searched_settings(level, where)):
                 raise FedtabError(
                     f"{place}.{key} is also set outside the sweep, in "
                     f"{where}{'' if key in level else '.search'}. Remove one of them."

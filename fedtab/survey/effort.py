@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from fedtab.registry import BASELINES
 from fedtab.runs.grid import RunKey
 from fedtab.study.estimates import TRAINING_SHARE, Size, training
 from fedtab.study.models import resolve_models
@@ -68,6 +69,6 @@ def _models(rounds: int, rows_per_client: float) -> dict[str, dict[str, Any]]:
         "xgb": boosting,
     }
     for kind in BASELINES_OF:
-        for algorithm in ("solo", "centralised"):
+        for algorithm in BASELINES:
             models[f"{kind}-{algorithm}"] = {"type": kind, "algorithm": algorithm, **models[kind]}
     return models

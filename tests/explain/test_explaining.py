@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 from fedtab.explain.explaining import explain
+from fedtab.jobs import digest
 from fedtab.layout import WORKFLOW
 from fedtab.runs.explanations import read_explanations
 from fedtab.runs.record import read_record, write_record
-from fedtab.study import digest
 from fedtab.study.explanations import explanation_steps
 from tests.studies import make_run, make_shards, plan_of
 

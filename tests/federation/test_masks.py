@@ -14,7 +14,7 @@ from fedtab.errors import FedtabError
 from fedtab.federation.channel import Channel, MaskedSum, masking_warnings
 from fedtab.federation.masks import MOST_PEERS, peers_of
 from fedtab.federation.words import FRACTION_BITS, from_fixed_point, to_fixed_point, to_words
-from fedtab.study import round_time
+from fedtab.study import estimates
 from tests.recording import Recorder
 
 quick = settings(max_examples=40, deadline=None, derandomize=True)
@@ -104,9 +104,9 @@ def test_masks_hold_the_honest_clients_together(clients, random):
 def test_the_estimate_of_a_round_counts_the_pairs_that_share_masks():
     for clients in (3, 1000):
         pairs = sum(len(peers_of(client, clients)) for client in range(clients))
-        load = round_time.Load(1, 1, 1, clients, 1)
-        seconds = round_time._masking({"secure_aggregation": True}, 1, load)
-        assert seconds == pytest.approx(pairs * round_time.MASK_SECONDS)
+        load = estimates.Load(1, 1, 1, clients, 1)
+        seconds = estimates._masking({"secure_aggregation": True}, 1, load)
+        assert seconds == pytest.approx(pairs * estimates.MASK_SECONDS)
 
 
 @pytest.mark.parametrize("way", ["gather", "sum_stacked"])

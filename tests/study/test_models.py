@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from fedtab.errors import FedtabError
+from fedtab.jobs.digest import code_digest
 from fedtab.nets import mlp
 from fedtab.registry import MODEL_TYPES, NET_ALGORITHMS
 from fedtab.settings.models import model_settings, stored_settings
 from fedtab.settings.study import Name
-from fedtab.study.digest import code_digest
 from fedtab.study.models import Sweep, resolve_models
 from tests.nets.cases import federation_of
 

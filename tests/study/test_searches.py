@@ -8,8 +8,8 @@ from fedtab.layout import WORKFLOW
 from fedtab.runs.grid import RunKey
 from fedtab.study import estimates
 from fedtab.study.models import resolve_models
+from fedtab.study.plan import work_left
 from fedtab.study.study import read_study
-from fedtab.study.work import work_left
 from tests.studies import clinic, plan_of
 
 pytestmark = pytest.mark.usefixtures("here")

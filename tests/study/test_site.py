@@ -3,9 +3,10 @@ from pathlib import Path
 import pytest
 
 from fedtab.errors import FedtabError
+from fedtab.jobs.resources import slurm_request
 from fedtab.settings.study import SiteSettings
 from fedtab.study import estimates
-from fedtab.study.site import read_site, slurm_request
+from fedtab.study.reading import read_site
 from tests.studies import MODELS, plan_of
 
 pytestmark = pytest.mark.usefixtures("here")

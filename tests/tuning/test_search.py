@@ -12,9 +12,9 @@ from fedtab.data.partition import partition
 from fedtab.data.preprocess import preprocess
 from fedtab.data.shards import Shards
 from fedtab.errors import FedtabError
+from fedtab.jobs.stamps import write_stamp
 from fedtab.runs import checkpoint
 from fedtab.runs.training import train
-from fedtab.stamp import write_stamp
 from fedtab.tuning.pruning import Pruner
 from fedtab.tuning.result import apply_result, read_result
 from fedtab.tuning.search import tune

@@ -16,8 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from fedtab.errors import FedtabError
-from fedtab.locks import STATE, hold
-from fedtab.stamp import Stamp, fingerprint, write_stamp
+from fedtab.jobs.locks import STATE, hold
+from fedtab.jobs.stamps import Stamp, write_stamp
+from fedtab.stamp import fingerprint
 
 ERROR_MARK = "error: "  # starts the last line of a failed job's log
 INTERRUPTED = "Interrupted."

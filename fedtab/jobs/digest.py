@@ -8,8 +8,8 @@ from fedtab.layout import PACKAGE, WORKFLOW
 from fedtab.stamp import fingerprint
 
 # These shape no result by themselves: settings reach a job through its spec, the registry only
-# names modules, and the rest is plumbing.
-OUTSIDE = ("settings", "registry", "errors", "files", "gpus", "job", "locks", "stamp")
+# names modules, and the rest starts jobs, reports errors or writes files.
+OUTSIDE = ("settings", "registry", "errors", "files", "jobs", "stamp")
 
 
 @cache

@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from fedtab.cli.partial import mark_failed_runs
+from fedtab.cli.outcome import mark_failed_runs
 from fedtab.files import write_text
-from fedtab.job import ERROR_MARK
+from fedtab.jobs.script import ERROR_MARK
 from fedtab.study.plan import Plan
 from fedtab.study.study import read_study
 

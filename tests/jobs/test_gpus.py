@@ -4,11 +4,11 @@ import sys
 
 import pytest
 
-from fedtab.gpus import visible_gpus
+from fedtab.jobs.resources import visible_gpus
 
 JOB = """
 import os
-from fedtab.gpus import claim_gpu
+from fedtab.jobs.resources import claim_gpu
 claim_gpu(["0", "1"])
 print(os.environ["CUDA_VISIBLE_DEVICES"], flush=True)
 input()

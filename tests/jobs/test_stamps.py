@@ -1,4 +1,4 @@
-from fedtab.stamp import Stamp, read_stamp, write_stamp
+from fedtab.jobs.stamps import Stamp, read_stamp, write_stamp
 
 
 def test_files_that_differ_only_in_their_suffix_have_their_own_stamps(tmp_path):

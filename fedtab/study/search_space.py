@@ -1,4 +1,8 @@
-"""A model's `search`, `trials` and `tune_on`, checked before any job starts."""
+"""A model's keys for tuning, checked before any job starts.
+
+`search` gives the search space, `trials` and `tune_on` say how much is searched and where, and
+`per_dataset` changes settings or the search space for single data sets.
+"""
 
 import math
 import random
@@ -24,9 +28,11 @@ MOST_CHOICES = 50
 INNER_POINTS = 5
 
 Values = dict[str, Any]
+# A model keeps its label, its colour and its kind of score in every row of a table.
+_SAME_EVERYWHERE = ("type", "algorithm", "device", "sweep", "per_dataset")
 
 
-class _Effort(Settings):
+class _Budget(Settings):
     trials: Integer = Field(20, ge=1, le=1000)
     tune_on: Literal["iid", "each"] | None = None
 
@@ -71,8 +77,8 @@ def resolve_search(
     """`settings_at` checks some settings together with the model's others, and returns all.
     `general` names the settings that are not an algorithm's own.
     """
-    effort = checked(_Effort, {k: given[k] for k in _Effort.model_fields if k in given}, place)
-    written = searched(given, place)
+    budget = checked(_Budget, {k: given[k] for k in _Budget.model_fields if k in given}, place)
+    written = searched_settings(given, place)
     if not written:
         return None
     # A user's algorithm may have an `epsilon` or `delta` that has nothing to do with privacy.
@@ -85,7 +91,9 @@ def resolve_search(
     listed = {key: _listed(written[key], f"{place}.search.{key}") for key in sorted(written)}
     corners = tuple(map(settings_at, _corners(listed)))
     space = {
-        key: _in_own_type(written[key], [plain(c, key) for c in corners], f"{place}.search.{key}")
+        key: _in_own_type(
+            written[key], [json_value(c, key) for c in corners], f"{place}.search.{key}"
+        )
         for key in listed
     }
     dumps = [corner.model_dump(mode="json", exclude={"device", *space}) for corner in corners]
@@ -93,18 +101,18 @@ def resolve_search(
     tied = [key for key in space if key not in general]
     if any(isinstance(getattr(corner, "local_epochs", None), tuple) for corner in corners):
         tied.append("local_epochs")  # one per client
-    if tied and effort.tune_on == "iid":
+    if tied and budget.tune_on == "iid":
         raise FedtabError(
             f"{place}.tune_on: 'iid' cannot go with {tied[0]}, which is tuned on the partition "
             "where it is scored. Write `each`, or leave the key out."
         )
-    search = Search(space, fixed, effort.trials, bool(tied) or effort.tune_on == "each")
+    search = Search(space, fixed, budget.trials, bool(tied) or budget.tune_on == "each")
     for point in search.spread(INNER_POINTS):
         settings_at(point)  # a user's setting may refuse values inside a range
     return search
 
 
-def searched(given: Mapping[str, Any], place: str) -> Values:
+def searched_settings(given: Mapping[str, Any], place: str) -> Values:
     """The space as written, less empty entries and settings that have a fixed value.
 
     Either is how a later file takes a setting out of an earlier one's search.
@@ -122,11 +130,11 @@ def searched(given: Mapping[str, Any], place: str) -> Values:
 
 
 def first_point(given: Values, place: str) -> Values:
-    written = searched(given, place)
+    written = searched_settings(given, place)
     return {key: _listed(entry, f"{place}.search.{key}")[0] for key, entry in written.items()}
 
 
-def plain(settings: ModelSettings, key: str) -> Any:
+def json_value(settings: ModelSettings, key: str) -> Any:
     """A setting as JSON holds it, also where a dump would leave it out."""
     return to_jsonable_python(getattr(settings, key))
 
@@ -189,3 +197,54 @@ def _size(entry: list[Any] | Values) -> float:
     if isinstance(entry, list):
         return len(entry)
     return entry["high"] - entry["low"] + 1 if isinstance(entry["low"], int) else math.inf
+
+
+def shared_settings(given: Mapping[str, Any], place: str) -> dict[str, Any]:
+    """What holds on the data sets without an entry."""
+    levels = (given, *per_dataset_entries(given, place).values())
+    if not any("search" in level for level in levels):
+        _refuse_budget_without_search(given, place)
+    return {key: value for key, value in given.items() if key != "per_dataset"}
+
+
+def settings_by_dataset(given: Mapping[str, Any], place: str) -> dict[str, dict[str, Any]]:
+    """Whether a setting is fixed or searched, the entry has the last word."""
+    shared, merged = shared_settings(given, place), {}
+    for dataset, own in per_dataset_entries(given, place).items():
+        where = f"{place}.per_dataset.{dataset}"
+        if "search" not in given and "search" not in own:
+            _refuse_budget_without_search(own, where)
+        inherited = {
+            key: entry for key, entry in searched_settings(shared, place).items() if key not in own
+        }
+        kept = {
+            key: value for key, value in shared.items() if key not in searched_settings(own, where)
+        }
+        merged[dataset] = {**kept, "search": inherited, **own}
+    return merged
+
+
+def per_dataset_entries(given: Mapping[str, Any], place: str) -> dict[str, Mapping[str, Any]]:
+    changes = given.get("per_dataset")
+    if not isinstance(changes, Mapping | None):
+        raise FedtabError(
+            f"{place}.per_dataset: {changes!r:.80} should give settings for each data set, as "
+            "{adult: {rounds: 30}}."
+        )
+    found = {str(dataset): own for dataset, own in (changes or {}).items() if own is not None}
+    for dataset, own in found.items():
+        where = f"{place}.per_dataset.{dataset}"
+        if not isinstance(own, Mapping):
+            raise FedtabError(f"{where}: {own!r:.80} should hold `key: value` pairs.")
+        for key in _SAME_EVERYWHERE:
+            if key in own:
+                raise FedtabError(
+                    f"{where}.{key} cannot differ by data set. Name another model for it."
+                )
+    return found
+
+
+def _refuse_budget_without_search(level: Mapping[str, Any], place: str) -> None:
+    for key in SEARCH_KEYS:
+        if key in level:
+            raise FedtabError(f"{place}.{key}: needs a `search`.")

@@ -1,0 +1,1 @@
+"""Running one job: its stamp, code digest, locks and resources, and Snakemake."""
