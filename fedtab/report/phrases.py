@@ -6,14 +6,16 @@ from collections.abc import Iterable, Sequence
 from fedtab.report.results.selection import STATUS_WORDS, Run
 
 VARIANT_MARK = "‡"
+ARROWS_NOTE = "↑ means that higher is better, and ↓ that lower is better."
 COMPUTED_MARK = "(computed)"
 COMPUTED_NOTE = (
-    f"{COMPUTED_MARK}: these bytes are computed, not counted, because the XGBoost library sums "
-    "over its own collective."
+    f"{COMPUTED_MARK}: these bytes are computed, not counted, because the XGBoost library uses its "
+    "own communication layer to sum the histograms."
 )
 PERSONAL_NOTE = (
-    "A personal score comes from each client's own model, on rows like its own. It can't be "
-    "ranked against a global one: a client with one class is always right by naming that class."
+    "In a personal score, each client's own model predicts that client's test rows. It can't be "
+    "ranked against a global score: a client with only one class is always right if it predicts "
+    "that class."
 )
 
 

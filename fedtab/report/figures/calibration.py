@@ -1,4 +1,4 @@
-"""Whether predicted probabilities come true as often as they say."""
+"""Reliability curves: predicted probability against observed frequency."""
 
 from collections.abc import Sequence
 
@@ -46,8 +46,8 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
         panels.label_axes("Probability of the predicted class", "Share that is right")
     runs = [run for each in models.values() for run in each]
     notes = [
-        f"Test rows of {seeds_phrase(runs)} together, in up to {MOST_BINS} bins of about equal "
-        "size. A calibrated model lies on the diagonal.",
+        f"The test rows of {seeds_phrase(runs)} are pooled and put in up to {MOST_BINS} bins of "
+        "about equal size. A calibrated model lies on the diagonal.",
         f"The positive class is “{classes[1]}”." if len(classes) == 2 else "",
         gaps_phrase(runs),
         *legend_notes(runs),

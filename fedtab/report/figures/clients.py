@@ -54,7 +54,7 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
     panels.label_axes("Clients", axis.label)
     notes = score_notes(selection.runs)
     if len(selection.labels) > 1:
-        notes.append("Models are shifted sideways to keep equal scores apart.")
+        notes.append("Points are shifted sideways so that equal scores do not overlap.")
     if not all(shared):
         notes.append("Each panel has its own scale.")
     title = f"{dataset}: test {axis.name} by number of clients"

@@ -44,7 +44,7 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
     }
     if not blocks:
         panels = Panels([""], settings)
-        panels.say(panels.axes[0], "No run has been explained.")
+        panels.say(panels.axes[0], "No run has importances.")
         return panels.finish(title, found.notes())
 
     if settings.height:

@@ -39,14 +39,14 @@ def draw(selection: Selection, settings: FigureSettings, overlap: Overlap) -> Fi
         else:
             panels.say(axes, "No score.")
     notes = [
-        f"Above the line ours is better. The band spans {LEAST_POINTS:g} points either way. A ring "
-        "marks a score that is worse by more than that and than the noise of the test set. Each "
-        f"panel has its own scale. Published: {counterparts.publication.citation}.",
+        f"Above the diagonal, our score is better. The band spans {LEAST_POINTS:g} points either "
+        "way. A ring marks a score that is worse by more than both the band and the test set's "
+        f"noise. Each panel has its own scale. Published: {counterparts.publication.citation}.",
         *counterparts.changes_notes(),
         gaps_phrase(selection.runs),
     ]
     if any(each.points and each.points.ours < LOWEST for each in groups.get(REGRESSION_PANEL, ())):
-        notes.append(f"Scores below −{-LOWEST} are drawn there.")
+        notes.append(f"Scores below −{-LOWEST} are drawn at −{-LOWEST}.")
     legend = [(label, selection.styles[model].colour) for model, label in selection.labels.items()]
     return panels.finish("Ours against published", notes, legend)
 

@@ -62,7 +62,7 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
             others = (f"{name}={value_text(v)}" for name, v in values.items() if name != setting)
             line = Line(sweeps[model]["of"], ", ".join(others), selection.scope(model))
             if line not in colours:
-                # A model lies on a line for each of its swept settings, and can lend to only one.
+                # A model is on one line per swept setting, but only one line can take its colour.
                 choices = chain([selection.styles[model].colour], count())
                 colours[line] = next(each for each in choices if each not in colours.values())
             runs = selection.divisions[division][model]
@@ -79,7 +79,7 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
     runs = [run for run in selection.runs if run.key.model in sweeps]
     notes = [*score_notes(runs), "Each panel has its own scale." if len(panels.axes) > 1 else ""]
     notes.append(
-        "The best of several test scores overstates what its value would give on new rows."
+        "If you pick the setting with the best test score, expect a worse score on new rows."
     )
     names = " and ".join(dict.fromkeys(setting for _, setting, _ in subjects))
     title = f"{dataset}: test {axis.name} by {names}"
@@ -146,7 +146,7 @@ def place_values(axes: Axes, values: Iterable[Any], inches: float) -> dict[str, 
     if numbers[0] >= 0 and len(positive) and positive[-1] >= WIDE_SPAN * positive[0]:
         if numbers[0] > 0:
             axes.set_xscale("log")
-        else:  # zero switches many a term off, so it needs a place on the axis
+        else:  # zero often switches a term off, so it needs a place on the axis
             axes.set_xscale("symlog", linthresh=positive[0], linscale=0.9)
         axes.minorticks_off()
     scale = axes.xaxis.get_transform()

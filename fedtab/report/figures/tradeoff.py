@@ -25,7 +25,7 @@ from fedtab.settings.figures import FigureSettings
 def draw(selection: Selection, settings: FigureSettings) -> Figure:
     dataset = only_dataset(selection)
     division, axis = selection.main_division(dataset), score_axis(selection, dataset)
-    # SOLO has no cost to trade, and would take two panels for its personal scores.
+    # SOLO is left out: it sends nothing, and its personal scores would need two more panels.
     models = {
         model: runs
         for model, runs in selection.divisions[division].items()
@@ -42,7 +42,7 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
             panels.say(axes, f"No run has both a score and this cost. {gaps}")
     runs = [run for each in models.values() for run in each]
     notes = [
-        f"Partition {division_title(division)}; {spread_phrase(runs)}. Time is that of a "
+        f"Partition {division_title(division)}; {spread_phrase(runs)}. Time is measured in a "
         "simulation on one machine, without a network. Bytes are totals over all clients.",
         gaps_phrase(runs),
         *legend_notes(runs),

@@ -16,9 +16,12 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
     finished = [record for record in selection.records if record.status == "ok"]
     notes = ["Traffic is the total over all clients so far; 1 kB is 1,000 bytes."]
     if any(record.costs["bytes_up"] + record.costs["bytes_down"] == 0 for record in finished):
-        notes.append("A model that sends nothing is a level line, at the score of its kept round.")
+        notes.append("A model that sends nothing is a horizontal line at its best round's score.")
     if any(selection.roles[record.model].is_pooled for record in finished):
-        notes.append("A centralised baseline sends its rows once: a point, at its kept round.")
+        notes.append(
+            "A centralised baseline sends its rows once, so it is one point at its best round's "
+            "score."
+        )
     computed = [record.model for record in finished if record.details.get("bytes_computed")]
     if computed:
         labels = ", ".join(selection.labels[model] for model in dict.fromkeys(computed))

@@ -44,7 +44,7 @@ KEY_PARTS = {
     *(("table", kind) for kind in ("differences", "sites", "datasets")),
     *(("figure", kind) for kind in ("ranks", "tradeoff", "importance", "sweep", "published")),
 }
-MOST_LINES = 2  # for one kind; more parts share a line, and none of them is open
+MOST_LINES = 2  # of one kind; with more, all its parts start folded and share a line
 
 WIDEST = 1600  # pixels
 

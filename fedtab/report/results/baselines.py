@@ -22,7 +22,7 @@ class Baselines:
         }
 
     def of(self, model: str, among: Collection[str]) -> str | None:
-        """Of the baselines of the model's type, the first that differs in the fewest settings."""
+        """The baseline in `among` of the model's type with the most similar settings."""
         if model in self.models:
             return model
         if model not in self._examples:

@@ -51,6 +51,7 @@ class Network:
 
     def note(self) -> str:
         return (
-            f"Times are estimated, not measured, for a latency of {self.latency_ms:g} ms each way "
-            f"and {self.bandwidth_mbps:g} Mbit/s at the server, and leave out all computing."
+            f"Times are estimated, not measured. They assume a latency of {self.latency_ms:g} ms "
+            f"each way and {self.bandwidth_mbps:g} Mbit/s at the server, and leave out all "
+            "computing time."
         )

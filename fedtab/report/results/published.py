@@ -17,7 +17,7 @@ from fedtab.report.results.selection import Division, Run, Selection
 
 CHANGED_MARK = "¶"
 
-LEAST_POINTS = 2.0  # of a difference that deserves a mark
+LEAST_POINTS = 2.0  # only a larger difference is marked better or worse
 _NORMAL_95 = 1.96
 
 
@@ -44,7 +44,7 @@ class Counterparts:
 
     def changes_notes(self) -> list[str]:
         cases = "; ".join(f"{dataset}, {phrase}" for dataset, phrase in self.changes.items())
-        return [f"{CHANGED_MARK} Not the published data: {cases}."] if cases else []
+        return [f"{CHANGED_MARK} Our data differ from the published: {cases}."] if cases else []
 
 
 @dataclass(frozen=True)

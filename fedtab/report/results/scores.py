@@ -66,9 +66,9 @@ class ClientScore(NamedTuple):
 
 
 def client_metric(selection: Selection, division: Division) -> str:
-    """The headline score, or accuracy or MSE if some run has it for no client.
+    """The score to compare clients by: the headline if every run has it for at least one client.
 
-    That happens with older records, and with AUC where each client has one class.
+    Otherwise it is accuracy or MSE, as with older records, or AUC where each client has one class.
     """
     metric = selection.metric(division.dataset)
     runs = (run for runs in selection.divisions[division].values() for run in runs)

@@ -178,7 +178,7 @@ class Selection:
         }
 
     def main_division(self, dataset: str) -> Division:
-        """The data set's real sites if the study has them, and else its first with most models."""
+        """The division to report on: the real sites, or else the first with the most models."""
         own = [run.division for run in self.runs if run.key.dataset == dataset]
         ended_well = {run.division for run in self.runs if run.status == "ok"}
 

@@ -58,9 +58,9 @@ class AgainstSolo:
         self._gains = client_gains(records, self._alone, self.metric)
 
     def overall(self) -> Difference | None:
-        """Clients count by their test rows.
+        """The mean gain of the clients, weighted by their test rows.
 
-        No score is taken over the pooled rows: an AUC would credit SOLO for knowing the site.
+        Rows are not pooled for scoring: a pooled AUC would reward SOLO for knowing each row's site.
         """
         means = [
             fmean([each.gain for each in gains], [each.test_rows for each in gains])
@@ -69,7 +69,7 @@ class AgainstSolo:
         return judge_gains(means, self.metric, self._data, self._data.test_rows) if means else None
 
     def sites(self) -> list[SiteGain]:
-        """Nothing unless each client is the same party in every seed."""
+        """Each site's gain. Empty unless each client is the same site in every seed."""
         records = list(self._alone.values())
         names = site_names(self._selection, self._division)
         if records and not names and self._division[1:] == ("natural", "sites"):

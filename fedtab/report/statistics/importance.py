@@ -13,11 +13,11 @@ from fedtab.runs.explanations import FOLDER, Explanation, read_explanations
 KINDS = {"permutation": "Permutation", "gain": "Split gain", "mask": "TabNet's masks"}
 MEANINGS = {
     "permutation": (
-        "Permutation: the points of R² that a model loses on validation rows when a column is "
-        "shuffled; for classes, R² is that of the probabilities. Correlated columns share or hide "
-        "their importance, and none of this shows a cause."
+        "Permutation: the percentage points of R² that a model loses on validation rows when a "
+        "column is shuffled. For classification, R² is computed on the probabilities. Correlated "
+        "columns can share or hide their importance, and importance does not show cause."
     ),
-    "gain": "Split gain: a column's share of what all splits gained in training.",
+    "gain": "Split gain: a column's share of the total gain of all splits in training.",
     "mask": "Masks: a column's share of TabNet's attention.",
 }
 FEW_ROWS = 1000
@@ -50,7 +50,7 @@ class Importances:
 
     @cached_property
     def ranked(self) -> list[int]:
-        """The columns by their mean over the models, in the first kind that there is."""
+        """Column numbers by mean importance over the models, for the first available kind."""
         models = next(iter(self.values.values()), None)
         if models is None:
             return []
@@ -60,7 +60,7 @@ class Importances:
         notes = [MEANINGS[kind] for kind in self.by_seed]
         if 0 < self.valid_rows < FEW_ROWS:
             rows = counted(self.valid_rows, "validation row")
-            notes.append(f"With only {rows} a seed, small values and their order may be chance.")
+            notes.append(f"With only {rows} per seed, small values and their order may be noise.")
         if self.selection.personal & set(self.by_seed.get("permutation", ())):
             notes.append(WITHIN_CLIENTS)
         origins = {model: self._origin(model) for model in self.divisions}
@@ -74,7 +74,7 @@ class Importances:
     def _origin(self, model: str) -> str:
         _, partition, clients = self.divisions[model]
         seeds = max(len(models.get(model, ())) for models in self.by_seed.values())
-        return f"{counted(seeds, 'seed')} of {partition}, {clients_phrase(clients)}"
+        return f"{counted(seeds, 'seed')} with partition {partition}, {clients_phrase(clients)}"
 
     def _labels_by(self, phrases: dict[str, str]) -> dict[str, list[str]]:
         labels: dict[str, list[str]] = {}
@@ -95,7 +95,7 @@ def read_importances(selection: Selection, dataset: str) -> Importances:
     result = Importances(selection)
     for run in runs:
         found = stored.get(run.key.folder)
-        # A report of an unfinished study may meet the explanation of a run's predecessor.
+        # In an unfinished study, the stored explanation may be of an earlier training of this run.
         if found and run.record and found.stamp == run.record.stamp:
             current[run.key.model].append(found)
             if found.importances:

@@ -46,8 +46,9 @@ def paired_test(differences: Sequence[float], test_share: float, step: float = 0
     and not s²/n.
 
     test_share: test rows over all other rows.
-    step: what one test row can change. A score that moves in such steps can repeat a difference
-        by chance; the step then stands in for a deviation of zero, which would prove anything.
+    step: how much one test row can change the score. Such a score can give the same difference in
+        every seed by chance. A deviation of zero would make any difference significant, so the
+        step is used in its place.
     """
     seeds, mean = len(differences), fmean(differences)
     if abs(mean) <= 1e-9 * max(map(abs, differences)):
@@ -94,7 +95,7 @@ def scores_by_seed(runs: Sequence[Run], metric: str) -> dict[int, float]:
 
 
 def gain(score: float, other: float, metric: str) -> float:
-    """Positive if `score` is the better one. The order of summing makes no difference."""
+    """Positive if `score` is the better one, and zero if they differ only by rounding."""
     return 0.0 if math.isclose(score, other) else MEASURES[metric].gain(score, other)
 
 
@@ -105,6 +106,6 @@ def advantage(own: BySeed, other: BySeed, metric: str, data: DataSummary) -> Dif
 
 
 def judge_gains(gains: Sequence[float], metric: str, data: DataSummary, rows: float) -> Difference:
-    """gains: one for each seed, each measured on about this many test rows."""
+    """Test the gains, which are one for each seed, each measured on about `rows` test rows."""
     step = 0 if MEASURES[metric].is_error else 1 / rows
     return paired_test(gains, data.test_rows / (data.train_rows + data.valid_rows), step)

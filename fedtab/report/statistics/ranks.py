@@ -17,7 +17,7 @@ from fedtab.report.results.selection import Run, Selection
 from fedtab.report.statistics.paired import LEVEL, scores_by_seed
 
 FEWEST_DATASETS = 3
-NO_RANKS = f"No ranks: they take {FEWEST_DATASETS} data sets on which the same models have scores."
+NO_RANKS = f"Ranking needs at least {FEWEST_DATASETS} data sets with scores for the same models."
 
 
 @dataclass(frozen=True)
@@ -97,18 +97,20 @@ def mean_ranks(selection: Selection) -> list[Ranks]:
 
 def rank_notes(groups: Sequence[Ranks]) -> list[str]:
     notes = [
-        "Each data set ranks the federated global models by their mean headline score on shared "
-        "seeds, 1 being the best; a model that diverged comes last. Friedman's test asks whether "
-        "the ranks differ at all, and Nemenyi's critical difference at 5% which do. Both need many "
-        "data sets to find anything."
+        "On each data set, the federated global models are ranked by their mean headline score "
+        "over the seeds that they share. Rank 1 is the best, and a model that diverged comes last. "
+        "Friedman's test shows whether the ranks differ at all. Nemenyi's critical difference, at "
+        "5%, shows which models differ. Both need many data sets to detect a difference."
     ]
     if gaps := [f"{and_list(each.left_out)} ({each.title})" for each in groups if each.left_out]:
-        notes.append(f"Left out, for lack of a model or a score: {first_few(gaps, 6)}.")
+        notes.append(
+            f"Data sets left out because a model or score is missing: {first_few(gaps, 6)}."
+        )
     return notes
 
 
 def _shared_models(planned: Sequence[list[str]]) -> list[str]:
-    """Ranks need every model on every data set: take the largest such block of the plan."""
+    """Ranking needs every model on every data set. Pick the models that cover the most pairs."""
 
     def cells(models: list[str]) -> int:
         datasets = sum(set(models) <= set(each) for each in planned)
@@ -119,7 +121,7 @@ def _shared_models(planned: Sequence[list[str]]) -> list[str]:
 
 
 def _merits(models: Sequence[Sequence[Run]], metric: str) -> list[float]:
-    """Each model's mean on the seeds that all have, or nothing if one can't be placed."""
+    """Each model's mean over the shared seeds, higher being better. Empty if no seed is shared."""
     scores = [scores_by_seed(runs, metric) for runs in models]
     diverged = [any(run.status == "diverged" for run in runs) for runs in models]
     steady = [set(own) for own, blew_up in zip(scores, diverged, strict=True) if not blew_up]
@@ -129,4 +131,4 @@ def _merits(models: Sequence[Sequence[Run]], metric: str) -> list[float]:
         -math.inf if blew_up else MEASURES[metric].gain(fmean(own[seed] for seed in seeds), 0)
         for own, blew_up in zip(scores, diverged, strict=True)
     ]
-    return [float(f"{mean:.10g}") for mean in means]  # the order of summing breaks no tie
+    return [float(f"{mean:.10g}") for mean in means]  # rounding errors must not break a tie

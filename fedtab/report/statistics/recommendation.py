@@ -1,4 +1,4 @@
-"""The run to predict with. No test score has a say."""
+"""Choosing the run to predict with, by validation loss. Test scores are not used."""
 
 import shlex
 from collections import Counter
@@ -10,13 +10,13 @@ from fedtab.report.results.files import read_history
 from fedtab.report.results.selection import Division, Run, Selection
 
 PRIVATE = "is private and so has no validation loss"
-# Why a model is chosen only for want of another, the lightest reason first.
+# Reasons to prefer another model, the mildest first. Only the models with the mildest are compared.
 HANDICAPS = ("", "diverged on some seed", "is personal", PRIVATE, "has no validation loss")
 
 
 @dataclass(frozen=True)
 class Recommendation:
-    """passed_over: the handicap of each finished federated model that had no part in the choice."""
+    """passed_over: the finished federated models that were not considered, with the reason."""
 
     run: Run
     command: str
@@ -26,9 +26,9 @@ class Recommendation:
 
 
 def recommend(selection: Selection, division: Division) -> Recommendation | None:
-    """The federated model with the lowest validation loss, by its first seed.
+    """The first finished run of the federated model with the lowest validation loss.
 
-    The seed with the lowest loss would only be the one with the easiest validation rows.
+    Picking the seed with the lowest loss would only pick the easiest validation rows.
     """
     runs = selection.divisions[division]
     finished = {
@@ -63,7 +63,7 @@ def _handicap(selection: Selection, runs: Sequence[Run], has_loss: bool) -> str:
 
 
 def _lowest(losses: Mapping[str, Mapping[int, float]]) -> str:
-    """By wins on shared seeds, which with equal seeds is by the mean."""
+    """The model that wins most pairs on shared seeds. With equal seeds it has the lowest mean."""
     wins: Counter[str] = Counter()
     for a, b in combinations(losses, 2):
         if excess := sum(losses[a][s] - losses[b][s] for s in losses[a] if s in losses[b]):

@@ -59,7 +59,7 @@ def standings(selection: Selection, division: Division) -> Standings:
     # ones no model profits from an easy test set.
     wins = Counter(a if d.mean > 0 else b for (a, b), d in pairs.items() if d and d.mean)
     order = sorted(scores, key=lambda model: (-wins[model], -len(scores[model])))
-    # A mean over the seeds that didn't diverge flatters a model.
+    # A model that diverged leads only if all did: its mean leaves out its worst seeds.
     steady = (m for m in order if all(run.status != "diverged" for run in runs[m]))
     leader = next(steady, order[0])
     order.remove(leader)

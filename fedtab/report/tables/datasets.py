@@ -20,7 +20,7 @@ CSV_COLUMNS = ("dataset", "task", *COUNTS, "credit", "licence", "checksum")
 def build(
     selection: Selection, title: str, credits: Mapping[str, Sequence[str]] = NO_CREDITS
 ) -> Table:
-    """credits: each set's credit and licence. Not being in the records, they can change freely."""
+    """credits: each set's credit and licence. Records omit them, so an edit retrains nothing."""
     notes = ["Train, Validation and Test count the rows of one seed's split, before partitioning."]
     rows, csv_rows = [], []
     for dataset in selection.datasets:

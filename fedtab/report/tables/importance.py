@@ -25,7 +25,8 @@ def build(selection: Selection, title: str) -> Table:
         [Cell(KINDS[kind]), Cell(selection.labels[model]), _leaders(found, kind, model)]
         for kind, model in entries
     ]
-    notes = ["Importances are in points or per cent, and fractions in the CSV.", *found.notes()]
+    units = "Importances are in percentage points or percent here, and fractions in the CSV file."
+    notes = [units, *found.notes()]
     return Table(
         title,
         HEADER,
@@ -46,7 +47,7 @@ def _leaders(found: Importances, kind: str, model: str) -> Cell:
         for column in np.argsort(-means, kind="stable")[:MOST_COLUMNS]
         if means[column] > 0
     ]
-    return Cell(", ".join(leaders), mark="" if leaders else "none helps")
+    return Cell(", ".join(leaders), mark="" if leaders else "no column helps")
 
 
 def _csv_rows(found: Importances, kind: str, model: str) -> list[dict[str, Value]]:

@@ -1,4 +1,4 @@
-"""Which models may be called best, and which of them are."""
+"""Choosing the cells that a table prints in bold as the best."""
 
 from collections.abc import Mapping
 
@@ -10,7 +10,7 @@ from fedtab.report.results.selection import Selection
 
 
 class Ranking:
-    """Only federated models with one model for all clients compete."""
+    """Only federated global models are ranked: baselines and personal models are not."""
 
     def __init__(self, selection: Selection, models: set[str]) -> None:
         self.personal = models & selection.personal
@@ -35,12 +35,13 @@ class Ranking:
         notes = []
         if len(self.ranked) > 1:
             notes.append(
-                f"Bold: the best {'global ' if self.personal else ''}mean on the same data and "
-                "clients, among two or more that have all their seeds. Means that print alike "
-                "share it. It is no test of significance."
+                f"Bold marks the best {'global ' if self.personal else ''}mean on the same data "
+                "and clients. Only models with a score for every seed are ranked, and there must "
+                "be at least two. Means that are equal as printed are all bold. Bold does not mean "
+                "that a difference is significant."
             )
         if any(role.is_pooled for role in self.baselines):
-            notes.append("A centralised baseline pools the clients' rows and is not ranked.")
+            notes.append("A centralised baseline pools all clients' rows, so it is not ranked.")
         if any(role.is_alone for role in self.baselines):
-            notes.append("SOLO has only the label holder's columns and is not ranked.")
+            notes.append("SOLO trains on only the label holder's columns, so it is not ranked.")
         return [*notes, PERSONAL_NOTE] if self.personal else notes

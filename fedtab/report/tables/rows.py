@@ -1,4 +1,4 @@
-"""Naming the divisions and models of a table, marking gaps and departures, and the notes on all."""
+"""What most tables share: the cells that name a row, the marks on them, and the marks' notes."""
 
 from collections.abc import Collection
 
@@ -24,7 +24,11 @@ PARTITION_MARK = "§"
 
 
 class DivisionRows:
-    """Only what varies between rows gets a column. The rest is said once, in a note."""
+    """Names a table's rows by their division and model.
+
+    The data set, partition and client count get a column only if they vary between rows. Otherwise
+    a note gives them once.
+    """
 
     def __init__(self, selection: Selection, datasets: Collection[str] | None = None) -> None:
         self.selection = selection
@@ -71,7 +75,7 @@ class DivisionRows:
         return self.selection.labels[model] + (f" {VARIANT_MARK}" if self.variants[model] else "")
 
     def group(self, division: Division, model: str) -> tuple[Division, str]:
-        """What the rows have in common whose scores may be compared."""
+        """Rows with the same group have scores that may be compared."""
         return division, self.selection.scope(model)
 
     def fields(self, division: Division, model: str) -> dict[str, Value]:
@@ -121,7 +125,7 @@ class DivisionRows:
             "clients": clients_phrase(clients),
         }
         shared = [phrase for axis, phrase in phrases.items() if axis not in self.axes]
-        return f"Throughout: {', '.join(shared)}." if shared else ""
+        return f"For the whole table: {', '.join(shared)}." if shared else ""
 
     def _dropped_rows(self) -> str:
         cases = [
@@ -131,7 +135,7 @@ class DivisionRows:
         ]
         return (
             f"{DROPPED_MARK} The partition gave some training and validation rows to no client, so "
-            f"no model saw them. Rows dropped, at most: {first_few(cases, 8)}."
+            f"no model saw them. The most rows dropped in any run: {first_few(cases, 8)}."
             if cases
             else ""
         )
@@ -145,10 +149,11 @@ class DivisionRows:
             for run in self.runs
             if run.status == "skipped" and run.reason
         )
-        why = f" Skipped: {first_few(list(reasons), 3)}." if reasons else ""
+        why = f" Reasons for skipping: {first_few(list(reasons), 3)}." if reasons else ""
         return (
-            f"{gaps} These are in no mean; metrics.csv lists each. A mark such as (2/3, failed) "
-            f"gives the seeds used, the seeds planned, and what became of the rest.{why}"
+            f"{gaps} These runs are left out of all means; metrics.csv lists each of them. A mark "
+            "such as (2/3, failed) means that 2 of 3 planned seeds were used and the other one "
+            f"failed.{why}"
         )
 
 
@@ -162,6 +167,6 @@ def seeds_mark(summary: Summary) -> str:
 
 
 def seeds_fields(summary: Summary) -> dict[str, Value]:
-    """The same for a CSV file."""
+    """The facts of `seeds_mark`, as fields of a CSV file."""
     gaps = " ".join(summary.gaps)
     return {"seeds": len(summary.values), "planned_seeds": summary.planned, "gaps": gaps}

@@ -96,7 +96,7 @@ def test_tuning_budgets_and_warnings_about_the_data_are_told(tmp_path):
         finish(tmp_path, key, details=details[key.model])
     write_json(tmp_path / "data/a/manifest.json", {"origin": {"warnings": ["Dropped 3 rows."]}})
     answer = card(select(tmp_path, grid()), "a")
-    assert "F-MLP had a search of 20 trials" in answer.topics["Tuning"]
+    assert "F-MLP was tuned with 20 trials" in answer.topics["Tuning"]
     assert "F-GBDT untuned" in answer.topics["Tuning"]
     assert "ε = 0.5 and δ = 1e-05 for F-GBDT" in answer.topics["Privacy"]
     assert "their privacy differs" in answer.topics["Privacy"]

@@ -59,10 +59,11 @@ def test_picking_the_best_of_several_baselines_is_corrected_for(tmp_path):
     # The differences 1, 2, 3, 4 and 5 points have p = 0.047.
     ahead = [score + n / 100 for n, score in enumerate(LOW, 1)]
     models = {"mlp": ("fedavg", "mlp", LOW), "pooled": ("centralised", "mlp", ahead)}
-    assert "That is more than chance." in answer_of(tmp_path, models).topics["Pooling"]
+    pooling = answer_of(tmp_path, models).topics["Pooling"]
+    assert "That difference is statistically significant." in pooling
     models |= {"gbdt": ("histogram", "gbdt", LOW), "other": ("centralised", "gbdt", LOW)}
     pooling = answer_of(tmp_path, models).topics["Pooling"]
-    assert "Given the number of comparisons, chance could explain that." in pooling
+    assert "Given the number of comparisons, chance could explain that difference." in pooling
 
 
 def test_wins_and_losses_that_cancel_are_a_tie_despite_rounding(tmp_path):
@@ -77,7 +78,7 @@ def test_a_winner_is_not_called_better_than_models_that_it_never_met(tmp_path):
     models = {"a": ("fedavg", "mlp", MIDDLE), "b": ("fedavg", "mlp", LOW)}
     answer = answer_of(tmp_path / "personal", models | {"own": ("fedbn", "mlp", HIGH)})
     assert answer.verdict == "a is the best global model."
-    assert "Personal, and so not ranked: own." in answer.topics["Best model"]
+    assert "Personal models are not ranked: own." in answer.topics["Best model"]
 
 
 def test_a_leader_is_not_said_to_have_the_best_mean(tmp_path):
@@ -97,7 +98,7 @@ def test_a_baseline_without_a_record_does_not_compete(tmp_path):
     fail(tmp_path, RunKey("synthetic", "iid", 2, "alone", 0))
     topics = card(selection, "synthetic").topics
     assert "alone" not in topics["Best model"]
-    assert "no seed has both" in topics["Training alone"]
+    assert "no seed has a score for both" in topics["Training alone"]
 
 
 def test_a_skipped_seed_does_not_set_the_share_of_test_rows(tmp_path):

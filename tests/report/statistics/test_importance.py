@@ -44,7 +44,7 @@ def test_the_table_lists_means_over_the_explained_seeds(selection, tmp_path):
         ["Permutation", "F-GBDT", "a (20.0), =1+1 (10.0)"],
         ["Split gain", "F-GBDT", "a (75.0), =1+1 (25.0)"],
     ]
-    assert "From 1 seed of iid, 2 clients (F-GBDT)." in table.notes
+    assert "From 1 seed with partition iid, 2 clients (F-GBDT)." in table.notes
     write_table(table, tmp_path / "importance")
     rows = list(csv.DictReader((tmp_path / "importance.csv").read_text().splitlines()))
     assert (len(rows), rows[1]["column"], rows[1]["seeds"]) == (9, "'=1+1", "2")

@@ -35,7 +35,7 @@ def test_ranks_over_data_sets(tmp_path):
     assert group.ranks == {"a": 10 / 8, "b": 15 / 8, "c": 23 / 8}
     assert (group.left_out, group.behind) == (["set8", "set9"], ["c"])
     assert [row["behind_first"] for row in ranks.build(selection, "").csv_rows] == [0, 0, 1]
-    assert "clearly behind: c." in overview(selection)["Ranks"]
+    assert "the best model is clearly ahead of c." in overview(selection)["Ranks"]
     [axes] = ranks_figure.draw(selection, FigureSettings()).axes
     bars = [line.get_xdata() for line in axes.lines if line.get_linewidth() == 2.5]
     assert np.array(bars) == pytest.approx(np.array([[10, 15], [15, 23]]) / 8, abs=0.05)

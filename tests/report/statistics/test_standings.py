@@ -77,7 +77,8 @@ def test_gaps_are_no_victory(tmp_path):
         "wild": "better, but unsteady",
         "lost": "no score",
     }
-    assert "for lack of a score: lost" in card(selection, "a").topics["Best model"]
+    assert "without a score are not compared: lost" in card(selection, "a").topics["Best model"]
+    assert "“Better, but unsteady” means" in " ".join(differences.build(selection, "").notes)
 
 
 @settings(max_examples=15)

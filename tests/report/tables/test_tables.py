@@ -39,7 +39,7 @@ def test_the_highest_accuracy_and_the_lowest_error_win(tmp_path):
     assert texts(column(table, "Score")) == ["Accuracy (%) ↑", "MSE ↓", "MSE (×10⁹) ↓"]
     assert bold(table) == [["F-GBDT"], ["F-MLP"], ["F-GBDT"]]
     assert texts(table.footer[0]) == ["# best", "", "1", "2"]
-    assert "Throughout: partition iid, 2 clients." in table.notes
+    assert "For the whole table: partition iid, 2 clients." in table.notes
 
 
 @given(st.lists(st.floats(1e-12, 1e15), min_size=6, max_size=6))

@@ -34,7 +34,7 @@ CROWDED_GROWTH = 1.35  # of a panel's sides
 
 
 class Panels:
-    """Draw on `axes`, then call `finish`. There are fewer axes than titles if those are many."""
+    """Draw on `axes`, then call `finish`. Titles beyond the first MOST_PANELS get no axes."""
 
     def __init__(
         self,

@@ -141,7 +141,7 @@ def _draw_seeds(
 ) -> tuple[list[float], list[float]]:
     """Draw one model. Return its means, and the other values that the axis must reach.
 
-    The mean ends where the first seed stops: one over the seeds that go on would jump there.
+    The mean ends where the first seed stops, because a mean of the remaining seeds would jump.
     """
     shared = sorted(set.intersection(*(set(curve) for curve in curves)))
     reach: list[float] = []
@@ -175,8 +175,8 @@ def _draw_faint(axes: Axes, curve: Curve, colour: int, marker: str = "") -> None
 def _notes(selection: Selection, panels: ScopedPanels, without_curve: int) -> list[str]:
     seeds = seeds_phrase(selection.runs)
     spread = (
-        f"Mean and standard deviation over {seeds}, up to the round at which the first stopped; "
-        "thin lines follow the seeds that went on."
+        f"Mean and standard deviation over {seeds}, until the first seed stopped training. Thin "
+        "lines show the seeds that trained for longer."
     )
     if panels.crowded:
         spread += f" A panel with more than {MOST_BANDS} models shows the means only."

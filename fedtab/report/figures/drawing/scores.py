@@ -72,7 +72,7 @@ def draw_scores(
     lines: int,
     joined: int,
 ) -> tuple[list[float], list[float]]:
-    """Draw one of a panel's `lines` through its first `joined` points; the others stand alone.
+    """Draw one of a panel's `lines`. Only its first `joined` points are connected.
 
     Return the means and the edges of their band.
     """
@@ -95,7 +95,8 @@ def score_notes(runs: Sequence[Run]) -> list[str]:
     seeds = seeds_phrase(runs)
     notes = ["From 1 seed." if seeds == "1 seed" else f"Mean and standard deviation over {seeds}."]
     if gaps := gaps_phrase(runs):
-        notes.append(f"{gaps} A hollow marker lacks some seeds; a cross on the axis lacks all.")
+        marks = "A hollow marker is missing some seeds. A cross on the axis is missing all of them."
+        notes.append(f"{gaps} {marks}")
     return notes
 
 

@@ -45,7 +45,7 @@ def match(
     runs = selection.divisions[division]
     finished = [model for model in runs if any(run.status == "ok" for run in runs[model])]
     baselines = [model for model in finished if selection.roles[model].training == kind]
-    # On each client's own rows, as SOLO is scored, a personal model compares too.
+    # SOLO is scored on each client's own rows, so personal models can be compared with it too.
     personal = filter(selection.is_personalised, finished)
     federated = [*result.scores, *(personal if kind == "alone" else ())]
 
@@ -70,7 +70,7 @@ def match(
 
 
 def worth(found: Match | None) -> str:
-    """Against training alone, in one line."""
+    """The outcome against training alone, in one sentence."""
     if found is None or found.gain.seeds < 2:
         return ""
     if found.gain.mean > 0:
@@ -86,11 +86,11 @@ def against_alone(selection: Selection, division: Division, found: Match | None)
     if found is None:
         return [_lacking(selection, division, "alone")]
     if division.partition == "vertical":
-        return _compared(selection, found, "the label holder's columns alone")
+        return _compared(selection, found, "training on only the label holder's columns")
     sentences = _compared(selection, found, "each client training alone")
     sentences.append("Each client is scored on its own test rows.")
     if found.gain.mean < 0:
-        sentences.append("That says nothing of how a client's model does on the others' rows.")
+        sentences.append("This does not show how a client's own model does on other clients' rows.")
     return sentences
 
 
@@ -119,13 +119,13 @@ def _compared(selection: Selection, found: Match, what: str) -> list[str]:
 
 def _lacking(selection: Selection, division: Division, kind: BaselineKind) -> str:
     if any(selection.roles[model].training == kind for model in selection.divisions[division]):
-        return "Not known: no seed has both that baseline's score and a federated model's."
+        return "Not known: no seed has a score for both this baseline and a federated model."
     algorithm = next(name for name, role in BASELINES.items() if role.training == kind)
     return f"Not known: add a model with “algorithm: {algorithm}” to find out."
 
 
 def for_whom(selection: Selection, division: Division, found: Match | None) -> list[str]:
-    """A line for each site; of many, for the two extremes."""
+    """A summary and a line for each site. With many sites, only the best and worst get a line."""
     sites = AgainstSolo(selection, division, found.model, found.baseline).sites() if found else []
     scored = sorted(((site, site.gain) for site in sites if site.gain), key=lambda s: -s[1].mean)
     if not (found and scored):
@@ -137,9 +137,11 @@ def for_whom(selection: Selection, division: Division, found: Match | None) -> l
         *_clear_sites(scored),
     ]
     if unscored := [site for site in sites if not site.gain]:
-        sentences.append(f"No {MEASURES[found.metric].name} to compare at {_names(unscored)}.")
+        sentences.append(
+            f"There is no {MEASURES[found.metric].name} to compare at {_names(unscored)}."
+        )
     if len(scored) > MOST_NAMED_SITES:
-        sentences.append("The two extremes:")
+        sentences.append("The sites with the highest and the lowest gain:")
         scored = [scored[0], scored[-1]]
     for site, gain in scored:
         rows = counted(round(site.train_rows), "training row")

@@ -12,12 +12,12 @@ FEW_SEEDS = 5  # below it, even a large lead is seldom clear
 
 
 def verdict(selection: Selection, division: Division, result: Standings) -> str:
-    """In one line."""
+    """The outcome among the models, in one sentence."""
     if result.leader is None:
         return "No federated global model has a score."
     leader = names(selection, [result.leader])
     if not result.leads:
-        return f"{leader} has no rival here."
+        return f"{leader} is the only federated global model with a score."
     if result.has_winner:
         kind = "global" if _personal(selection, division) else "federated"
         best = f"of the {kind} models that have a score" if result.absent else f"{kind} model"
@@ -39,9 +39,11 @@ def best_model(selection: Selection, division: Division, result: Standings) -> l
         sentences.append(f"{leader} {has} a test {name} of {mean} over {seeds}{rows}.")
         sentences += _margins(selection, result)
     if result.absent:
-        sentences.append(f"Not compared, for lack of a score: {names(selection, result.absent)}.")
+        sentences.append(
+            f"Models without a score are not compared: {names(selection, result.absent)}."
+        )
     if personal := _personal(selection, division):
-        sentences.append(f"Personal, and so not ranked: {names(selection, personal)}.")
+        sentences.append(f"Personal models are not ranked: {names(selection, personal)}.")
     runs = [run for runs in selection.divisions[division].values() for run in runs]
     return [*sentences, gaps_phrase(runs)]
 
@@ -58,10 +60,10 @@ def _margins(selection: Selection, result: Standings) -> list[str]:
     sentences = [f"It ties with {names(selection, tied)}."] if tied else []
     if behind:
         margin = amount(leads[behind[0]], result.metric)
-        sentences.append(f"The next, {names(selection, behind[:1])}, is behind by {margin}.")
+        sentences.append(f"The next best, {names(selection, behind[:1])}, is behind by {margin}.")
     if beaten := result.beaten:
         worst = p_phrase(max(leads[model].p_holm or 0 for model in beaten))
-        whom = "every other" if result.has_winner else names(selection, beaten)
+        whom = "every other model" if result.has_winner else names(selection, beaten)
         worst = worst.replace("=", "≤") if len(beaten) > 1 else worst
         sentences.append(f"It clearly beats {whom} ({worst} after Holm's correction).")
     close = [model for model in behind if model not in beaten and leads[model].seeds > 1]
@@ -71,11 +73,13 @@ def _margins(selection: Selection, result: Standings) -> list[str]:
         )
         sentences.append(f"{chance(leads[model] for model in close)} its lead over {whom}.")
     groups = {
-        "One shared seed allows no test against {}.": [
+        "It shares only one seed with {}, which is too few for a test.": [
             model for model in behind if result.is_tested and leads[model].seeds == 1
         ],
-        "Ahead of it, but only on the seeds that ended well: {}.": ahead,
-        "It shares no seed with {}.": [model for model in result.leads if model not in leads],
+        "It is behind {}, but only on the seeds that finished.": ahead,
+        "It cannot be compared with {}, because they share no finished seed.": [
+            model for model in result.leads if model not in leads
+        ],
     }
     sentences += [form.format(names(selection, each)) for form, each in groups.items() if each]
     if leads and not result.has_winner and max(lead.seeds for lead in leads.values()) < FEW_SEEDS:

@@ -73,18 +73,20 @@ def _setting(selection: Selection, division: Division) -> str:
 
 def advice(selection: Selection, leaders: list[str], choice: Recommendation | None) -> str:
     if choice is None:
-        return "No run is named: no finished federated run has a validation loss to be chosen by."
+        return "No run is recommended, because no finished federated run has a validation loss."
     model = choice.run.key.model
     why = "has the lowest validation loss" if choice.had_rivals else "is the only candidate"
-    sentences = [f"{names(selection, [model])} {why}; no test row had a say."]
+    sentences = [f"{names(selection, [model])} {why}. Test rows were not used to choose it."]
     if leaders and model not in leaders:
-        sentences.append("It differs from the leader, which test rows picked.")
+        sentences.append("It differs from the leader above, which was picked by test scores.")
     if reasons := [f"{names(selection, [m])} {why}" for m, why in choice.passed_over.items()]:
-        sentences.append(f"Left out of the choice: {first_few(reasons, 4)}.")
+        sentences.append(f"Not considered: {first_few(reasons, 4)}.")
     if PRIVATE in choice.passed_over.values() and choice.is_validated:
         sentences.append("The chosen model has no differential privacy.")
     if model in selection.personal:
-        sentences.append("It is personal, so the new file needs each row's site.")
+        sentences.append(
+            "It has a model for each client, so the new file must give each row's site."
+        )
     return " ".join([*sentences, "To score new rows, run this in the folder that holds results/:"])
 
 
@@ -97,9 +99,10 @@ def cost(selection: Selection, division: Division, models: Iterable[str]) -> lis
         is_computed = any(run.record and run.record.details.get("bytes_computed") for run in runs)
         sentences.append(
             f"{names(selection, [model])} trains in {three_digits(seconds)} s and sends "
-            f"{'a computed ' * is_computed}{sent} in {counted(round(rounds), 'round')}."
+            f"{sent}{' (computed, not counted)' * is_computed} in "
+            f"{counted(round(rounds), 'round')}."
         )
-    return [*sentences, "Times leave out a network's delays."] if sentences else []
+    return [*sentences, "Times do not include network delays."] if sentences else []
 
 
 def tuning(selection: Selection, division: Division) -> list[str]:
@@ -109,15 +112,16 @@ def tuning(selection: Selection, division: Division) -> list[str]:
             trials = min(record.details.get("tuning", {}).get("budget", 0) for record in records)
             budgets.setdefault(trials, []).append(model)
     if list(budgets) == [0]:
-        return ["The models are untuned, and tuning could reorder them."]
+        return ["The models are untuned. Tuning could change their order."]
     sentences = [
-        f"{names(selection, models) if len(budgets) > 1 else 'Every model'} had a search of "
+        f"{names(selection, models) if len(budgets) > 1 else 'Every model'} was tuned with "
         f"{counted(trials, 'trial')} on validation rows."
         for trials, models in budgets.items()
         if trials
     ]
     if 0 in budgets:
-        sentences.append(f"The comparison is uneven, with {names(selection, budgets[0])} untuned.")
+        untuned = names(selection, budgets[0])
+        sentences.append(f"The comparison is uneven, because the study left {untuned} untuned.")
     return sentences
 
 
@@ -141,9 +145,9 @@ def privacy(selection: Selection, division: Division) -> list[str]:
         for (epsilon, delta), models in budgets.items()
     )
     return [
-        f"Each private run spends its own budget: {'; '.join(spending)}.",
+        f"Each private run spends its own privacy budget: {'; '.join(spending)}.",
         "The models are ranked by score alone, although their privacy differs." * (not is_even),
-        f"Taken as public: {'; '.join(public)}." if public else "",
-        "Some bounds were read from the training rows, outside the budget." * has_leak,
-        "The budget covers neither this report nor the choice among runs.",
+        f"Treated as public, and so not protected: {'; '.join(public)}." if public else "",
+        "Some bounds were read from the training rows, which the budget does not cover." * has_leak,
+        "The budget does not cover this report, or choosing among the runs.",
     ]

@@ -34,19 +34,19 @@ def _contests(selection: Selection, results: list[Standings]) -> str:
     firsts = Counter(model for result in results for model in result.firsts)
     winners = Counter(result.leader or "" for result in results if result.has_winner)
     sentences = [
-        f"Models compete in {counted(len(results), 'combination')} of data set, partition and "
-        f"clients. The lead, alone or shared, goes to {_tally(selection, firsts)}.",
-        f"There is a clear winner in {winners.total():,}: {_tally(selection, winners)}."
+        f"The models are compared in {counted(len(results), 'combination')} of data set, partition "
+        f"and clients. Counting ties, {_tally(selection, firsts, 'leads')}.",
+        f"There is a clear winner in {winners.total():,}: {_tally(selection, winners, 'wins')}."
         if winners
         else "None has a clear winner.",
     ]
     if untested := sum(not result.is_tested for result in results):
-        sentences.append(f"In {untested:,}, one seed allows no test.")
+        sentences.append(f"In {untested:,}, a single seed is too few for a test.")
     return " ".join(sentences)
 
 
-def _tally(selection: Selection, counts: Counter[str]) -> str:
-    return and_list([f"{names(selection, [m])} in {n:,}" for m, n in counts.most_common()])
+def _tally(selection: Selection, counts: Counter[str], verb: str) -> str:
+    return and_list([f"{names(selection, [m])} {verb} in {n:,}" for m, n in counts.most_common()])
 
 
 def _ranks(selection: Selection, group: Ranks) -> str:
@@ -56,12 +56,13 @@ def _ranks(selection: Selection, group: Ranks) -> str:
     if group.test.p_value >= LEVEL:
         outcome = f"Chance could explain the order ({test})."
     elif group.behind:
-        outcome = f"The ranks differ ({test}); clearly behind: {names(selection, group.behind)}."
+        behind = names(selection, group.behind)
+        outcome = f"The ranks differ ({test}), and the best model is clearly ahead of {behind}."
     else:
-        outcome = f"The ranks differ ({test}), but no model is clearly behind the first."
+        outcome = f"The ranks differ ({test}), but no model is clearly behind the best."
     return (
-        f"Over {len(group.datasets)} data sets with {group.title}, the best mean rank is "
-        f"{first:.2f} of {len(group.ranks)}, for {firsts}. {outcome}"
+        f"Over {len(group.datasets)} data sets with {group.title}, the best mean rank among "
+        f"{len(group.ranks)} models is {first:.2f}, for {firsts}. {outcome}"
     )
 
 

@@ -24,7 +24,7 @@ def amount(difference: Difference, metric: str) -> str:
         low, high = (_number(end, metric) for end in sorted(side * end for end in ends))
         doubt = f"95% interval {low} to {high}"
     else:
-        doubt = "one seed gives no interval" if difference.seeds == 1 else "alike in every seed"
+        doubt = "one seed gives no interval" if difference.seeds == 1 else "the same in every seed"
     return f"{_number(abs(difference.mean), metric)}{unit} ({doubt})"
 
 
@@ -39,11 +39,16 @@ def change(gain: Difference, metric: str) -> str:
 def certainty(difference: Difference) -> str:
     if difference.p_holm is None:
         return ""
-    return "That is more than chance." if difference.is_clear else f"{chance([difference])} that."
+    if difference.is_clear:
+        return "That difference is statistically significant."
+    return f"{chance([difference])} that difference."
 
 
 def chance(unclear: Iterable[Difference]) -> str:
-    """The start of a sentence. Unexplained, it would contradict an interval that excludes zero."""
+    """The start of a sentence that says that these differences are not significant.
+
+    If that is only due to Holm's correction it says so, since the interval then excludes zero.
+    """
     if any(each.p_value is not None and each.p_value < LEVEL for each in unclear):
         return "Given the number of comparisons, chance could explain"
     return "Chance could explain"

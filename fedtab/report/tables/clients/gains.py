@@ -120,30 +120,36 @@ def _cells(
 
 def _notes(selection: Selection, width: int, most_clients: int, unpaired: list[str]) -> list[str]:
     notes = [
-        "A gain is how much better a client scores on its own test rows than the SOLO model of "
-        "the same type and seed: in points, or as the fall in an error. Mean gain counts "
-        f"all clients alike; {spread_phrase(selection.runs)}. Better and Worse are shares of the "
-        "clients; Lowest and Highest are found anew for each seed and then averaged."
+        "A client's gain is how much better a model scores on that client's test rows than the "
+        "client's SOLO model (trained alone) of the same type and seed. It is in percentage points "
+        "or, for an error such as MSE, the amount by which the error falls. Mean gain weights all "
+        f"clients equally ({spread_phrase(selection.runs)}). Better and Worse are the shares of "
+        "clients that gain and lose. Lowest and Highest are the extreme gains within each seed, "
+        "averaged over the seeds."
     ]
     if width:
         notes.append(
-            "A client's column gives its test rows and its gains as means over the seeds. Only "
-            "under natural with one client per site is a client the same party in every seed; "
-            "elsewhere its number is all that stays."
+            "A client's column gives its number of test rows and its gains, as means over the "
+            "seeds. A client is the same site in every seed only with the natural partition and "
+            "one client per site. Otherwise, clients with the same number in different seeds are "
+            "unrelated."
         )
-    limit = f"More than {MOST_CLIENT_COLUMNS} clients get no columns. "
+    limit = f"Runs with more than {MOST_CLIENT_COLUMNS} clients have no column per client. "
     notes.append(f"{limit if most_clients > width else ''}The CSV has every client of every seed.")
     partitions = {division.partition for division in selection.divisions}
     if partitions != {"vertical"}:
-        notes.append(f"{PERSONAL_NOTE} So a loss to SOLO says nothing about other clients' rows.")
+        notes.append(
+            f"{PERSONAL_NOTE} So where SOLO scores better, that says nothing about how it would do "
+            "on other clients' rows."
+        )
     if "vertical" in partitions:
         notes.append(
-            "Under vertical, SOLO is the label holder on its own columns, and all test rows are "
-            "that first client's."
+            "With the vertical partition, SOLO is the label holder trained on only its own "
+            "columns. The label holder is the first client, and all test rows count as its own."
         )
     if unpaired:
         notes.append(
-            "Left out where no SOLO model of the same type has a record beside them: "
-            f"{first_few(unpaired, 8)}."
+            "Left out where no SOLO model of the same type has a result for the same data and "
+            f"clients: {first_few(unpaired, 8)}."
         )
     return notes

@@ -62,9 +62,10 @@ def build(selection: Selection, title: str) -> Table:
                 fields |= {name: column[model].mean, f"{name}_deviation": column[model].deviation}
             csv_rows.append({**fields, "metric": metric, "fewest_test_rows": fewest})
     explanation = (
-        f"Scores on the test rows dealt to each client, {spread_phrase(naming.runs)}. The weighted "
-        "mean counts a client by its test rows; one without the score is left out. The worst "
-        "client is found anew for each seed, and with few test rows its score is largely chance."
+        f"Scores on each client's own test rows, {spread_phrase(naming.runs)}. The weighted mean "
+        "weights each client by its number of test rows. Clients without this score are left out. "
+        "The worst client is picked separately for each seed; if it has few test rows, its score "
+        "is mostly noise."
     )
     return Table(
         title=title,

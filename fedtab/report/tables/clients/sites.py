@@ -18,11 +18,12 @@ CSV_COLUMNS = (
     *("solo_score", "score", "gain", *DIFFERENCE_COLUMNS),
 )
 NOTE = (
-    "A site's own test rows, scored by the model and by the site's SOLO model of the same type. "
-    "Rows and scores are means over seeds, and a positive gain is always the better one. Intervals "
-    "come from the corrected resampled t-test and need two seeds. Bold: p is below 0.05 after "
-    "Holm's correction over the sites. A site has no score without training and test rows, and no "
-    "AUC if its test rows are of one class."
+    "Each site's own test rows are scored with the federated model and with the site's SOLO model "
+    "(trained alone) of the same type. Row counts and scores are means over the seeds. A positive "
+    "gain always means that the federated model is better. Intervals come from the corrected "
+    "resampled t-test and need at least two seeds. A gain is bold if p is below 0.05 after Holm's "
+    "correction over the sites. A site needs both training and test rows to have a score, and test "
+    "rows of more than one class to have an AUC."
 )
 
 
@@ -41,7 +42,9 @@ def build(selection: Selection, title: str) -> Table:
         sites = against.sites()
         form = score_format(against.metric, (site.solo_score for site in sites))
         if len(sites) > MOST_SITES:
-            notes[f"The {MOST_SITES} largest of {len(sites):,} sites; the CSV has all."] = None
+            notes[
+                f"The {MOST_SITES} largest of {len(sites):,} sites are shown; the CSV has all."
+            ] = None
         for site in sorted(sites, key=lambda site: -site.train_rows)[:MOST_SITES]:
             names = (site.site, naming.label(model))
             rows.append([*map(Cell, names), *_cells(site, form, len(runs)), Cell(form.heading)])

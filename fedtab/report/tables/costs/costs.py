@@ -87,9 +87,10 @@ def _cell(cost: str, mean: float | None, computed: bool) -> Cell:
 
 def _notes(runs: Sequence[Run]) -> list[str]:
     notes = [
-        f"Means over {seeds_phrase(runs)}. Training time is that of a simulation on one machine: "
-        "it leaves out imports, loading and compilation, and no network slows it. Traffic is the "
-        "total over all clients and rounds, up to the server and down from it; 1 kB is 1,000 bytes."
+        f"Means over {seeds_phrase(runs)}. Training time is measured in a simulation on one "
+        "machine. It leaves out imports, loading, compilation and network delays. Traffic is the "
+        "total over all clients and rounds: “up” is to the server and “down” is from it. 1 kB is "
+        "1,000 bytes."
     ]
     if _detail(runs, "ranks"):
         notes.append("Ranks: the number of XGBoost workers among which the clients were shared.")

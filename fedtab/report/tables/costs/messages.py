@@ -1,6 +1,6 @@
 """Messages and their time on a network, with a tree's level in one message or node by node.
 
-This is the batching table of FedTree (Li et al. 2023), from counts instead of a clock.
+This is the batching table of FedTree (Li et al. 2023), with times estimated from message counts.
 """
 
 from collections.abc import Mapping, Sequence
@@ -59,10 +59,11 @@ def build(selection: Selection, title: str, link: Link) -> Table:
         fields = {**naming.fields(division, model), **seeds_fields(seeds)}
         csv_rows.append({**fields, **means, **vars(network), "bytes_computed": computed})
     notes = [
-        f"Means over {seeds_phrase(selection.runs)}, in total over all clients and rounds. The "
-        "nodes of a tree's level share their messages. Per node: if each were asked for alone; "
-        "empty where that changes nothing. Set-up is what comes before the first round, such as "
-        f"agreeing on bins, and is in no other column. {network.note()}",
+        f"Means over {seeds_phrase(selection.runs)}, in total over all clients and rounds. All "
+        "nodes on one level of a tree are sent in the same messages. The “Per node” columns show "
+        "the cost if each node were sent separately, and are empty where that makes no difference. "
+        "Set-up is the traffic before the first round, such as agreeing on bins; the other columns "
+        f"leave it out. {network.note()}",
         *([COMPUTED_NOTE] if any(row["bytes_computed"] for row in csv_rows) else []),
     ]
     return Table(

@@ -33,7 +33,7 @@ Histories = Mapping[int, Sequence[Point]]  # by seed
 
 @dataclass(frozen=True)
 class Race:
-    """One model's way to the target. Numbers are means over seeds, or None if there are none."""
+    """What a model spent to reach the target. Numbers are means over seeds, or None without any."""
 
     seeds_with_target: int
     seeds_reached: int
@@ -172,18 +172,20 @@ def _cells(race: Race, form: ScoreFormat, finished: int, *, computed: bool) -> l
 
 
 def _notes(selection: Selection, target: float | None) -> list[str]:
-    goal = "the baseline's best on the same seed" if target is None else "set by the study"
+    goal = "the baseline's best score on the same seed" if target is None else "set by the study"
     notes = [
-        "Rounds and traffic (bytes up and down, over all clients) until the validation score "
-        f"first reaches the target, which is {goal}; over {seeds_phrase(selection.runs)}. Best is "
-        "the model's own best validation score. The baseline is the FedAvg model of the same "
-        "type, or for trees the one that sums histograms; of several, the closest in settings.",
-        "A speed-up is the baseline's cost over the model's, on the seeds where both reached the "
-        "target; there is none without traffic. Where only some seeds did, as in (2/3 reached), "
-        "the means are over those and flatter the model.",
+        "The rounds and traffic (bytes up and down, over all clients) that a model needs until its "
+        f"validation score first reaches the target, averaged over {seeds_phrase(selection.runs)}. "
+        f"The target is {goal}. Best is the model's own best validation score. The baseline is the "
+        "FedAvg model of the same type or, for trees, the one that sums histograms. If there are "
+        "several, it is the one with the most similar settings.",
+        "A speed-up is the baseline's cost divided by the model's, on the seeds where both reached "
+        "the target. A model that sends nothing has no traffic speed-up. A mark such as (2/3 "
+        "reached) means that only some seeds reached the target. The means then cover only those "
+        "seeds, which makes the model look better than it is.",
     ]
     if selection.personal:
-        notes.append(f"{PERSONAL_NOTE} Such a model therefore has no baseline here.")
+        notes.append(f"{PERSONAL_NOTE} Personal models therefore have no baseline here.")
     if any(record.details.get("bytes_computed") for record in selection.records):
         notes.append(COMPUTED_NOTE)
     return notes

@@ -2,7 +2,7 @@
 
 from fedtab.report.csv_file import Value
 from fedtab.report.numbers import score_format
-from fedtab.report.phrases import PERSONAL_NOTE, seeds_phrase
+from fedtab.report.phrases import ARROWS_NOTE, PERSONAL_NOTE, seeds_phrase
 from fedtab.report.results.measures import MEASURES
 from fedtab.report.results.scores import summarise
 from fedtab.report.results.selection import Selection
@@ -52,8 +52,8 @@ def build(selection: Selection, title: str) -> Table:
             if summary.values
         ]
     notes = [
-        f"Scores on the test rows, as means over {seeds_phrase(naming.runs)}. "
-        "The arrow points to the better side. The CSV has the standard deviations."
+        f"Scores on the test rows, as means over {seeds_phrase(naming.runs)}. {ARROWS_NOTE} The "
+        "CSV file has the standard deviations."
     ]
     return Table(
         title=title,

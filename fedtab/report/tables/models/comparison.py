@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fedtab.report.csv_file import Value
 from fedtab.report.numbers import score_format
-from fedtab.report.phrases import spread_phrase
+from fedtab.report.phrases import ARROWS_NOTE, spread_phrase
 from fedtab.report.results.scores import summarise
 from fedtab.report.results.selection import Selection
 from fedtab.report.tables.ranking import Ranking
@@ -27,7 +27,10 @@ MOST_MODEL_COLUMNS = 8
 
 
 def compare(selection: Selection, title: str, metric_of_task: Mapping[str, str]) -> Table:
-    """A data set whose task has no metric is left out. One whose task is unknown is all gaps."""
+    """Data sets whose task is not in `metric_of_task` are left out.
+
+    A data set without any record has no known task, so it stays in and its cells are marked.
+    """
     tasks = (*metric_of_task, None)
     naming = DivisionRows(
         selection, [d for d in selection.datasets if selection.tasks.get(d) in tasks]
@@ -95,8 +98,8 @@ def _notes(naming: DivisionRows, ranking: Ranking, models: int) -> list[str]:
     if not naming.runs:
         return ["The study has no data set with this score."]
     shown = spread_phrase(naming.runs)
-    notes = [f"Scores on the test rows, {shown}. The arrow points to the better side."]
+    notes = [f"Scores on the test rows, {shown}. {ARROWS_NOTE}"]
     notes += ranking.notes()
     if any(len(planned) < models for planned in naming.divisions.values()):
-        notes.append("An empty cell is not part of the study.")
+        notes.append("An empty cell is a combination that the study does not include.")
     return [*notes, *naming.notes()]

@@ -17,12 +17,20 @@ CSV_COLUMNS = (
     *(*DIFFERENCE_COLUMNS, "verdict", *REMARK_COLUMNS),
 )
 NOTES = (
-    "Each model is paired with the leader on the seeds that both finished, and so on the same test "
-    "rows. Intervals and p-values come from the corrected resampled t-test, which allows for the "
-    "overlap of the splits. Personal models and baselines don't compete.",
-    "The leader was picked by these scores, so Holm's correction covers every pair of a division's "
-    "models. A verdict needs a corrected p below 0.05. The intervals are not corrected, and may "
-    "exclude zero without one. Not separable does not mean equal.",
+    "Each model is compared with the leading model on the seeds that both finished, so both have "
+    "the same test rows. Intervals and p-values come from the corrected resampled t-test, which "
+    "accounts for the overlap between the seeds' splits. Personal models and baselines are not "
+    "included.",
+    "Because these same scores picked the leader, Holm's correction covers every pair of models "
+    "with the same data set, partition and clients. A model is called better or worse only if the "
+    "corrected p is below 0.05. The intervals are not corrected, so one may exclude zero even when "
+    "p is higher. “Not separable” means that the test found no clear difference, not that the "
+    "models are equal.",
+)
+UNSTEADY = "better, but unsteady"
+UNSTEADY_NOTE = (
+    "“Better, but unsteady” means that a model clearly beats the leader on the seeds that both "
+    "finished, but does not lead because it diverged on a seed or wins fewer of its comparisons."
 )
 
 
@@ -59,12 +67,13 @@ def build(selection: Selection, title: str) -> Table:
                 | {"metric": result.metric, "mean": means.get(model), "leader": result.leader}
                 | {"behind_by": lead.mean if lead else None, "verdict": verdict}
             )
+    has_unsteady = any(row["verdict"] == UNSTEADY for row in csv_rows)
     return Table(
         title=title,
         header=[*naming.header, "Model", *HEADINGS],
         align=naming.align + "lrrrrll",
         rows=rows,
-        notes=[*NOTES, *naming.notes()],
+        notes=[*NOTES, *[UNSTEADY_NOTE] * has_unsteady, *naming.notes()],
         csv_columns=CSV_COLUMNS,
         csv_rows=csv_rows,
         naming_columns=len(naming.header) + 1,
@@ -93,4 +102,4 @@ def _against_leader(lead: Difference | None) -> str:
         return "no spread: no test"
     if not lead.is_clear:
         return "not separable"
-    return "worse" if lead.mean > 0 else "better, but unsteady"
+    return "worse" if lead.mean > 0 else UNSTEADY

@@ -35,7 +35,10 @@ def build(selection: Selection, title: str) -> Table:
             shared = (len(each.datasets), test.p_value, test.critical_difference)
             values = (each.partition, each.clients, *own, *shared)
             csv_rows.append(dict(zip(CSV_COLUMNS, values, strict=True)))
-    marks = "Behind: further from the first than the critical difference, with p below 0.05."
+    marks = (
+        "A model is marked “behind” if Friedman's p is below 0.05 and its mean rank is worse than "
+        "the best by more than the critical difference."
+    )
     return Table(
         title=title,
         header=[*HEADINGS, *(selection.labels[model] for model in models)],

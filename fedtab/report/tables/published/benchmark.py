@@ -93,11 +93,11 @@ def _notes(comparisons: Sequence[Comparison], counterparts: Counterparts) -> lis
     return [
         f"Of the {len(publication.cells)} published cells, we have a score for "
         f"{len({each.cell for each in scored})}. Rows marked worse: {verdicts['worse']}; better: "
-        f"{verdicts['better']}. A mark means that the difference exceeds both {LEAST_POINTS:g} "
+        f"{verdicts['better']}. A row is marked if the difference exceeds both {LEAST_POINTS:g} "
         "points and the noise.",
-        "The difference is in points of accuracy or R², and positive where ours is better. For an "
-        "MSE it is in percent of the target's variance. The noise is the 95% margin of a score on "
-        "one test set like ours.",
-        f"Published: {publication.citation}: mean ± standard deviation over 5 runs, after a search "
-        "over the settings. Ours has the study's own settings and other test rows.",
+        "The difference is in percentage points of accuracy or R², and positive where ours is "
+        "better. For an MSE it is in percent of the target's variance. The noise is the 95% margin "
+        "of a score on one test set like ours.",
+        f"Published: {publication.citation}: mean ± standard deviation over 5 runs, after a "
+        "hyperparameter search. Our runs use this study's settings and different test rows.",
     ]

@@ -24,15 +24,16 @@ RINGS_RANGE = 28  # abalone's, from 1 to 29
 SETTINGS_MARK = "(changed)"
 NOTES = {
     "scores": "The talk names no metric. We presume AUC for two classes, accuracy for mnist, and "
-    f"for abalone the RMSE over the target's range of {RINGS_RANGE}, where lower is better. Our "
-    "horizontal SOLO scores each client's model on that client's share of the test rows; our "
+    f"for abalone the RMSE divided by the target's range of {RINGS_RANGE}, where lower is better. "
+    "Our horizontal SOLO scores each client's model on that client's share of the test rows; our "
     "vertical SOLO is the label holder alone.",
     "times": "The talk gives seconds per tree, on four AMD EPYC 7543 processors and four GPUs, or "
     "distributed on a cluster. We presume that its runs used secure aggregation (SA) and "
-    "encryption (HE). Ours are seconds of training per round, set-up included, on the machine that "
-    "ran the study; a round of mnist has ten trees.",
+    "encryption (HE). Our times are seconds of training per round, set-up included, on the machine "
+    "that ran the study. On mnist, each round grows ten trees.",
     "batching": "The talk's times were measured on a network that it does not describe, so only "
-    "the speed-ups compare. Ours are for unprotected runs, without their set-up.",
+    "the speed-ups can be compared. Our times are for runs without privacy protection, and leave "
+    "out the set-up.",
 }
 CSV_COLUMNS = (
     *("heading", "dataset", "partition", "model", "metric", "published", "ours", "ours_std"),
@@ -97,7 +98,7 @@ def build(
 
 
 def _cells(counterparts: Counterparts, table: str) -> list[PublishedCell]:
-    """Those of the study's data sets. A mean of NaN stands for a time that only we give."""
+    """The talk's cells for the study's data sets. The mean is NaN where only we give a time."""
     known = [
         c for c in counterparts.publication.cells if c.dataset in counterparts.selection.datasets
     ]
@@ -151,7 +152,7 @@ def _settings_note(entries: Sequence[Entry], selection: Selection) -> str:
             models[selection.styles[entry.model].label] = None
     cases = [f"{changes} on {d} ({', '.join(models)})" for (changes, d), models in places.items()]
     presumed = ", ".join(f"{name} {value:g}" for name, value in PRESUMED.items())
-    other = f" {SETTINGS_MARK}: ours has {first_few(cases, 12)}." if cases else ""
+    other = f" {SETTINGS_MARK}: our runs use {first_few(cases, 12)}." if cases else ""
     return f"The talk gives no settings; we presume {presumed}.{other}"
 
 
