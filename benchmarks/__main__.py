@@ -39,7 +39,7 @@ def main(parts: tuple[str, ...], repeats: int, peers: Path, **paths: str | None)
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
     # The libraries read those variables as they load.
     from benchmarks.workbench import Workbench
-    from fedtab.data.download import MIRROR
+    from fedtab.ingest.download import MIRROR
 
     if mirror := os.environ.get(MIRROR):
         os.environ[MIRROR] = str(Path(mirror).absolute())

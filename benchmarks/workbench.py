@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 
 from benchmarks.clock import MissingError
-from fedtab.data.download import download
 from fedtab.data.partition import partition
-from fedtab.data.preprocess import preprocess
 from fedtab.data.schema import Rows
 from fedtab.data.shards import Shards
 from fedtab.data.table import read_table, write_table
 from fedtab.errors import FedtabError
 from fedtab.federation.channel import Channel
 from fedtab.federation.learner import Client, Federation
+from fedtab.ingest.download import download
+from fedtab.ingest.preprocess import preprocess
 from fedtab.layout import PACKAGE, WORKFLOW
 from fedtab.registry import MODEL_TYPES
 from fedtab.settings.models import model_settings

@@ -112,11 +112,11 @@ def role_of(algorithm: object) -> Role:
 PERSONAL_ALGORITHMS = tuple(name for name in NET_ALGORITHMS if role_of(name).is_personal)
 
 READERS = {
-    "table": "fedtab.data.readers.tables",
-    "femnist": "fedtab.data.readers.femnist",
-    "mnist": "fedtab.data.readers.mnist",
-    "synthetic": "fedtab.data.readers.synthetic",
-    "scikit-learn": "fedtab.data.readers.bundled",
+    "table": "fedtab.ingest.readers.tables",
+    "femnist": "fedtab.ingest.readers.femnist",
+    "mnist": "fedtab.ingest.readers.mnist",
+    "synthetic": "fedtab.ingest.readers.synthetic",
+    "scikit-learn": "fedtab.ingest.readers.bundled",
 }
 
 MAX_CLIENTS = 10_000

@@ -1,6 +1,6 @@
 """Fetch one file of a data set."""
 
-from fedtab.data.download import download
+from fedtab.ingest.download import download
 from fedtab.jobs.script import job
 
 with job() as this:

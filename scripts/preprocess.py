@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fedtab.data.preprocess import preprocess
+from fedtab.ingest.preprocess import preprocess
 from fedtab.jobs.script import job
 
 with job() as this:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fedtab.data.partition import partition
-from fedtab.data.preprocess import preprocess
+from fedtab.ingest.preprocess import preprocess
 from fedtab.runs.training import train
 from fedtab.study.plan import Plan
 from fedtab.study.study import load_study

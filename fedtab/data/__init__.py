@@ -1,1 +1,1 @@
-"""From raw files to shards: sources, reading, the schema, the split and the partitions."""
+"""A typed table, and its division among clients: the schema, the split, partitions and shards."""

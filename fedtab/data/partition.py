@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fedtab.data.allotment import NOBODY, Allotment, Pool, deal
 from fedtab.data.shards import clear_shards, write_client, write_manifest, write_party, write_test
+from fedtab.data.shares import NO_CLIENT, Shares, TrainingData, assign_rows
 from fedtab.data.split import TEST, TRAIN, VALID, split
 from fedtab.data.table import Table, read_table
 from fedtab.errors import ImpossibleError
@@ -23,38 +23,39 @@ TARGET_RANGES = 5
 
 
 @dataclass(frozen=True)
-class Division:
-    owner: np.ndarray  # each row's client, or NOBODY
-    allotment: Allotment
+class Assignment:
+    owner: np.ndarray  # each row's client, or NO_CLIENT
+    shares: Shares
 
     @property
     def clients(self) -> int:
-        return self.allotment.shares.shape[1]
+        return self.shares.proportions.shape[1]
 
 
 def divide(
     table: Table, part: np.ndarray, kind: str, value: float | None, clients: int | str, seed: int
-) -> Division:
+) -> Assignment:
     """Find shares from the training rows alone, then deal all three parts by them."""
-    pool = Pool(table.schema, table.rows.take(part == TRAIN), len(table.site_names))
-    count = clients if isinstance(clients, int) else pool.sites
+    data = TrainingData(table.schema, table.rows.take(part == TRAIN), len(table.site_names))
+    count = clients if isinstance(clients, int) else data.sites
     _require_test_rows(part)
-    if count > min(len(pool.rows), MAX_CLIENTS):
+    if count > min(len(data.rows), MAX_CLIENTS):
         raise ImpossibleError(
-            f"{count} clients are more than the {len(pool.rows)} training rows, "
+            f"{count} clients are more than the {len(data.rows)} training rows, "
             f"or than the limit of {MAX_CLIENTS}"
         )
     partitioner = importlib.import_module(PARTITIONERS[kind].module)
-    allotment = partitioner.allot(pool, count, value, stream(seed, "allot"))
+    # The names of the random streams are fixed: other names would give other partitions.
+    shares = partitioner.draw_shares(data, count, value, stream(seed, "allot"))
     strata = {"all": np.zeros_like(part), "class": table.rows.target, "site": table.site}
-    stratum = strata[allotment.by] if isinstance(allotment.by, str) else allotment.by(table.rows)
+    stratum = strata[shares.by] if isinstance(shares.by, str) else shares.by(table.rows)
     owner = np.empty_like(part)
     for name in (TRAIN, VALID, TEST):
         rng = stream(seed, "deal", name)
-        owner[part == name] = deal(stratum[part == name], allotment.shares, rng)
-    if (owner[part == TRAIN] == NOBODY).all():
+        owner[part == name] = assign_rows(stratum[part == name], shares.proportions, rng)
+    if (owner[part == TRAIN] == NO_CLIENT).all():
         raise ImpossibleError("no client holds a training row")
-    return Division(owner, allotment)
+    return Assignment(owner, shares)
 
 
 def partition(spec: dict[str, Any], data: Path, folder: Path, stamp: dict[str, str]) -> None:
@@ -89,30 +90,32 @@ def _require_test_rows(part: np.ndarray) -> None:
 
 
 def _write_shards(
-    folder: Path, table: Table, part: np.ndarray, division: Division
+    folder: Path, table: Table, part: np.ndarray, assignment: Assignment
 ) -> dict[str, Any]:
     group, groups = _target_groups(table, part)
-    held = np.flatnonzero((part != TEST) & (division.owner != NOBODY))
-    held = held[np.argsort(division.owner[held], kind="stable")]
-    ends = np.searchsorted(division.owner[held], np.arange(1, division.clients))
+    held = np.flatnonzero((part != TEST) & (assignment.owner != NO_CLIENT))
+    held = held[np.argsort(assignment.owner[held], kind="stable")]
+    ends = np.searchsorted(assignment.owner[held], np.arange(1, assignment.clients))
     clients = []
     for client, index in enumerate(np.split(held, ends)):
         rows = table.rows.take(index)
-        rows = replace(rows, features=division.allotment.distort(rows.features, client))
+        rows = replace(rows, features=assignment.shares.distort(rows.features, client))
         is_valid = part[index] == VALID
         shard = write_client(folder, client, table.schema, rows, is_valid)
         shard["counts"] = np.bincount(group[index[~is_valid]], minlength=len(groups)).tolist()
-        if division.allotment.by == "site":
-            sites = np.flatnonzero(division.allotment.shares[:, client])
+        if assignment.shares.by == "site":
+            sites = np.flatnonzero(assignment.shares.proportions[:, client])
             shard["sites"] = [table.site_names[site] for site in sites]
         clients.append(shard)
     is_test = part == TEST
     return {
         "dropped_rows": int((~is_test).sum()) - len(held),
-        "note": division.allotment.note,
+        "note": assignment.shares.note,
         "groups": groups,
         "clients": clients,
-        "test": write_test(folder, table.schema, table.rows.take(is_test), division.owner[is_test]),
+        "test": write_test(
+            folder, table.schema, table.rows.take(is_test), assignment.owner[is_test]
+        ),
     }
 
 
@@ -123,7 +126,7 @@ def _write_parties(
     _require_test_rows(part)
     if not (part == TRAIN).any():
         raise ImpossibleError("no client holds a training row")
-    holdings = importlib.import_module(PARTITIONERS["vertical"].module).deal_columns(
+    holdings = importlib.import_module(PARTITIONERS["vertical"].module).assign_columns(
         table.schema, origin.get("parties", ()), spec["clients"], stream(spec["seed"], "columns")
     )
     group, groups = _target_groups(table, part)

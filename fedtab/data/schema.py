@@ -23,7 +23,7 @@ class Schema:
     """What every party knows beforehand, so that all clients build models of one shape.
 
     reading: how the table's cells were cleaned, as JSON, so that new rows can be read alike (see
-        `fedtab.data.new_rows`). Older files lack it.
+        `fedtab.ingest.new_rows`). Older files lack it.
     """
 
     columns: tuple[Column, ...]

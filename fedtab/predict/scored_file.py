@@ -9,10 +9,10 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from fedtab.data.notation import Notation
 from fedtab.data.schema import Schema
 from fedtab.errors import FedtabError
 from fedtab.files import atomic
+from fedtab.ingest.cells.parts import Notation
 from fedtab.predict.scorer import PREDICTION, Scored, Scorer
 from fedtab.runs.predictions import PREDICTIONS
 from fedtab.runs.record import HISTORY

@@ -1,6 +1,6 @@
-"""A run's model, applied to a table as users have it."""
+"""Applying a run's model to a user's table, each row by its own site's model if it is personal."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,19 +8,71 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fedtab.data.categories import find
-from fedtab.data.new_rows import read_new_rows
-from fedtab.data.notation import Notation
 from fedtab.data.schema import Schema
 from fedtab.errors import FedtabError, suggest
 from fedtab.federation.learner import PersonalModels
-from fedtab.predict.sites import Sites
+from fedtab.ingest.cells.categories import find_categories
+from fedtab.ingest.cells.parts import Notation
+from fedtab.ingest.new_rows import NewRows, read_new_rows
 from fedtab.runs.model import DESCRIPTION, read_model, read_sites
 from fedtab.runs.record import RECORD, read_record
 from fedtab.runs.serving import predict_rows
 
+CLIENT_NUMBER = "client"  # as in a partition's test.parquet
+SITES_SHOWN = 30
 PREDICTION = "prediction"
 SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Sites:
+    """names: each client's sites; none if the clients are not sites, and go by their numbers.
+    column: the one that named the sites in training.
+    """
+
+    personal: PersonalModels
+    names: Sequence[Sequence[str]]
+    column: str | None
+
+    def clients(self, by_number: bool = False) -> dict[str, int]:
+        """Those that have a model, by site."""
+        return {
+            site: client
+            for client, own in enumerate(self.personal.models)
+            if own is not None
+            for site in (self.names[client] if self.names and not by_number else [str(client)])
+        }
+
+    def owners(self, new: NewRows, site: str | None) -> np.ndarray:
+        """Each row's client. `site` is that of all rows."""
+        is_test_file = {"row_id", CLIENT_NUMBER} <= set(new.cells) and not any(new.sites)
+        by_number = is_test_file or not self.names
+        sites = _client_numbers(new.cells, site) if by_number else new.sites
+        clients = self.clients(by_number)
+        owner = np.array([clients.get(name or "", -1) for name in sites], np.int64)
+        if (owner >= 0).all():
+            return owner
+        first = int(owner.argmin())
+        row, kind = new.cells.index[first], "client" if by_number else "site"
+        if sites[first]:
+            raise FedtabError(
+                f"This run has a model for each {kind}, but none for '{sites[first]}' in row "
+                f"{row}. {suggest(sites[first], clients)} For others, use a global model's run."
+            )
+        more = f" and {len(clients) - SITES_SHOWN:,} more" if len(clients) > SITES_SHOWN else ""
+        allowed = ", ".join([*clients][:SITES_SHOWN]) + more
+        raise FedtabError(
+            f"This run has a model for each {kind}, but row {row} names no {kind}. Give each row's "
+            f"in a column '{CLIENT_NUMBER if by_number else self.column}', or one for all rows "
+            f"with --site (in Python, `site=`). Allowed: {allowed}."
+        )
+
+
+def _client_numbers(cells: pd.DataFrame, site: str | None) -> list[str | None]:
+    if site is not None or CLIENT_NUMBER not in cells:
+        return [site] * len(cells)
+    # A column of whole numbers with a gap holds floats.
+    return cells[CLIENT_NUMBER].astype(str).str.strip().str.removesuffix(".0").fillna("").tolist()
 
 
 @dataclass(frozen=True)
@@ -45,7 +97,7 @@ class Scorer:
         is_number = self.sites is not None and not self.sites.names
         known = self.schema.reading.get("site_names")
         # Otherwise a misspelt site would show as the faults that its own cleaning mends.
-        if site and known and not is_number and find([site], known)[0] < 0:
+        if site and known and not is_number and find_categories([site], known)[0] < 0:
             cure = suggest(site, known) + ("" if self.sites else " For a new site, give none.")
             raise FedtabError(f"The site '{site}' was not in the training. {cure}")
         new = read_new_rows(source, self.schema, None if is_number else site, settings=reading)

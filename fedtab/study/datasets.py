@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fedtab.data.limits import MAX_FILES, check_limit
-from fedtab.data.names import FORMATS, format_of, name_key, site_name
 from fedtab.errors import FedtabError, suggest
 from fedtab.files import sha256
+from fedtab.ingest.limits import MAX_FILES, check_limit
+from fedtab.ingest.names import FORMATS, format_of, name_key, site_name
 from fedtab.layout import CATALOGUE
 from fedtab.registry import READERS
 from fedtab.settings.datasets import DatasetSettings, RemoteFile

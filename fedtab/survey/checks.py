@@ -7,19 +7,18 @@ import pandas as pd
 
 from fedtab.data.table import Table
 from fedtab.randomness import stream
-from fedtab.survey.draft import Finding, Setting
-from fedtab.survey.wording import counted, names, quoted, short, some
+from fedtab.survey.findings import Finding, Setting, counted, names, quoted, short, some
 
 SMALL_CLASS, SMALL_CLIENT = 20, 50  # rows, of which a fifth is tested
 MOST_EXAMINED = 50_000
 # One column often explains most of a quantity, and seldom most of a class.
-GIVEAWAY = {"classification": 0.9, "regression": 0.97}
+LEAK_THRESHOLD = {"classification": 0.9, "regression": 0.97}
 
 
 def check(table: Table) -> list[Finding]:
     repeats = _repeats(table)
     return [
-        *_giveaways(table, repeats),
+        *_leaks(table, repeats),
         *_duplicates(repeats),
         *_small_classes(table),
         *_small_clients(table),
@@ -60,7 +59,7 @@ def _duplicates(repeats: np.ndarray) -> Iterator[Finding]:
         )
 
 
-def _giveaways(table: Table, repeats: np.ndarray) -> Iterator[Finding]:
+def _leaks(table: Table, repeats: np.ndarray) -> Iterator[Finding]:
     schema = table.schema
     # Copies, and the rows of one patient, would make any column seem to know the target.
     is_first = ~np.asarray(pd.Series(table.group).duplicated())
@@ -72,7 +71,7 @@ def _giveaways(table: Table, repeats: np.ndarray) -> Iterator[Finding]:
     elif len(rows) - np.bincount(target).max() < 5:
         return  # chance alone could line up so few rows
     for column, values in zip(schema.columns, table.rows.features.T, strict=True):
-        if dependence(values[rows], target, bool(schema.classes)) >= GIVEAWAY[schema.task]:
+        if dependence(values[rows], target, bool(schema.classes)) >= LEAK_THRESHOLD[schema.task]:
             yield Finding(
                 f"{quoted(column.name)} gives the target away: it alone predicts "
                 f"{quoted(schema.target)} almost perfectly. Drop it, unless it is known at the "

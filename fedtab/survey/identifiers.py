@@ -3,9 +3,8 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from fedtab.survey.draft import Finding, Setting
+from fedtab.survey.findings import Finding, Setting, quoted
 from fedtab.survey.profiles import File, Profile
-from fedtab.survey.wording import quoted
 
 ID_WORDS = {"id", "uuid", "guid", "mrn", "ssn", "identifier", "pseudonym"}
 NUMBER_WORDS = {"no", "nr", "nbr", "num", "number", "code", "key"}
@@ -44,7 +43,7 @@ def identifiers(
             )
     for name, parts in columns.items():
         if name not in (*found, *dropped) and parts[0].kind != "date":
-            yield from _doubt(name, parts)
+            yield from _possible_id(name, parts)
 
 
 def _grouping(name: str, values: str, lacking: int, is_dropped: bool) -> Finding:
@@ -62,7 +61,7 @@ def _grouping(name: str, values: str, lacking: int, is_dropped: bool) -> Finding
     return Finding(text, settings, is_urgent=True)
 
 
-def _doubt(name: str, parts: Sequence[Profile]) -> Iterator[Finding]:
+def _possible_id(name: str, parts: Sequence[Profile]) -> Iterator[Finding]:
     if _is_named_id(name) and _distinct(parts) > 2 and all(part.is_whole for part in parts):
         yield Finding(
             f"{quoted(name)} is named like an id but has few values, and is used as a number. "

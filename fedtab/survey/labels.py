@@ -4,8 +4,8 @@ import difflib
 import re
 from collections.abc import Collection, Mapping
 
-from fedtab.data.categories import YES_NO, is_yes_no, number_of
-from fedtab.data.names import fold, name_key
+from fedtab.ingest.cells.categories import YES_NO, is_yes_no, number_of
+from fedtab.ingest.names import fold, name_key
 
 _POLES = {
     **YES_NO,
@@ -26,7 +26,7 @@ def positive_class(classes: Labels) -> tuple[str, str]:
     return min(reversed(list(classes)), key=classes.__getitem__), "as the rarer"
 
 
-def foreign(own: Collection[str], usual: Collection[str]) -> list[str]:
+def unmatched_labels(own: Collection[str], usual: Collection[str]) -> list[str]:
     """The labels that the reader will not merge with a usual one."""
     if is_yes_no([*own, *usual]):
         return []
@@ -36,7 +36,7 @@ def foreign(own: Collection[str], usual: Collection[str]) -> list[str]:
 
 def translation(own: Labels, usual: Labels) -> tuple[dict[str, str], str]:
     """The usual label for some of `own`, and what the guess goes by."""
-    odd, absent = foreign(own, usual), foreign(usual, own)
+    odd, absent = unmatched_labels(own, usual), unmatched_labels(usual, own)
     if _are_shifted(own, usual):
         return dict(zip(sorted(own, key=float), sorted(usual, key=float), strict=True)), "order"
     if (poles := _negative_then_positive(usual)) and (sides := _sides(own)):

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fedtab.data.cleaning import MISSING, clean
-from fedtab.data.columns import Kind, TypedColumn, describe
-from fedtab.data.names import site_name
-from fedtab.data.sheets import Sheet, read_sheet
+from fedtab.ingest.cells.cleaning import MISSING, clean
+from fedtab.ingest.columns import Kind, TypedColumn, infer_types
+from fedtab.ingest.names import site_name
+from fedtab.ingest.sheets import Sheet, read_sheet
 
 FEW_LABELS = 30
 QUANTILES = (0, 0.1, 0.5, 0.9, 1)
@@ -49,7 +49,7 @@ class File:
 
 def profile_file(path: Path, reading: Mapping[str, Any], wanted: Collection[str]) -> File:
     sheet = read_sheet(path, reading, wanted)
-    columns = {column.name: _profile(sheet, column) for column in describe(sheet, {})}
+    columns = {column.name: _profile(sheet, column) for column in infer_types(sheet, {})}
     return File(path, len(sheet.cells), columns, sheet.layout, sheet.warnings)
 
 

@@ -1,17 +1,85 @@
-"""The study that answers whether federating a table is worth it, and with which model."""
+"""The study that `fedtab init` proposes: is federating this table worth it, and with which model?
 
+Its models, rounds and seeds are chosen so that it takes minutes.
+"""
+
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from fedtab.data.limits import check_limit
-from fedtab.registry import MAX_CLIENTS
-from fedtab.study.estimates import Size
-from fedtab.survey.draft import SUGGESTED, Setting, comment, flow, yaml_lines
-from fedtab.survey.effort import BASELINES_OF, Effort, fitting_effort
+from fedtab.ingest.limits import check_limit
+from fedtab.registry import BASELINES, MAX_CLIENTS
+from fedtab.runs.grid import RunKey
+from fedtab.study.estimates import TRAINING_SHARE, Size, training
+from fedtab.study.models import resolve_models
+from fedtab.survey.findings import SUGGESTED, Setting, comment, flow, yaml_lines
 from fedtab.survey.survey import Survey
 
+BUDGET_SECONDS = 15 * 60  # on one core
+FEWEST_SEEDS = 5  # fewer hardly ever tell two models apart
+SMALL_TABLE, SMALL_TABLE_SEEDS = 2000, 8  # its scores vary most, and its runs cost least
+ROUNDS = (100, 60, 40, 25)
+SAMPLES = (500_000, 200_000, 100_000, 50_000, 20_000, 10_000)
+STEPS_PER_ROUND = 25
+BASELINES_OF = ("gbdt", "mlp")
 SIMULATED_CLIENTS, ROWS_PER_CLIENT = 5, 50
 ORDER = ("path", "target", "task", "positive", "client_column", "group_column", "rows", "drop")
+
+
+@dataclass(frozen=True)
+class Workload:
+    """models: their settings. sample: how many rows are used, if not all."""
+
+    seeds: int
+    models: dict[str, dict[str, Any]]
+    sample: int | None
+    seconds: float
+
+    @property
+    def runs(self) -> int:
+        return self.seeds * len(self.models)
+
+
+def choose_workload(size: Size, partition: str, clients: int) -> Workload:
+    """The most thorough that fits the budget, or else the lightest."""
+    key = RunKey("", partition, clients, "", 0)
+    for seeds, rounds, rows in _from_thorough_to_light(size.rows):
+        models = _models(rounds, TRAINING_SHARE * rows / clients)
+        used = Size(rows, size.columns, size.outputs)
+        resolved = resolve_models(models, "cpu").values()
+        seconds = seeds * sum(training(used, m, key, at_most=False).seconds for m in resolved)
+        if seconds <= BUDGET_SECONDS:
+            break
+    return Workload(seeds, models, rows if rows < size.rows else None, seconds)
+
+
+def _from_thorough_to_light(rows: int) -> Iterator[tuple[int, int, int]]:
+    if rows <= SMALL_TABLE:
+        yield SMALL_TABLE_SEEDS, ROUNDS[0], rows
+    yield from ((FEWEST_SEEDS, rounds, rows) for rounds in ROUNDS)
+    yield from ((FEWEST_SEEDS, ROUNDS[-1], sample) for sample in SAMPLES if sample < rows)
+
+
+def _models(rounds: int, rows_per_client: float) -> dict[str, dict[str, Any]]:
+    batch = 2 ** round(math.log2(min(max(rows_per_client / STEPS_PER_ROUND, 32), 512)))
+    network = {"rounds": rounds, "patience": 20, "batch_size": batch}
+    # The built-in rate is meant for hundreds of rounds.
+    quick_network = network | {"learning_rate": 0.003}
+    boosting = {"rounds": 4 * rounds, "patience": 20}
+    models: dict[str, dict[str, Any]] = {
+        "linear": network,
+        "mlp": quick_network,
+        "resnet": quick_network,
+        "tabnet": network,
+        "rf": {"trees": max(rounds, 50)},
+        "gbdt": boosting,
+        "xgb": boosting,
+    }
+    for kind in BASELINES_OF:
+        for algorithm in BASELINES:
+            models[f"{kind}-{algorithm}"] = {"type": kind, "algorithm": algorithm, **models[kind]}
+    return models
 
 
 @dataclass(frozen=True)
@@ -23,7 +91,7 @@ class Proposal:
     has_sites: bool
     clients: int
     metric: str
-    effort: Effort
+    workload: Workload
 
 
 def propose(survey: Survey) -> Proposal:
@@ -37,20 +105,20 @@ def propose(survey: Survey) -> Proposal:
     has_sites = sites > 1
     clients = sites if has_sites else min(max(rows // ROWS_PER_CLIENT, 2), SIMULATED_CLIENTS)
     size = Size(rows, columns, classes if classes > 2 else 1)
-    effort = fitting_effort(size, "natural" if has_sites else "iid", clients)
+    workload = choose_workload(size, "natural" if has_sites else "iid", clients)
     metric = (
         "rmse" if entry["task"] == "regression" else "auc" if "positive" in entry else "accuracy"
     )
-    return Proposal(survey, rows, has_sites, clients, metric, effort)
+    return Proposal(survey, rows, has_sites, clients, metric, workload)
 
 
 def study_text(proposal: Proposal) -> str:
-    survey, effort = proposal.survey, proposal.effort
+    survey, workload = proposal.survey, proposal.workload
     lines = [
         *comment("Written by `fedtab init`. `fedtab plan` lists the runs; `fedtab run` does them."),
         f"name: {flow(survey.name)} # everything goes to results/<name>/",
         f"metric: {proposal.metric} # the headline score",
-        f"seeds: {flow([*range(effort.seeds)])} # each draws its own test rows; more give "
+        f"seeds: {flow([*range(workload.seeds)])} # each draws its own test rows; more give "
         "tighter intervals",
         "",
         *_dataset(proposal),
@@ -63,7 +131,7 @@ def study_text(proposal: Proposal) -> str:
             "all rows are pooled. Both take the settings of their federated model."
         ),
         "models:",
-        *(f"  {name}: {_model(name, settings)}" for name, settings in effort.models.items()),
+        *(f"  {name}: {_model(name, settings)}" for name, settings in workload.models.items()),
     ]
     return "\n".join(lines) + "\n"
 
@@ -77,7 +145,7 @@ def _model(name: str, settings: dict[str, Any]) -> str:
 def _dataset(proposal: Proposal) -> list[str]:
     survey, lines = proposal.survey, []
     settings = survey.settings
-    if sample := proposal.effort.sample:
+    if sample := proposal.workload.sample:
         note = f"a sample of the {proposal.rows:,}, to save time; delete this line to use all"
         settings.append(Setting(("rows",), sample, note))
     for finding in survey.urgent:
@@ -101,8 +169,8 @@ def _experiment(proposal: Proposal) -> list[str]:
             f"partitions: [iid] # rows are dealt at random; add {skew} for clients that differ",
             f"clients: [{proposal.clients}] # simulated, for lack of sites",
         ]
-    models = list(proposal.effort.models)
-    baselines = [name for name in models if "algorithm" in proposal.effort.models[name]]
+    models = list(proposal.workload.models)
+    baselines = [name for name in models if "algorithm" in proposal.workload.models[name]]
     return [
         "experiments:",
         "  - name: comparison",

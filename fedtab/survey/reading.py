@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fedtab.data.limits import MAX_FILES, check_limit
 from fedtab.errors import FedtabError, suggest
+from fedtab.ingest.limits import MAX_FILES, check_limit
 from fedtab.study.datasets import files_in
-from fedtab.survey.draft import Finding, Setting
-from fedtab.survey.headers import usual_file
+from fedtab.survey.differences import usual_file
+from fedtab.survey.findings import Finding, Setting, names, one_line, quoted
 from fedtab.survey.profiles import File, Profile, profile_file
-from fedtab.survey.wording import names, one_line, quoted
 
 MOST_LISTED = 100
 FEW_STRAYS = 5
@@ -81,9 +80,9 @@ def _sheet_choice(guessed: File, best: File, keys: tuple[str, ...]) -> Iterator[
             [Setting(keys, sheet, is_suggested=True)],
             is_urgent=True,
         )
-    elif doubts := [warning for warning in best.warnings if "`sheet`" in warning]:
+    elif warnings := [warning for warning in best.warnings if "`sheet`" in warning]:
         note = "the one that is read; name another here"
-        yield Finding(doubts[0], [Setting(keys, sheet, note, is_suggested=True)])
+        yield Finding(warnings[0], [Setting(keys, sheet, note, is_suggested=True)])
 
 
 def _require_columns(request: Request, files: Sequence[File], is_folder: bool) -> None:

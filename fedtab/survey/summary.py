@@ -7,14 +7,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fedtab.data.categories import is_yes_no
-from fedtab.data.names import name_key
 from fedtab.data.table import Table
-from fedtab.survey.draft import SUGGESTED, WIDTH
+from fedtab.ingest.cells.categories import is_yes_no
+from fedtab.ingest.names import name_key
+from fedtab.survey.findings import SUGGESTED, WIDTH, counted, names, one_line, quoted, short, some
 from fedtab.survey.profiles import File
 from fedtab.survey.proposal import Proposal
 from fedtab.survey.survey import Survey
-from fedtab.survey.wording import counted, names, one_line, quoted, short, some
 
 MOST_COLUMNS, MOST_LABELS = 200, 12
 SITE_NAME = re.compile(r"(site|hospital|clinic|centre|center|branch|institution)(id|name|code)?")
@@ -129,14 +128,14 @@ def _item(text: str) -> list[str]:
 
 
 def _next_steps(proposal: Proposal, study: str) -> Iterator[str]:
-    effort = proposal.effort
+    workload = proposal.workload
     yield (
-        f"Wrote {study}: {counted(effort.runs, 'run')} with {effort.seeds} seeds, roughly "
-        f"{max(round(effort.seconds / 60), 2)} minutes on one core."
+        f"Wrote {study}: {counted(workload.runs, 'run')} with {workload.seeds} seeds, roughly "
+        f"{max(round(workload.seconds / 60), 2)} minutes on one core."
     )
-    if effort.sample:
+    if workload.sample:
         yield (
-            f"To save time, it uses a sample: {effort.sample:,} of the {proposal.rows:,} rows. "
+            f"To save time, it uses a sample: {workload.sample:,} of the {proposal.rows:,} rows. "
             "Delete `rows` there to use all."
         )
     if urgent := proposal.survey.urgent:

@@ -8,18 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from fedtab.data.header import UNNAMED
-from fedtab.data.names import name_key, site_name
-from fedtab.data.preprocess import prepare
 from fedtab.data.table import Table
 from fedtab.errors import FedtabError
+from fedtab.ingest.header import UNNAMED
+from fedtab.ingest.names import name_key, site_name
+from fedtab.ingest.preprocess import prepare
 from fedtab.layout import CATALOGUE
 from fedtab.study.datasets import SITE_COLUMN, files_in, resolve_datasets
 from fedtab.study.reading import read_yaml
 from fedtab.survey.checks import check
-from fedtab.survey.contents import disagreements, usual_site
-from fedtab.survey.draft import Finding, Setting, content
-from fedtab.survey.headers import align
+from fedtab.survey.differences import align, disagreements, usual_site
+from fedtab.survey.findings import Finding, Setting, content
 from fedtab.survey.identifiers import identifiers
 from fedtab.survey.labels import positive_class
 from fedtab.survey.profiles import File, Profile

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
-from fedtab.data.allotment import NOBODY
 from fedtab.data.partition import divide
 from fedtab.data.shards import Shards
+from fedtab.data.shares import NO_CLIENT
 from fedtab.data.split import TEST, TRAIN, VALID, split
 from fedtab.data.table import Table
 from fedtab.errors import FedtabError, ImpossibleError
@@ -38,7 +38,7 @@ def divided(table, name, clients, seed=0):
 
 def class_counts(table, part, division, which=TRAIN):
     counts = np.zeros((len(table.schema.classes), division.clients), int)
-    held = (part == which) & (division.owner != NOBODY)
+    held = (part == which) & (division.owner != NO_CLIENT)
     np.add.at(counts, (table.rows.target[held], division.owner[held]), 1)
     return counts
 
@@ -74,7 +74,7 @@ def test_a_group_stays_in_one_part():
 )
 def test_every_row_gets_a_client_and_every_client_its_minimum(name, clients, seed):
     part, division = divided(table_of(200), name, clients, seed)
-    assert (division.owner != NOBODY).all()
+    assert (division.owner != NO_CLIENT).all()
     sizes = np.bincount(division.owner[part == TRAIN], minlength=clients)
     assert len(sizes) == clients
     assert sizes.min() >= np.clip(sizes.sum() // (2 * clients), 1, 10)
@@ -130,7 +130,7 @@ def test_fifty_clients_on_a_small_table_stay_skewed_and_say_how(name):
     sizes = class_counts(table, part, division).sum(axis=0)
     assert sizes.min() == 5
     assert sizes.max() > 2 * sizes.mean()
-    assert "topped up" in division.allotment.note
+    assert "topped up" in division.shares.note
 
 
 def test_validation_and_test_rows_follow_the_training_shares():
@@ -150,7 +150,7 @@ def test_noise_grows_with_the_client_in_units_of_the_column():
     table = replace(table, rows=replace(table.rows, features=features))
     _, division = divided(table, "noise-0.5", 3)
     for client, level in enumerate([0, 0.25, 0.5]):
-        noisy = division.allotment.distort(features, client)
+        noisy = division.shares.distort(features, client)
         ratio = np.nanstd(noisy - features, axis=0) / np.nanstd(features, axis=0)
         assert ratio == pytest.approx([level, level, level, 0, 0], rel=0.03)
         np.testing.assert_array_equal(np.isnan(noisy), np.isnan(features))
@@ -182,7 +182,7 @@ def test_test_rows_shape_no_partition(name):
     other.features[part == TEST], other.target[part == TEST] = 1e6, 0
     again = divide(replace(table, rows=other), part, *parse_partition(name), 5, 0)
     np.testing.assert_array_equal(again.owner[part != TEST], division.owner[part != TEST])
-    noisy = [d.allotment.distort(table.rows.features, 4) for d in (division, again)]
+    noisy = [d.shares.distort(table.rows.features, 4) for d in (division, again)]
     np.testing.assert_array_equal(*noisy)
 
 

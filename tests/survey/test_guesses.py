@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from fedtab.study.estimates import Size
 from fedtab.survey.checks import dependence
-from fedtab.survey.draft import Setting, comment, content, yaml_lines
-from fedtab.survey.effort import BUDGET_SECONDS, fitting_effort
+from fedtab.survey.findings import Setting, comment, content, yaml_lines
 from fedtab.survey.labels import positive_class, translation
+from fedtab.survey.proposal import BUDGET_SECONDS, choose_workload
 
 
 @given(st.text(), st.text())
@@ -64,7 +64,7 @@ def test_translations(own, usual, meant):
 
 @pytest.mark.parametrize("rows", [100, 5000, 50_000, 1_000_000])
 def test_a_study_takes_minutes_and_samples_only_a_large_table(rows):
-    effort = fitting_effort(Size(rows, 30, 1), "natural", 4)
-    assert effort.seconds <= BUDGET_SECONDS
-    assert effort.seeds >= 5
-    assert (effort.sample is not None) == (rows == 1_000_000)
+    workload = choose_workload(Size(rows, 30, 1), "natural", 4)
+    assert workload.seconds <= BUDGET_SECONDS
+    assert workload.seeds >= 5
+    assert (workload.sample is not None) == (rows == 1_000_000)

@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from fedtab.cli.main import commands
-from fedtab.data.preprocess import prepare
 from fedtab.errors import FedtabError
+from fedtab.ingest.preprocess import prepare
 from fedtab.layout import SHIPPED_SITE, STUDY_TEMPLATE
 from fedtab.study.reading import read_yaml
 from fedtab.study.study import read_study

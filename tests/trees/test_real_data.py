@@ -8,7 +8,7 @@ from statistics import fmean
 
 import pytest
 
-from fedtab.data.download import MIRROR, download
+from fedtab.ingest.download import MIRROR, download
 from fedtab.layout import PRESETS
 from fedtab.study.plan import Plan
 from fedtab.study.reading import read_yaml

@@ -9,9 +9,9 @@ import pytest
 
 from fedtab.cli.listing import list_plan
 from fedtab.data.partition import partition
-from fedtab.data.preprocess import preprocess
 from fedtab.data.shards import Shards
 from fedtab.errors import FedtabError
+from fedtab.ingest.preprocess import preprocess
 from fedtab.jobs.stamps import write_stamp
 from fedtab.runs import checkpoint
 from fedtab.runs.training import train

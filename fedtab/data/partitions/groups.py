@@ -6,17 +6,17 @@ classes' rows; odd-numbered clients the reverse. 1 is disjoint, and 0.5 no skew.
 
 import numpy as np
 
-from fedtab.data.allotment import Allotment, Pool
+from fedtab.data.shares import Shares, TrainingData
 
 PARTS = 10_000  # shares are integers
 
 
-def allot(pool: Pool, clients: int, value: float, rng: np.random.Generator) -> Allotment:
+def draw_shares(data: TrainingData, clients: int, value: float, rng: np.random.Generator) -> Shares:
     if clients == 1:
-        return Allotment(np.ones((1, 1), np.int64))
+        return Shares(np.ones((1, 1), np.int64))
     side = np.arange(clients) % 2
-    is_at_home = np.arange(len(pool.schema.classes))[:, None] % 2 != side
+    is_at_home = np.arange(len(data.schema.classes))[:, None] % 2 != side
     home = round(value * PARTS)
     # Times the other side's size: that divides by the own side's, up to a common factor.
-    shares = np.where(is_at_home, home, PARTS - home) * np.bincount(side)[1 - side]
-    return Allotment(shares, by="class")
+    proportions = np.where(is_at_home, home, PARTS - home) * np.bincount(side)[1 - side]
+    return Shares(proportions, by="class")

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fedtab.data.allotment import Allotment, Pool
+from fedtab.data.shares import Shares, TrainingData
 
 
-def allot(pool: Pool, clients: int, value: None, rng: np.random.Generator) -> Allotment:
-    return Allotment(np.ones((1, clients), np.int64))
+def draw_shares(data: TrainingData, clients: int, value: None, rng: np.random.Generator) -> Shares:
+    return Shares(np.ones((1, clients), np.int64))

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from fedtab.data.allotment import Allotment, Pool
+from fedtab.data.shares import Shares, TrainingData
 from fedtab.errors import ImpossibleError
 
 
-def allot(pool: Pool, clients: int, value: int, rng: np.random.Generator) -> Allotment:
-    classes = len(pool.schema.classes)
+def draw_shares(data: TrainingData, clients: int, value: int, rng: np.random.Generator) -> Shares:
+    classes = len(data.schema.classes)
     if value > classes:
         raise ImpossibleError(f"{value} classes per client are asked for, but there are {classes}")
     holds = np.zeros((classes, clients), np.int64)
@@ -17,4 +17,4 @@ def allot(pool: Pool, clients: int, value: int, rng: np.random.Generator) -> All
         holds[[first, *others], client] = 1
     unheld = int((holds.sum(axis=1) == 0).sum())
     note = f"{unheld} of {classes} classes have no client and are not trained on" if unheld else ""
-    return Allotment(holds, by="class", note=note)
+    return Shares(holds, by="class", note=note)

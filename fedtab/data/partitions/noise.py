@@ -5,15 +5,15 @@ Client i of N gets a standard deviation of SIGMA * i / (N - 1), in units of the 
 
 import numpy as np
 
-from fedtab.data.allotment import Allotment, Pool
+from fedtab.data.shares import Shares, TrainingData
 from fedtab.errors import ImpossibleError
 
 
-def allot(pool: Pool, clients: int, value: float, rng: np.random.Generator) -> Allotment:
+def draw_shares(data: TrainingData, clients: int, value: float, rng: np.random.Generator) -> Shares:
     spread = np.array(
         [
             0.0 if column.is_categorical else _spread(values)
-            for column, values in zip(pool.schema.columns, pool.rows.features.T, strict=True)
+            for column, values in zip(data.schema.columns, data.rows.features.T, strict=True)
         ],
         np.float32,
     )
@@ -24,7 +24,7 @@ def allot(pool: Pool, clients: int, value: float, rng: np.random.Generator) -> A
         level = value * client / max(clients - 1, 1)
         return features + level * spread * rng.standard_normal(features.shape, np.float32)
 
-    return Allotment(np.ones((1, clients), np.int64), distort=distort)
+    return Shares(np.ones((1, clients), np.int64), distort=distort)
 
 
 def _spread(values: np.ndarray) -> float:

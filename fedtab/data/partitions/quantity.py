@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from fedtab.data.allotment import Allotment, Pool
 from fedtab.data.partitions.draws import dirichlet_counts, draw_with_minimum
+from fedtab.data.shares import Shares, TrainingData
 
 
-def allot(pool: Pool, clients: int, value: float, rng: np.random.Generator) -> Allotment:
+def draw_shares(data: TrainingData, clients: int, value: float, rng: np.random.Generator) -> Shares:
     def draw() -> np.ndarray:
-        return dirichlet_counts(len(pool.rows), clients, value, rng)[np.newaxis]
+        return dirichlet_counts(len(data.rows), clients, value, rng)[np.newaxis]
 
     counts, note = draw_with_minimum(draw, rng)
-    return Allotment(counts, note=note)
+    return Shares(counts, note=note)

@@ -6,22 +6,22 @@ in flwr-datasets' ContinuousPartitioner. S = 0 is iid, and S = 1 gives each clie
 
 import numpy as np
 
-from fedtab.data.allotment import Allotment, Pool
 from fedtab.data.schema import Rows
+from fedtab.data.shares import Shares, TrainingData
 
 TIE_BREAK = 1e-9
 
 
-def allot(pool: Pool, clients: int, value: float, rng: np.random.Generator) -> Allotment:
-    mean, spread = pool.rows.target.mean(), pool.rows.target.std() or 1.0
+def draw_shares(data: TrainingData, clients: int, value: float, rng: np.random.Generator) -> Shares:
+    mean, spread = data.rows.target.mean(), data.rows.target.std() or 1.0
     key = rng.integers(2**63)
 
     def position(rows: Rows) -> np.ndarray:
         noise = np.random.default_rng(key).standard_normal(rows.row_id.max() + 1)[rows.row_id]
         return value * (rows.target - mean) / spread + max(1 - value, TIE_BREAK) * noise
 
-    edges = np.sort(position(pool.rows))[np.arange(1, clients) * len(pool.rows) // clients]
-    return Allotment(
+    edges = np.sort(position(data.rows))[np.arange(1, clients) * len(data.rows) // clients]
+    return Shares(
         np.eye(clients, dtype=np.int8),
         by=lambda rows: np.searchsorted(edges, position(rows), side="right"),
     )

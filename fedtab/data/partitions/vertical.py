@@ -9,7 +9,7 @@ from fedtab.data.schema import Schema
 from fedtab.errors import ImpossibleError
 
 
-def deal_columns(
+def assign_columns(
     schema: Schema, files: Sequence[Mapping[str, Any]], clients: int | str, rng: np.random.Generator
 ) -> list[list[str]]:
     """Name each party's columns: those of its own file, or else an equal share drawn at random."""

@@ -1,0 +1,1 @@
+"""From a user's files to one typed table: sources, formats, headers, cells and warnings."""

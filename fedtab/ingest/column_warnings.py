@@ -1,0 +1,97 @@
+"""Warnings about a column that can be read, but perhaps not as it was meant.
+
+They may be published, so they quote no cell.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from fedtab.ingest.cells.categories import is_yes_no, number_of
+from fedtab.ingest.cells.numbers import MANY_NUMBERS
+from fedtab.ingest.cells.parts import AMBIGUOUS_NUMBER, SAMPLE_ROWS, Part, without_units
+from fedtab.ingest.names import fold
+
+MANY_CATEGORIES = 1000
+# Such as <5, 70kg or CHF 12.
+_MEASURE = re.compile(r"([<>~≤≥]\s?|[A-Z]{3}\s)[\d.,]+|-?[\d.,]+[^\W\d][\w/]{0,5}")
+# Such as 31-01-24, 2024-01, 31JAN2024, Jan 2024 or 12:30.
+_MOMENT = re.compile(
+    r"\d\d-\d\d-\d\d|(19|20)\d\d-[01]\d|\d{0,2}[A-Za-z]{3}[ -]?(19|20)\d\d|\d\d?:\d\d(:\d\d)?"
+)
+
+
+def number_warnings(name: str, parts: Sequence[Part]) -> tuple[str, ...]:
+    warnings = []
+    for part in parts:
+        if part.holds_numbers:
+            continue
+        text = part.cells.iloc[:: max(1, len(part.cells) // SAMPLE_ROWS)].dropna()
+        if text.str.endswith("%").any():
+            warnings.append(
+                f"Column '{name}' has per cent signs, and was read so that 12% is 0.12."
+            )
+        if text.str.fullmatch(r"0\d+").any():
+            warnings.append(
+                f"Column '{name}' has leading zeros, and was read as numbers. If they are codes, "
+                "list it under `categorical`."
+            )
+        is_open = part.notation.separator == ";" and part.notation.decimal is None
+        if is_open and len(text) and without_units(text).str.fullmatch(AMBIGUOUS_NUMBER).all():
+            warnings.append(
+                f"The points in column '{name}' of {part.file} were read as decimal signs. If they "
+                "group thousands, set `decimal` to a comma."
+            )
+    return tuple(dict.fromkeys(warnings))
+
+
+def category_warnings(name: str, names: Sequence[str]) -> list[str]:
+    warnings = []
+    numbers = sum(number_of(each) is not None for each in names)
+    if 0 < numbers < len(names) and not is_yes_no(names):
+        warnings.append(
+            f"Column '{name}' holds {numbers:,} different numbers beside words, and was read as "
+            "categories. If a word marks a gap, list it under `missing`."
+        )
+    if _count(_MOMENT, names) > len(names) / 2:
+        warnings.append(
+            f"Column '{name}' may hold dates or times, and was read as categories. To use their "
+            "order, write numbers or dates such as 2024-01-31."
+        )
+    elif _count(_MEASURE, names) > max(MANY_NUMBERS, len(names) / 2):
+        warnings.append(
+            f"Column '{name}' may hold numbers with units or signs, and was read as categories. "
+            "To use it as a quantity, write plain numbers."
+        )
+    if len({fold(each).rstrip(".,;:!") for each in names}) < len(names):
+        warnings.append(
+            f"Column '{name}' has values that differ only by a closing mark or by the case of one "
+            "or two letters. If they mean the same, merge them under `values`."
+        )
+    if len(names) > MANY_CATEGORIES:
+        warnings.append(
+            f"Column '{name}' has {len(names):,} categories, of which models tell only the "
+            "commonest apart. If it identifies rows, list it under `drop`."
+        )
+    return warnings
+
+
+def file_warnings(name: str, parts: Sequence[Part], codes: np.ndarray) -> list[str]:
+    """Files that share no value may well spell the same values differently."""
+    if len(parts) == 1:
+        return []
+    shares = np.split(codes, np.cumsum([len(part.cells) for part in parts[:-1]]))
+    used = [np.unique(share[share >= 0]) for share in shares]
+    files = np.bincount(np.concatenate(used))
+    odd = [p.file for p, u in zip(parts, used, strict=True) if len(u) > 1 and files[u].max() == 1]
+    if not odd or sum(len(own) > 0 for own in used) < 2:
+        return []
+    return [
+        f"In column '{name}', no value of {', '.join(odd)} occurs in another file. If the files "
+        "spell them differently, translate them under `values`."
+    ]
+
+
+def _count(pattern: re.Pattern[str], names: Sequence[str]) -> int:
+    return sum(bool(pattern.fullmatch(each)) for each in names)

@@ -1,0 +1,262 @@
+"""Combining a data set's files into one set of cleaned columns.
+
+Files of sites hold different rows and are stacked. Files of parties hold different columns and are
+joined by id. Every column that the study names must turn up.
+"""
+
+import importlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from fedtab.errors import FedtabError, suggest
+from fedtab.ingest.cells.categories import to_categories
+from fedtab.ingest.cells.cleaning import MISSING, clean
+from fedtab.ingest.cells.parts import Part
+from fedtab.ingest.columns import text_of
+from fedtab.ingest.limits import check_size
+from fedtab.ingest.names import match_names
+from fedtab.ingest.sheets import Sheet
+from fedtab.registry import READERS
+
+IDENTIFIERS = ("client_column", "group_column", "id_column")
+Columns = dict[str, list[Part]]  # all columns have parts of the same lengths
+ROLES = ("target", *IDENTIFIERS)
+NAMING_COLUMNS = (*ROLES, "drop", "categorical", "values")
+KEPT_LAYOUT = ("separator", "decimal", "day_first", "columns")  # for reading new files
+SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file's columns."""
+
+    name: str
+    parts: dict[str, Part]
+    layout: Mapping[str, Any]
+    file: Mapping[str, Any]  # its own settings
+
+    @classmethod
+    def of(cls, sheet: Sheet, file: Mapping[str, Any]) -> Self:
+        return cls(sheet.name, {name: sheet.part(name) for name in sheet.cells}, sheet.layout, file)
+
+    def filler(self, name: str) -> Part:
+        """For a column that the file lacks: gaps, but in LIBSVM what is not written is 0."""
+        other = next(iter(self.parts.values()))
+        value = 0.0 if self.is_sparse else np.nan
+        return replace(other, cells=pd.Series(value, other.cells.index, name=name))
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.layout.get("format") == "libsvm"
+
+
+def renamed(sheet: Sheet, rename: Mapping[str, str]) -> Sheet:
+    cells = sheet.cells.rename(columns=rename)
+    if cells.columns.has_duplicates:
+        name = cells.columns[cells.columns.duplicated()][0]
+        raise FedtabError(f"`rename` gives {sheet.name} two columns named '{name}'.")
+    return replace(sheet, cells=cells)
+
+
+def clean_source(source: Source, entry: Mapping[str, Any]) -> None:
+    """Remove the dropped columns and clean the others, in place: a large table is held once."""
+    identifiers = [entry.get(key) for key in IDENTIFIERS]
+    declared = entry.get("missing", ())
+    for name in list(source.parts):
+        if name in entry.get("drop", ()) and name not in identifiers:
+            del source.parts[name]
+            continue
+        # A site called NA is a site, unless the study says otherwise.
+        missing = declared if name in identifiers else (*MISSING, *declared)
+        values, own = (each.get("values", {}).get(name, {}) for each in (entry, source.file))
+        source.parts[name] = clean(source.parts[name], missing, values, own)
+
+
+def stack(sources: Sequence[Source]) -> tuple[Columns, list[list[str]]]:
+    """Return the columns, spelt as in the first file that has each, and what each file lacks."""
+    names: list[str] = []
+    aligned = []
+    for source in sources:
+        spellings = match_names(source.parts, names)
+        aligned.append({spellings.get(name, name): part for name, part in source.parts.items()})
+        names = list(dict.fromkeys([*names, *aligned[-1]]))
+    pairs = list(zip(sources, aligned, strict=True))
+    columns = {name: [own.get(name) or s.filler(name) for s, own in pairs] for name in names}
+    return columns, [[n for n in names if n not in own and not s.is_sparse] for s, own in pairs]
+
+
+def join(sources: Sequence[Source], id_column: str) -> tuple[list[dict[str, Part]], int]:
+    """Return each file's columns for the ids that all have, in the first file's order, and the
+    number of other rows' ids. A name that several files use becomes `<party>.<name>`.
+    """
+    ids = [_ids(source, id_column) for source in sources]
+    codes, names = to_categories(text_of(ids))
+    rows = np.full((len(ids), len(names)), -1)  # of each id in each file
+    shares = np.split(codes, np.cumsum([len(part.cells) for part in ids[:-1]]))
+    for own_rows, part, own in zip(rows, ids, shares, strict=True):
+        if (is_repeat := pd.Series(own).duplicated().to_numpy() & (own >= 0)).any():
+            part.refuse(is_repeat, "is there twice. `id_column` must name each row once.")
+        own_rows[own[own >= 0]] = np.flatnonzero(own >= 0)
+    shared = np.flatnonzero((rows >= 0).all(axis=0))
+    if not shared.size:
+        raise FedtabError(f"`id_column`: no value of '{id_column}' occurs in all of the files.")
+    shared = shared[np.argsort(rows[0, shared])]
+    uses = Counter(name for source in sources for name in source.parts)
+    joined = [
+        {
+            name if uses[name] == 1 else f"{source.file['name']}.{name}": part.take(own[shared])
+            for name, part in source.parts.items()
+            if name != id_column
+        }
+        for source, own in zip(sources, rows, strict=True)
+    ]
+    return joined, len(names) - len(shared) + int((codes < 0).sum())
+
+
+def missing_column_error(key: str, name: str, where: str, found: Sequence[str]) -> FedtabError:
+    return FedtabError(
+        f"`{key}` names the column '{name}', which {where} lacks. {suggest(name, found)} If these "
+        "are not the column names, see the data set's `separator`, `skip_rows`, `header` and "
+        "`encoding`; if "
+        "a file calls it otherwise, see `rename`."
+    )
+
+
+def _ids(source: Source, id_column: str) -> Part:
+    if id_column not in source.parts:
+        raise missing_column_error("id_column", id_column, source.name, list(source.parts))
+    return source.parts[id_column]
+
+
+@dataclass
+class CombinedColumns:
+    """reading: what it takes to read new files alike; see `Schema.reading`.
+    origin: facts for the table's manifest.
+    """
+
+    columns: Columns = field(default_factory=dict)
+    reading: dict[str, Any] = field(default_factory=dict)
+    origin: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+def named_columns(entry: Mapping[str, Any], keys: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The columns that these settings name, each after its setting."""
+    for key in keys:
+        given = entry.get(key, ())
+        yield from ((key, name) for name in ([given] if isinstance(given, str) else given))
+
+
+def rows_phrase(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"
+
+
+def combine_files(entry: Mapping[str, Any], paths: Sequence[Path]) -> CombinedColumns:
+    found = importlib.import_module(READERS[entry["reader"]]).read(paths, entry)
+    is_made = isinstance(found, pd.DataFrame)
+    sheets = iter([Sheet("the table", found)] if is_made else found)
+    result = CombinedColumns()
+    sources, written, names = [], [], []
+    for file in [{}] if is_made else entry["files"]:
+        sheet = next(sheets)
+        written += list(sheet.cells)
+        if sheet.layout.get("header") is False:
+            sheet.layout["columns"] = tuple(sheet.cells)
+        sheet = _named_as_asked(sheet, entry, file)
+        names += list(sheet.cells)
+        result.warnings += sheet.warnings
+        sources.append(Source.of(sheet, file))
+        del sheet  # lets each raw column go as soon as it is cleaned
+        clean_source(sources[-1], entry)
+    for key, name in named_columns(entry, ["rename"]):
+        if name not in written:
+            raise missing_column_error(key, name, "the table", list(dict.fromkeys(written)))
+    (_add_joined if "id_column" in entry else _add_stacked)(sources, entry, result)
+    for key, name in named_columns(entry, NAMING_COLUMNS):
+        # Only these two apply after a join, which may put the party's name before a column's.
+        if name not in names and not (key in ("drop", "categorical") and name in result.columns):
+            raise missing_column_error(key, name, "the table", list(dict.fromkeys(names)))
+    parts = next(iter(result.columns.values()))
+    check_size("The table", sum(len(part.cells) for part in parts), len(result.columns))
+    for key in KEPT_LAYOUT:
+        if len(used := {source.layout.get(key) for source in sources} - {None}) == 1:
+            result.reading[key] = used.pop()
+    return result
+
+
+def _named_as_asked(sheet: Sheet, entry: Mapping[str, Any], file: Mapping[str, Any]) -> Sheet:
+    for key, name in named_columns(file, ["rename"]):
+        if name not in sheet.cells:
+            raise missing_column_error(
+                f"sites.{file['name']}.{key}", name, sheet.name, list(sheet.cells)
+            )
+    sheet = renamed(sheet, {**entry.get("rename", {}), **file.get("rename", {})})
+    for key, name in named_columns(file, ["values"]):
+        if name not in sheet.cells:
+            raise missing_column_error(
+                f"sites.{file['name']}.{key}", name, sheet.name, list(sheet.cells)
+            )
+    for name, value in file.get("add", {}).items():
+        if "name" in file and name in sheet.cells and sheet.cells[name].nunique() > 1:
+            raise FedtabError(
+                f"The files' names fill the column '{name}', but {sheet.name} has its own, with "
+                "several values. Give `client_column` a new name or, to take the sites from that "
+                "column, list the files under `path`."
+            )
+        sheet.cells[name] = value
+    if "id_column" not in entry:
+        for key, name in named_columns(entry, ROLES):
+            if name not in sheet.cells:
+                raise missing_column_error(key, name, sheet.name, list(sheet.cells))
+    return sheet
+
+
+def _add_stacked(sources: list[Source], entry: Mapping[str, Any], result: CombinedColumns) -> None:
+    result.columns, lacks = stack(sources)
+    for source, names in zip(sources, lacks, strict=True):
+        if names:
+            more = f" and {len(names) - SHOWN} more" if len(names) > SHOWN else ""
+            result.warnings.append(
+                f"{source.name} lacks {', '.join(map(repr, names[:SHOWN]))}{more}, so its rows "
+                "have gaps there. If it only uses other names, see `rename`."
+            )
+        _store_site_reading(source, {"lacks": names}, result)
+
+
+def _add_joined(sources: list[Source], entry: Mapping[str, Any], result: CombinedColumns) -> None:
+    """The party that holds the target comes first."""
+    for key, name in named_columns(entry, ROLES[:-1]):
+        holders = [source for source in sources if name in source.parts]
+        if len(holders) > 1:
+            raise FedtabError(
+                f"`{key}`: both {holders[0].name} and {holders[1].name} have the column '{name}'. "
+                "Remove it from one, or `rename` it there and `drop` it."
+            )
+    sources = sorted(sources, key=lambda source: entry["target"] not in source.parts)
+    joined, unmatched = join(sources, entry["id_column"])
+    no_features = {name for _, name in named_columns(entry, (*ROLES, "drop"))}
+    parties = []
+    for source, parts in zip(sources, joined, strict=True):
+        if taken := set(parts) & set(result.columns):
+            raise FedtabError(f"Two columns would be named '{min(taken)}'. See `rename`.")
+        result.columns |= {name: [part] for name, part in parts.items()}
+        features = [name for name in parts if name not in no_features]
+        parties.append({"name": source.file["name"], "columns": features})
+        _store_site_reading(source, {"features": features}, result)
+    result.origin |= {"parties": parties, "unmatched_rows": unmatched}
+    if unmatched:
+        result.warnings.append(f"Dropped {rows_phrase(unmatched)} whose id is not in every file.")
+
+
+def _store_site_reading(source: Source, facts: Mapping[str, Any], result: CombinedColumns) -> None:
+    if "name" in source.file:
+        own = {key: source.file.get(key) for key in ("rename", "values")}
+        own |= {key: source.layout.get(key) for key in KEPT_LAYOUT}
+        known = {key: value for key, value in {**own, **facts}.items() if value not in (None, [])}
+        result.reading.setdefault("sites", {})[source.file["name"]] = known

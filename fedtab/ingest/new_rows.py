@@ -1,0 +1,296 @@
+"""Reading new rows into a trained model's schema, cleaned as its training rows were."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fedtab.data.schema import Column, Schema
+from fedtab.errors import FedtabError, suggest
+from fedtab.ingest.cells.categories import YES_NO, find_categories, is_yes_no
+from fedtab.ingest.cells.cleaning import MISSING, clean
+from fedtab.ingest.cells.dates import dates_in
+from fedtab.ingest.cells.numbers import check_numbers, numbers_in
+from fedtab.ingest.cells.parts import Notation, Part
+from fedtab.ingest.column_warnings import number_warnings
+from fedtab.ingest.combine import Source, join, renamed, rows_phrase
+from fedtab.ingest.header import UNNAMED, name_columns
+from fedtab.ingest.names import fold, match_names, site_name
+from fedtab.ingest.sheets import Sheet, as_sheet, read_sheet
+
+SHOWN = 5
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """features: as `Rows.features`.
+    sites: each row's, in the training's spelling; None where it is not known.
+    cells: the rows as they were read, with all their columns.
+    """
+
+    features: np.ndarray
+    sites: list[str | None]
+    cells: pd.DataFrame
+    warnings: list[str]
+    notation: Notation
+
+
+def read_new_rows(
+    source: Path | pd.DataFrame | Sequence[Path],
+    schema: Schema,
+    site: str | None = None,
+    site_column: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> NewRows:
+    """source: a file, a frame, or one file per party.
+    site: of all rows. Else `site_column` or the training's client column gives each row's, or the
+        file's name does.
+    settings: how the file is laid out, under the study's keys, in place of the guesses.
+    """
+    reading = schema.reading
+    known = reading.get("site_names", [])
+    file_site = site_name(source) if isinstance(source, Path) else ""
+    default = site or (file_site if find_categories([file_site], known)[0] >= 0 else None)
+    default = _spelt_as_known([default], known)[0] if default else None
+    client_column = site_column or reading.get("client_column")
+    sheet = _open_sheet(source, schema, client_column, default, settings or {})
+    sites = np.full(len(sheet.cells), default, object)
+    found = _match_columns(sheet, schema, default, client_column)
+    if site is None and client_column in found:
+        values = reading.get("values", {}).get(client_column, {})
+        part = clean(sheet.part(found[client_column]), reading.get("missing", ()), values, {})
+        codes, words = pd.factorize(part.text())
+        sites = np.array([*_spelt_as_known(list(words), known), default], object)[codes]
+    elif site is None and site_column:
+        cure = suggest(site_column, sheet.cells.columns)
+        raise FedtabError(f"{sheet.name} lacks the column '{site_column}'. {cure}")
+    features = np.empty((len(sites), len(schema.columns)), np.float32)
+    warnings = list(sheet.warnings)
+    others = np.ones(len(sites), bool)
+    for name in reading.get("sites", {}):
+        if (is_own := sites == name).any():
+            features[is_own] = _features(sheet, is_own, schema, name, warnings)
+            others &= ~is_own
+    if others.any():
+        features[others] = _features(sheet, others, schema, None, warnings)
+    return NewRows(
+        features, sites.tolist(), sheet.cells, [*dict.fromkeys(warnings)], sheet.notation
+    )
+
+
+def _spelt_as_known(words: list[str], known: Sequence[str]) -> list[str]:
+    places = find_categories(words, known)
+    return [known[place] if place >= 0 else word for word, place in zip(words, places, strict=True)]
+
+
+def _features(
+    sheet: Sheet, rows: np.ndarray, schema: Schema, site: str | None, warnings: list[str]
+) -> np.ndarray:
+    """Of the rows of one site, or of those whose site has no file of its own."""
+    reading = schema.reading
+    sites = reading.get("sites", {})
+    own = sites.get(site, {})
+    found = _match_columns(sheet, schema, site)
+    served = {*found, *own.get("lacks", ())}
+    absent = [column.name for column in schema.columns if column.name not in served]
+    is_sparse = sheet.layout.get("format") == "libsvm"
+    if absent and not (is_sparse and all(name.startswith("x") for name in absent)):
+        unused = [name for name in sheet.cells if name not in found.values()]
+        raise FedtabError(
+            f"{sheet.name} lacks the column{'s' * (len(absent) > 1)} {_some(absent)}, which the "
+            "model needs. An empty column stands for values that are not known."
+            + (f" Columns that it does not use: {_some(unused)}." if unused else "")
+        )
+    if site is None and any("values" in each for each in sites.values()):
+        warnings.append("Rows of no known site were read without the sites' own `values`.")
+    features = np.full((rows.sum(), len(schema.columns)), 0 if is_sparse else np.nan, np.float32)
+    missing = (*MISSING, *reading.get("missing", ()))
+    for place, column in enumerate(schema.columns):
+        if column.name in found:
+            values, own_values = (_values(each, column.name, reading) for each in (reading, own))
+            own_values = own_values or _party_values(column.name, reading)
+            part = sheet.part(found[column.name]).take(np.flatnonzero(rows))
+            part = clean(part, missing, values, own_values)
+            features[:, place] = _encode(part, column, reading, {**values, **own_values}, warnings)
+    return features
+
+
+def _values(settings: Mapping[str, Any], name: str, reading: Mapping[str, Any]) -> dict[str, Any]:
+    """A party's column goes by its name in the party's file."""
+    parties = reading.get("sites", {}) if "id_column" in reading else {}
+    party = next((party for party in parties if name.startswith(f"{party}.")), None)
+    return settings.get("values", {}).get(name.removeprefix(f"{party}.") if party else name, {})
+
+
+def _party_values(name: str, reading: Mapping[str, Any]) -> dict[str, Any]:
+    parties = reading.get("sites", {}).values() if "id_column" in reading else ()
+    return next(
+        (_values(own, name, reading) for own in parties if name in own.get("features", ())), {}
+    )
+
+
+def _encode(
+    part: Part,
+    column: Column,
+    reading: Mapping[str, Any],
+    values: Mapping[str, str | None],
+    warnings: list[str],
+) -> np.ndarray:
+    if column.name in reading.get("dates", ()):
+        return dates_in(part)
+    if column.categories is None:
+        numbers = numbers_in(part)
+        is_invalid = np.isnan(numbers) & part.is_filled
+        if is_invalid.any() and is_yes_no(part.cells.dropna().unique()):
+            cells = part.cells.map(lambda word: YES_NO[fold(word)], na_action="ignore")
+            return numbers_in(replace(part, cells=cells.astype(float)))
+        warnings += number_warnings(column.name, [part])
+        return check_numbers(part, numbers)
+    codes, found = pd.factorize(part.text())
+    words = found.tolist()
+    places = find_categories(words, column.categories)
+    # What `values` replaces may be spelt otherwise too.
+    replaced = np.append(
+        find_categories([new or "" for new in values.values()], column.categories), -1
+    )
+    places = np.where(places < 0, replaced[find_categories(words, list(values))], places)
+    if unseen := [words[place] for place in np.flatnonzero(places < 0)]:
+        warnings.append(
+            f"Column '{column.name}' has values that training did not see, which count as gaps: "
+            f"{_some(unseen)}."
+        )
+    return np.append(np.where(places < 0, np.nan, places), np.nan)[codes]
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - SHOWN:,} more" if len(names) > SHOWN else ""
+    return ", ".join(map(repr, names[:SHOWN])) + more
+
+
+def _open_sheet(
+    source: Path | pd.DataFrame | Sequence[Path],
+    schema: Schema,
+    client_column: str | None,
+    site: str | None,
+    settings: Mapping[str, Any],
+) -> Sheet:
+    codes = [column.name for column in schema.columns if column.is_categorical]
+    settings = {"categorical": codes, **{k: v for k, v in settings.items() if v is not None}}
+    known = schema.reading.get("sites", {}).get(site, schema.reading)
+    if isinstance(source, pd.DataFrame):
+        header = [str(name).strip() for name in source.columns]
+        cells = name_columns(source.copy(deep=False), None, header, "The frame")
+        sheet = as_sheet(Sheet("the frame", cells), settings, ())
+    elif isinstance(source, Path):
+        sheet = _open_file(source, schema, client_column, known, settings)
+    else:
+        return _join_parties(source, schema, settings)
+    return _with_known_notation(sheet, known)
+
+
+def _match_columns(
+    sheet: Sheet, schema: Schema, site: str | None, client_column: str | None = None
+) -> dict[str, str]:
+    """The sheet's name for each of the model's columns that it has.
+
+    The study's `rename` and the site's apply as in training, if the sheet has all their old names.
+    Otherwise, as for other sites', they only supply columns that would be missing.
+    """
+    reading, sites = schema.reading, schema.reading.get("sites", {})
+    wanted = [*(column.name for column in schema.columns), *filter(None, [client_column])]
+    own = {**reading.get("rename", {}), **sites.get(site, {}).get("rename", {})}
+    found = _find_columns(sheet, wanted)
+    needed = {old: new for old, new in own.items() if new in wanted}
+    if len(olds := _find_columns(sheet, list(needed))) == len(needed):
+        found |= {new: olds[old] for old, new in needed.items()}
+    for rename in (own, *(other.get("rename", {}) for other in sites.values())):
+        for old, name in _find_columns(sheet, list(rename)).items():
+            if name not in found.values():
+                found.setdefault(rename[old], name)
+    return found
+
+
+def _find_columns(sheet: Sheet, wanted: Sequence[str]) -> dict[str, str]:
+    spellings = {new: old for old, new in match_names(sheet.cells.columns, wanted).items()}
+    return {name: name for name in wanted if name in sheet.cells} | spellings
+
+
+def _open_file(
+    path: Path,
+    schema: Schema,
+    client: str | None,
+    known: Mapping[str, Any],
+    settings: Mapping[str, Any],
+) -> Sheet:
+    """known: the layout of the training's files, or of this site's."""
+    reading = schema.reading
+    wanted = [schema.target, *(column.name for column in schema.columns), *filter(None, [client])]
+    for each in (reading, *reading.get("sites", {}).values()):
+        wanted += each.get("rename", {})
+    if "columns" in known:  # the training's file had no header
+        wanted.append(UNNAMED.format(1))
+    sheet = read_sheet(path, settings, wanted, as_written=True)
+    rows = sheet.cells.index
+    if len(rows) and (empty := int(rows[-1] - rows[0]) + 1 - len(rows)):
+        sheet.warnings.append(
+            f"Left out {rows_phrase(empty)} without values between those of {path.name}, so the "
+            "rows don't line up with that file's."
+        )
+    if sheet.layout.get("header") is not False or "columns" in settings:
+        return sheet
+    if "columns" not in known:
+        raise FedtabError(f"{path.name} has no header that names the model's columns.")
+    names, width = known["columns"], sheet.cells.shape[1]
+    if width != len(names):
+        rename = {**reading.get("rename", {}), **known.get("rename", {})}
+        names = [name for name in names if rename.get(name, name) != schema.target]
+    if width != len(names):
+        raise FedtabError(
+            f"{path.name} has {width} columns and no header. It needs the "
+            f"{len(known['columns'])} of the training's file, with or without the target."
+        )
+    return replace(sheet, cells=sheet.cells.set_axis(names, axis=1))
+
+
+def _with_known_notation(sheet: Sheet, known: Mapping[str, Any]) -> Sheet:
+    """Where the new cells prove nothing, take the training's notation. The decimal sign goes with
+    the separator, so it carries over only to a file that is saved alike.
+    """
+    is_alike = sheet.layout.get("separator") == known.get("separator")
+    keys = ("day_first", "decimal") if is_alike else ("day_first",)
+    return replace(sheet, layout={key: known[key] for key in keys if key in known} | sheet.layout)
+
+
+def _join_parties(paths: Sequence[Path], schema: Schema, settings: Mapping[str, Any]) -> Sheet:
+    reading = schema.reading
+    if "id_column" not in reading:
+        raise FedtabError("Only a model of one file per party takes several files. Give one.")
+    parties, id_column = reading["sites"], reading["id_column"]
+    names = [site_name(path) for path in paths]
+    if sorted(names) != sorted(parties):
+        names = list(parties)
+    if len(paths) != len(names):
+        raise FedtabError(f"Give one file for each party, in this order: {', '.join(parties)}.")
+    sources, warnings, notations = [], [], dict[str, Notation]()
+    for path, name in zip(paths, names, strict=True):
+        rename = {**reading.get("rename", {}), **parties[name].get("rename", {})}
+        own = [column.removeprefix(f"{name}.") for column in parties[name].get("features", ())]
+        order = {key: parties[name][key] for key in ["columns"] if key in parties[name]}
+        sheet = read_sheet(path, {**order, **settings}, [id_column, *own, *rename])
+        sheet = renamed(_with_known_notation(sheet, parties[name]), rename)
+        warnings += sheet.warnings
+        sources.append(source := Source.of(sheet, {"name": name}))
+        if id_column in source.parts:
+            source.parts[id_column] = clean(source.parts[id_column], (), {}, {})
+    joined, unmatched = join(sources, id_column)
+    if unmatched:
+        warnings.append(f"Left out {unmatched:,} rows whose id is not in every file.")
+    first = next(iter(joined[0].values())).cells.index
+    columns = {id_column: sources[0].parts[id_column].cells.loc[first]}
+    for parts in joined:
+        columns |= {name: part.cells.set_axis(first) for name, part in parts.items()}
+        notations |= {name: part.notation for name, part in parts.items()}
+    return Sheet("the parties' files", pd.DataFrame(columns), {}, warnings, notations)

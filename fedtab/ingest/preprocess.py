@@ -1,0 +1,182 @@
+"""From a data set's raw files to one typed table: its usable rows, features and target."""
+
+import hashlib
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fedtab.data.schema import Column, Rows, Schema
+from fedtab.data.table import Table, write_table
+from fedtab.errors import FedtabError, suggest
+from fedtab.files import sha256
+from fedtab.ingest.cells.categories import find_categories, merge_spellings, to_categories
+from fedtab.ingest.cells.numbers import check_numbers, numbers_in
+from fedtab.ingest.cells.parts import Part
+from fedtab.ingest.column_warnings import number_warnings
+from fedtab.ingest.columns import TypedColumn, as_categories, infer_type, text_of
+from fedtab.ingest.combine import ROLES, CombinedColumns, combine_files, named_columns, rows_phrase
+from fedtab.ingest.limits import MAX_CLASSES, MIN_ROWS
+from fedtab.randomness import stream
+from fedtab.registry import MAX_CLIENTS
+
+log = logging.getLogger(__name__)
+
+KEPT_FOR_READING = ("missing", "values", "rename", "client_column", "id_column")
+
+
+def preprocess(
+    entry: dict[str, Any], paths: Sequence[Path], folder: Path, stamp: dict[str, str]
+) -> None:
+    """Read, check and store the data set that `entry` describes (see `DatasetSettings`)."""
+    checksums = [sha256(path) for path in paths]
+    for path, found, file in zip(paths, checksums, entry.get("files", ()), strict=True):
+        if found != file["sha256"]:
+            raise FedtabError(
+                f"{path} has SHA-256 {found}, not {file['sha256']}. If it is a download, delete "
+                "it; if you have just edited it, run the study again."
+            )
+    table, origin = prepare(entry, paths)
+    for warning in origin["warnings"]:
+        log.warning("%s", warning)
+    log.info("%d rows, %d features", len(table.rows), len(table.schema.columns))
+    origin = {"checksum": _checksum(checksums, table), "file_checksums": checksums, **origin}
+    write_table(folder, table, origin, stamp)
+
+
+def prepare(entry: dict[str, Any], paths: Sequence[Path]) -> tuple[Table, dict[str, Any]]:
+    """Return the typed table, and the counts and warnings for its manifest."""
+    data = combine_files(entry, paths)
+    no_features = {name for _, name in named_columns(entry, (*ROLES, "drop"))}
+    names = [name for name in data.columns if name not in no_features]
+    if not names:
+        raise FedtabError(f"No feature is left beside the columns {list(data.columns)}.")
+    rows = _keep_usable_rows(data, names, entry)
+    target = read_target(data.columns[entry["target"]], entry)
+    data.warnings += target.warnings
+    classes = target.categories or ()
+    if "positive" in entry:
+        data.origin["positive"] = classes[1]
+    row_id = np.arange(rows)
+    site, site_names, group = np.zeros_like(row_id), tuple[str, ...](), row_id
+    if "client_column" in entry:
+        site, site_names = _identities(data, entry["client_column"])
+        data.reading["site_names"] = list(site_names[:MAX_CLIENTS])
+    if "group_column" in entry:
+        group, _ = _identities(data, entry["group_column"])
+    features, columns = _features(data, names, rows, entry)
+    reading = {key: entry[key] for key in KEPT_FOR_READING if key in entry} | data.reading
+    schema = Schema(columns, entry["target"], classes, reading)
+    truth = target.values.astype(np.int64) if classes else target.values
+    table = Table(schema, Rows(features, truth, row_id), site, site_names, group)
+    return table, {**data.origin, "warnings": data.warnings}
+
+
+def _keep_usable_rows(data: CombinedColumns, features: list[str], entry: dict[str, Any]) -> int:
+    """Drop the rows that lack what they need, draw the sample, and return how many are left."""
+    is_usable = _is_filled(data.columns[entry["target"]])
+    total = len(is_usable)
+    data.origin["rows_without_target"] = without = total - int(is_usable.sum())
+    if without:
+        data.warnings.append(
+            f"Dropped {rows_phrase(without)} without the target '{entry['target']}'."
+        )
+    needed = [name for _, name in named_columns(entry, ("client_column", "group_column"))]
+    for name in [*needed, *features] if entry.get("drop_incomplete") else needed:
+        is_usable &= _is_filled(data.columns[name])
+    kept = np.flatnonzero(is_usable)
+    data.origin["incomplete_rows_dropped"] = total - len(kept)
+    if others := total - without - len(kept):
+        where = "" if entry.get("drop_incomplete") else f" in {' or '.join(map(repr, needed))}"
+        data.warnings.append(f"Dropped {rows_phrase(others)} with a gap{where}.")
+    if len(kept) < MIN_ROWS:
+        problem = f"The table has {len(kept)} usable rows; it needs {MIN_ROWS} or more."
+        raise FedtabError(" ".join([problem, *data.warnings]))
+    if entry.get("rows", total) < len(kept):
+        kept = kept[np.sort(stream(0, "sample").permutation(len(kept))[: entry["rows"]])]
+    if len(kept) < total:
+        starts = np.cumsum([0, *(len(part.cells) for part in data.columns[entry["target"]][:-1])])
+        shares = np.split(kept, np.searchsorted(kept, starts[1:]))
+        for parts in data.columns.values():
+            parts[:] = [
+                p.take(s - start) for p, s, start in zip(parts, shares, starts, strict=True)
+            ]
+    return len(kept)
+
+
+def _is_filled(parts: Sequence[Part]) -> np.ndarray:
+    return np.concatenate([part.is_filled for part in parts])
+
+
+def _identities(data: CombinedColumns, name: str) -> tuple[np.ndarray, tuple[str, ...]]:
+    codes, spellings = to_categories(text_of(data.columns[name]))
+    codes, names = merge_spellings(codes, spellings)
+    if len(names) < len(spellings):
+        data.warnings.append(f"In column '{name}', several spellings of one name were merged.")
+    return codes, names
+
+
+def _features(
+    data: CombinedColumns, names: list[str], rows: int, entry: dict[str, Any]
+) -> tuple[np.ndarray, tuple[Column, ...]]:
+    features = np.empty((rows, len(names)), np.float32, order="F")
+    columns = []
+    declared = entry.get("categorical", ())
+    for place, name in enumerate(names):
+        parts = data.columns.pop(name)
+        column = infer_type(name, parts, name in declared or parts[0].cells.name in declared)
+        if column.problem:
+            raise FedtabError(column.problem)
+        data.warnings += column.warnings
+        if column.kind == "date":
+            data.reading.setdefault("dates", []).append(name)
+        if column.gaps == rows:
+            data.warnings.append(f"Column '{name}' has no values.")
+        features[:, place] = column.values
+        columns.append(Column(name, column.categories))
+    return features, tuple(columns)
+
+
+def _checksum(file_checksums: list[str], table: Table) -> str:
+    """One file's own SHA-256; else that of the files' checksums, or of generated rows."""
+    if len(file_checksums) == 1:
+        return file_checksums[0]
+    if file_checksums:
+        return hashlib.sha256("".join(file_checksums).encode()).hexdigest()
+    return hashlib.sha256(table.rows.features.tobytes() + table.rows.target.tobytes()).hexdigest()
+
+
+def read_target(parts: Sequence[Part], entry: Mapping[str, Any]) -> TypedColumn:
+    """The parts have no gaps. The `positive` class gets index 1, to which AUC and PR-AUC refer."""
+    name = entry["target"]
+    if entry["task"] == "regression":
+        values = np.concatenate([check_numbers(part, numbers_in(part)) for part in parts])
+        if values.min() == values.max():
+            raise FedtabError(f"The target '{name}' has one value only; it needs two.")
+        return TypedColumn(name, "number", values, warnings=number_warnings(name, parts))
+    column = as_categories(name, parts, merge=name not in entry.get("categorical", ()))
+    classes = column.categories or ()
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise FedtabError(
+            f"The target '{name}' has {len(classes):,} distinct values, but classification "
+            f"takes 2 to {MAX_CLASSES:,}. For a quantity, set `task: regression`."
+        )
+    if "positive" in entry and _place_of(entry["positive"], name, classes) == 0:
+        return replace(column, values=1 - column.values, categories=classes[::-1])
+    return column
+
+
+def _place_of(positive: str, target: str, classes: Sequence[str]) -> int:
+    if len(classes) != 2:
+        raise FedtabError(
+            f"`positive` needs two classes, but the target '{target}' has {len(classes)}: "
+            f"{', '.join(classes[:10])}. Merge them under `values`, or leave `positive` out."
+        )
+    if (place := int(find_categories([positive], classes)[0])) < 0:
+        raise FedtabError(
+            f"`positive`: '{positive}' is no class of '{target}'. {suggest(positive, classes)}"
+        )
+    return place
