@@ -10,6 +10,8 @@ from fedtab.stamp import fingerprint
 # These shape no result by themselves: settings reach a job through its spec, the registry only
 # names modules, and the rest starts jobs, reports errors or writes files.
 OUTSIDE = ("settings", "registry", "errors", "files", "jobs", "stamp")
+# Source that no import leads to. It counts, as plain text, as part of the package that holds it.
+TEMPLATE_SUFFIXES = (".html", ".css")
 
 
 @cache
@@ -23,6 +25,8 @@ def code_digest(script: str, *modules: str) -> str:
         if module not in digests and (path := _source_of(module)):
             digests[module], imports = _read(path)
             waiting += [*imports, module.rpartition(".")[0]]
+            if path.name == "__init__.py":
+                digests |= _templates_in(module, path.parent)
     return fingerprint(*(f"{name} {digest}" for name, digest in sorted(digests.items())))
 
 
@@ -30,6 +34,12 @@ def own_file(path: Path) -> tuple[str, tuple[str, ...]]:
     """The digest of a user's file, and the modules that it imports from fedtab."""
     digest, imports = _read.__wrapped__(path)  # uncached: unlike the package, it may be edited
     return digest, tuple(module for module in imports if _source_of(module))
+
+
+@cache
+def _templates_in(package: str, folder: Path) -> dict[str, str]:
+    paths = (path for suffix in TEMPLATE_SUFFIXES for path in folder.glob(f"[!.]*{suffix}"))
+    return {f"{package}/{p.name}": fingerprint(p.read_text(encoding="utf-8")) for p in paths}
 
 
 @cache

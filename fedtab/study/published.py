@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from fedtab.report.results.published_cells import publication
+from fedtab.report.results.published_cells import Overlap, publication
 from fedtab.runs.grid import Grid
 from fedtab.study.datasets import StudyDataset
 from fedtab.study.models import StudyModel
@@ -63,7 +63,7 @@ def _overlap(study: Study, source: str, table: str = "") -> tuple[list[Grid], di
             if models and dataset in datasets:
                 grids.append(Grid((dataset,), (partition,), (clients,), models, grid.seeds))
     changes = {grid.datasets[0]: _changes(datasets[grid.datasets[0]]) for grid in grids}
-    overlap = {
+    overlap: Overlap = {
         "source": source,
         "checksum": published.checksum,  # so that a corrected figure redraws the product
         "kinds": {name: kinds[name] for grid in grids for name in grid.models},

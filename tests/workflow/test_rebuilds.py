@@ -78,6 +78,12 @@ def test_a_figures_module(project):
     assert project.pending() == {"figure clients-clinic", "figure clients-diabetes", "report"}
 
 
+@pytest.mark.parametrize("name", ["template.html", "style.css"])
+def test_the_pages_template_or_style_sheet(project, name):
+    project.append(f"fedtab/report/page/{name}", "\n")
+    assert project.pending() == {"report"}
+
+
 def test_a_models_setting(project):
     change_study(project, models={**SHORT, "gbdt": {"rounds": 4}})
     assert project.pending() == trains("gbdt") | OF_A
