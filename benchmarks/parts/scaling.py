@@ -34,7 +34,8 @@ def more_rows(bench: Workbench) -> str:
     rows = []
     for model, settings in GROWING.items():
         small = bench.prepare("adult", model, **settings)
-        count = sum(small.shards.manifest[f"{part}_rows"] for part in ("train", "valid", "test"))
+        manifest = small.shards.manifest
+        count = manifest["train_rows"] + manifest["valid_rows"] + manifest["test_rows"]
         large = bench.prepare("adult", model, rows=TIMES * count, **settings)
         contenders = {"small": mean_rounds(small), "large": mean_rounds(large)}
         once, repeated = alternate(contenders, bench.repeats).values()

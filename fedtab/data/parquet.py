@@ -89,7 +89,9 @@ def write_rows(
 
 
 def target_column(target: np.ndarray, schema: Schema) -> pa.Array:
-    return names_column(target, schema.classes) if schema.classes else numbers_column(target)
+    if schema.task == "regression":
+        return numbers_column(target)
+    return names_column(target, schema.classes)
 
 
 def read_rows(path: Path, schema: Schema, *, has_target: bool = True) -> tuple[Rows, pa.Table]:
@@ -99,7 +101,7 @@ def read_rows(path: Path, schema: Schema, *, has_target: bool = True) -> tuple[R
     """
     *names, target = _stored_names(schema)
     by_name = [name for name, c in zip(names, schema.columns, strict=True) if c.is_categorical]
-    if has_target and schema.classes:
+    if has_target and schema.task == "classification":
         by_name.append(target)
     try:
         with path.open("rb") as file:
@@ -112,7 +114,7 @@ def read_rows(path: Path, schema: Schema, *, has_target: bool = True) -> tuple[R
                 values[:] = read_codes(stored[name], column.categories)
         if not has_target:
             truth = np.empty(0)
-        elif schema.classes:
+        elif schema.task == "classification":
             truth = read_codes(stored[target], schema.classes).astype(np.int64)
         else:
             truth = read_numbers(stored[target], np.float64)

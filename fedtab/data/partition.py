@@ -5,21 +5,38 @@ import logging
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
-from fedtab.data.shards import clear_shards, write_client, write_manifest, write_party, write_test
+from fedtab.data.shards import (
+    FORMAT_VERSION,
+    ShardFiles,
+    ShardsManifest,
+    clear_shards,
+    write_client,
+    write_manifest,
+    write_party,
+    write_test,
+)
 from fedtab.data.shares import NO_CLIENT, Shares, TrainingData, assign_rows
 from fedtab.data.split import TEST, TRAIN, VALID, split
-from fedtab.data.table import Table, read_table
+from fedtab.data.table import Table, TableOrigin, read_table
 from fedtab.errors import ImpossibleError
 from fedtab.randomness import stream
 from fedtab.registry import MAX_CLIENTS, PARTITIONERS
+from fedtab.stamp import StampSummary
 
 log = logging.getLogger(__name__)
 
 TARGET_RANGES = 5
+
+
+class PartitionSpec(TypedDict):
+    kind: str  # a key of `registry.PARTITIONERS`
+    value: float | None  # the number in the partition's name
+    clients: int | str  # a number, or "sites"
+    seed: int
 
 
 @dataclass(frozen=True)
@@ -35,7 +52,7 @@ class Assignment:
 def divide(
     table: Table, part: np.ndarray, kind: str, value: float | None, clients: int | str, seed: int
 ) -> Assignment:
-    """Find shares from the training rows alone, then deal all three parts by them."""
+    """Draw the shares from the training rows alone, then assign all rows by them."""
     data = TrainingData(table.schema, table.rows.take(part == TRAIN), len(table.site_names))
     count = clients if isinstance(clients, int) else data.sites
     _require_test_rows(part)
@@ -58,30 +75,33 @@ def divide(
     return Assignment(owner, shares)
 
 
-def partition(spec: dict[str, Any], data: Path, folder: Path, stamp: dict[str, str]) -> None:
-    """Write the shards that `spec` (kind, value, clients, seed) asks for, the manifest last."""
+def partition(spec: PartitionSpec, data: Path, folder: Path, stamp: StampSummary) -> None:
+    """Write the shards that `spec` asks for of the table in `data`, and then their manifest."""
     table, source = read_table(data)
     part = split(table, spec["seed"])
-    manifest = {
+    manifest: ShardsManifest = {
+        "format_version": FORMAT_VERSION,
         "origin": source["origin"],
         "stamp": stamp,
         "train_rows": int((part == TRAIN).sum()),
         "valid_rows": int((part == VALID).sum()),
         "test_rows": int((part == TEST).sum()),
+        "schema": table.schema.to_json(),
     }
     clear_shards(folder)
     try:
         if spec["kind"] == "vertical":
-            manifest |= _write_parties(folder, table, part, spec, source["origin"])
+            files = _write_parties(folder, table, part, spec, source["origin"])
         else:
-            how = (spec[name] for name in ("kind", "value", "clients", "seed"))
-            manifest |= _write_shards(folder, table, part, divide(table, part, *how))
+            how = spec["kind"], spec["value"], spec["clients"], spec["seed"]
+            files = _write_shards(folder, table, part, divide(table, part, *how))
     except ImpossibleError as reason:
         log.info("skipped: %s", reason)
         manifest["skipped"] = str(reason)
     else:
-        log.info("%d shards. %s", len(manifest["clients"]), manifest["note"])
-    write_manifest(folder, table.schema, manifest)
+        log.info("%d shards. %s", len(files["clients"]), files["note"])
+        manifest = {**manifest, **files}
+    write_manifest(folder, manifest)
 
 
 def _require_test_rows(part: np.ndarray) -> None:
@@ -91,7 +111,7 @@ def _require_test_rows(part: np.ndarray) -> None:
 
 def _write_shards(
     folder: Path, table: Table, part: np.ndarray, assignment: Assignment
-) -> dict[str, Any]:
+) -> ShardFiles:
     group, groups = _target_groups(table, part)
     held = np.flatnonzero((part != TEST) & (assignment.owner != NO_CLIENT))
     held = held[np.argsort(assignment.owner[held], kind="stable")]
@@ -120,8 +140,8 @@ def _write_shards(
 
 
 def _write_parties(
-    folder: Path, table: Table, part: np.ndarray, spec: dict[str, Any], origin: dict[str, Any]
-) -> dict[str, Any]:
+    folder: Path, table: Table, part: np.ndarray, spec: PartitionSpec, origin: TableOrigin
+) -> ShardFiles:
     """Write vertical shards. The class counts and the test rows are the label holder's."""
     _require_test_rows(part)
     if not (part == TRAIN).any():
@@ -133,11 +153,10 @@ def _write_parties(
     counts = np.bincount(group[part == TRAIN], minlength=len(groups)).tolist()
     is_test = part == TEST
     rows, is_valid = table.rows.take(~is_test), part[~is_test] == VALID
-    parties = [
-        write_party(folder, party, table.schema, columns, rows, is_valid)
-        | {"counts": [0] * len(groups) if party else counts}
-        for party, columns in enumerate(holdings)
-    ]
+    parties = []
+    for party, columns in enumerate(holdings):
+        parties.append(write_party(folder, party, table.schema, columns, rows, is_valid))
+        parties[-1]["counts"] = [0] * len(groups) if party else counts
     test = table.rows.take(is_test)
     return {
         "dropped_rows": 0,
@@ -151,7 +170,7 @@ def _write_parties(
 def _target_groups(table: Table, part: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Each row's class or range of the target, and their names, for pictures of the partition."""
     target = table.rows.target
-    if table.schema.classes:
+    if table.schema.task == "classification":
         return target, list(table.schema.classes)
     edges = np.unique(np.quantile(target[part == TRAIN], np.linspace(0, 1, TARGET_RANGES + 1)))
     edges = edges if len(edges) > 1 else np.repeat(edges, 2)

@@ -1,11 +1,56 @@
 """The public description of a table, and rows in the numeric form that models take."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NotRequired, Self, TypedDict
 
 import numpy as np
 
 Task = Literal["classification", "regression"]
+Replacements = Mapping[str, str | None]  # the new text for a cell's text; None makes it a gap
+
+
+class FileReading(TypedDict, total=False):
+    """How the training files were read. The keys are the data set's, given or guessed."""
+
+    separator: str
+    decimal: str
+    day_first: bool
+    columns: list[str]  # of a file without a header
+    rename: dict[str, str]
+    values: dict[str, Replacements]
+
+
+class SiteReading(FileReading, total=False):
+    """How one site's or party's file was read."""
+
+    lacks: list[str]  # the columns that other sites have and this one does not
+    features: list[str]  # the columns that this party contributes
+
+
+class Reading(FileReading, total=False):
+    """How a whole table was read, so that `fedtab.ingest.new_rows` can read new rows alike."""
+
+    missing: list[str]
+    client_column: str
+    id_column: str
+    site_names: list[str]
+    dates: list[str]  # the columns that hold dates
+    sites: dict[str, SiteReading]  # if each site or party has its own file
+
+
+class ColumnJson(TypedDict):
+    name: str
+    categories: tuple[str, ...] | None
+
+
+class SchemaJson(TypedDict):
+    """A `Schema` as manifests and models store it. The tuples are lists when read back."""
+
+    columns: tuple[ColumnJson, ...]
+    target: str
+    classes: tuple[str, ...]
+    reading: NotRequired[Reading]
 
 
 @dataclass(frozen=True)
@@ -22,26 +67,26 @@ class Column:
 class Schema:
     """What every party knows beforehand, so that all clients build models of one shape.
 
-    reading: how the table's cells were cleaned, as JSON, so that new rows can be read alike (see
-        `fedtab.ingest.new_rows`). Older files lack it.
+    reading: how the table's cells were cleaned. It is empty for results of release 0.1.0.
     """
 
     columns: tuple[Column, ...]
     target: str
     classes: tuple[str, ...] = ()  # empty for regression
-    reading: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    reading: Reading = field(default_factory=lambda: Reading(), compare=False, repr=False)
 
     @property
     def task(self) -> Task:
+        """Ask this, rather than inferring the task from the classes or from an array's shape."""
         return "classification" if self.classes else "regression"
 
-    def to_json(self) -> dict[str, Any]:
-        columns = tuple(map(asdict, self.columns))
-        content = {"columns": columns, "target": self.target, "classes": self.classes}
+    def to_json(self) -> SchemaJson:
+        columns = tuple(ColumnJson(name=c.name, categories=c.categories) for c in self.columns)
+        content = SchemaJson(columns=columns, target=self.target, classes=self.classes)
         return {**content, "reading": self.reading} if self.reading else content
 
     @classmethod
-    def from_json(cls, content: dict[str, Any]) -> Self:
+    def from_json(cls, content: SchemaJson) -> Self:
         columns = tuple(
             Column(c["name"], None if c["categories"] is None else tuple(c["categories"]))
             for c in content["columns"]

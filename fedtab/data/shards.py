@@ -4,10 +4,10 @@ In a vertical partition each file has every row, but only its party's columns, w
 names. The first also has the target.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import NotRequired, Required, Self, TypedDict, cast
 
 import numpy as np
 
@@ -19,14 +19,52 @@ from fedtab.data.parquet import (
     read_rows,
     write_rows,
 )
-from fedtab.data.schema import Rows, Schema
+from fedtab.data.schema import Rows, Schema, SchemaJson
+from fedtab.data.table import TableOrigin
 from fedtab.errors import FedtabError
 from fedtab.files import read_versioned, sha256, write_json
+from fedtab.stamp import StampSummary
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 TEST_FILE = "test.parquet"
 SPLITS = ("train", "valid")
+
+
+class FileEntry(TypedDict):
+    file: str
+    sha256: str
+
+
+class ClientEntry(FileEntry, total=False):
+    """One client's shard in the manifest."""
+
+    train: Required[int]  # rows
+    valid: Required[int]
+    columns: list[str]  # only in a vertical partition
+    counts: list[int]  # training rows in each of the manifest's `groups`
+    sites: list[str]  # only if whole sites were assigned to the clients
+
+
+class ShardFiles(TypedDict, total=False):
+    """The part of the manifest that describes the files. A skipped partition has none of it."""
+
+    dropped_rows: int  # training and validation rows that no client holds
+    note: str  # how the partition departs from its usual definition, if it does
+    groups: list[str]  # the classes, or ranges of a numeric target
+    clients: list[ClientEntry]
+    test: FileEntry
+
+
+class ShardsManifest(ShardFiles):
+    format_version: int
+    origin: TableOrigin
+    stamp: StampSummary
+    train_rows: int
+    valid_rows: int
+    test_rows: int
+    skipped: NotRequired[str]  # why the data rules this partition out
+    schema: SchemaJson
 
 
 def clear_shards(folder: Path) -> None:
@@ -36,7 +74,7 @@ def clear_shards(folder: Path) -> None:
 
 def write_client(
     folder: Path, client: int, schema: Schema, rows: Rows, is_valid: np.ndarray
-) -> dict[str, Any]:
+) -> ClientEntry:
     """Write one shard and return its entry in the manifest."""
     path = _shard_path(folder, client)
     write_rows(path, schema, rows, {"split": names_column(is_valid, SPLITS)})
@@ -50,7 +88,7 @@ def write_party(
     columns: Sequence[str],
     rows: Rows,
     is_valid: np.ndarray,
-) -> dict[str, Any]:
+) -> ClientEntry:
     """Write the named columns of whole rows as a vertical shard, and return its entry."""
     path, indices = _shard_path(folder, party), _indices(schema, columns)
     own = replace(rows, features=rows.features[:, indices])
@@ -63,7 +101,7 @@ def _shard_path(folder: Path, client: int) -> Path:
     return folder / f"client_{client:04d}.parquet"
 
 
-def _entry(path: Path, is_valid: np.ndarray) -> dict[str, Any]:
+def _entry(path: Path, is_valid: np.ndarray) -> ClientEntry:
     valid = int(is_valid.sum())
     train = len(is_valid) - valid
     return {"file": path.name, "sha256": sha256(path), "train": train, "valid": valid}
@@ -78,25 +116,26 @@ def _narrowed(schema: Schema, indices: Sequence[int]) -> Schema:
     return replace(schema, columns=tuple(schema.columns[index] for index in indices))
 
 
-def write_test(folder: Path, schema: Schema, rows: Rows, owner: np.ndarray) -> dict[str, Any]:
+def write_test(folder: Path, schema: Schema, rows: Rows, owner: np.ndarray) -> FileEntry:
     write_rows(folder / TEST_FILE, schema, rows, {"client": numbers_column(owner, owner >= 0)})
     return {"file": TEST_FILE, "sha256": sha256(folder / TEST_FILE)}
 
 
-def write_manifest(folder: Path, schema: Schema, content: Mapping[str, Any]) -> None:
-    manifest = {"format_version": FORMAT_VERSION, **content, "schema": schema.to_json()}
-    write_json(folder / MANIFEST, manifest)
+def write_manifest(folder: Path, manifest: ShardsManifest) -> None:
+    """The schema may be long, so it goes last."""
+    rest = {key: value for key, value in manifest.items() if key != "schema"}
+    write_json(folder / MANIFEST, {**rest, "schema": manifest["schema"]})
 
 
 @dataclass(frozen=True)
 class Shards:
     folder: Path
-    manifest: dict[str, Any]
+    manifest: ShardsManifest
     schema: Schema
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        manifest = read_versioned(folder / MANIFEST, FORMAT_VERSION)
+        manifest = cast(ShardsManifest, read_versioned(folder / MANIFEST, FORMAT_VERSION))
         return cls(folder, manifest, Schema.from_json(manifest["schema"]))
 
     @property
@@ -123,7 +162,7 @@ class Shards:
         return read_column(self.folder / TEST_FILE, "client")
 
     def _join_parties(self) -> tuple[Rows, np.ndarray]:
-        """All shards list the same rows in the same order, and their checksums vouch for it."""
+        """All shards list the same rows in the same order, and their checksums guarantee it."""
         entries, holdings = self.manifest["clients"], self.holdings
         rows, is_valid = self._read(entries[0], _narrowed(self.schema, holdings[0]))
         features = np.empty((len(rows), len(self.schema.columns)), np.float32)
@@ -134,7 +173,7 @@ class Shards:
         return replace(rows, features=features), is_valid
 
     def _read(
-        self, entry: dict[str, Any], schema: Schema, has_target: bool = True
+        self, entry: ClientEntry, schema: Schema, has_target: bool = True
     ) -> tuple[Rows, np.ndarray]:
         """A shard's rows, and which of them are for validation."""
         path = self.folder / entry["file"]

@@ -21,7 +21,7 @@ def split(table: Table, seed: int) -> np.ndarray:
     # Sites in a fixed order would tie the same small sites together under every seed.
     site_rank = rng.permutation(table.site.max() + 1)
     keys = [rng.permutation(len(first_row)), site_rank[table.site[first_row]]]
-    if table.schema.classes:
+    if table.schema.task == "classification":
         keys.append(table.rows.target[first_row])
     order = np.lexsort(keys)
     part = np.full(len(order), TRAIN)

@@ -2,23 +2,53 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, cast
 
 import numpy as np
 
 from fedtab.data.parquet import numbers_column, read_numbers, read_rows, write_rows
-from fedtab.data.schema import Rows, Schema
+from fedtab.data.schema import Rows, Schema, SchemaJson
 from fedtab.files import read_versioned, write_json
+from fedtab.stamp import StampSummary
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 TABLE = "table.parquet"
 
 
+class PartyColumns(TypedDict):
+    name: str
+    columns: list[str]
+
+
+class TableOrigin(TypedDict, total=False):
+    """Where a table came from, and what preprocessing did to it."""
+
+    checksum: str  # identifies the data in a run's record
+    file_checksums: list[str]
+    parties: list[PartyColumns]  # if the table joins one file per party, the label holder's first
+    unmatched_rows: int  # dropped by that join, because their id is not in every file
+    rows_without_target: int
+    incomplete_rows_dropped: int  # includes those without a target
+    positive: str  # the positive class, if the study names it
+    warnings: list[str]
+
+
+class TableManifest(TypedDict):
+    format_version: int
+    rows: int
+    origin: TableOrigin
+    stamp: StampSummary
+    sites: list[str]
+    schema: SchemaJson
+
+
 @dataclass(frozen=True)
 class Table:
-    """site, group: int64 [rows], from the client and group columns. Without a client column all
-    rows have site 0 and `site_names` is empty; without a group column each row is its own group.
+    """All rows of a data set, with the site and the group of each.
+
+    site, group: int64 [rows], from the client and group columns. Without a client column, all rows
+        have site 0 and `site_names` is empty. Without a group column, each row is its own group.
     """
 
     schema: Schema
@@ -28,23 +58,27 @@ class Table:
     group: np.ndarray
 
 
-def write_table(folder: Path, table: Table, origin: dict[str, Any], stamp: dict[str, str]) -> None:
+def write_table(folder: Path, table: Table, origin: TableOrigin, stamp: StampSummary) -> None:
     extra = {"client": numbers_column(table.site), "group": numbers_column(table.group)}
     write_rows(folder / TABLE, table.schema, table.rows, extra)
-    manifest = {
+    manifest: TableManifest = {
         "format_version": FORMAT_VERSION,
         "rows": len(table.rows),
         "origin": origin,
         "stamp": stamp,
-        "sites": table.site_names,
+        "sites": list(table.site_names),
         "schema": table.schema.to_json(),
     }
     write_json(folder / MANIFEST, manifest)
 
 
-def read_table(folder: Path) -> tuple[Table, dict[str, Any]]:
+def read_table_manifest(folder: Path) -> TableManifest:
+    return cast(TableManifest, read_versioned(folder / MANIFEST, FORMAT_VERSION))
+
+
+def read_table(folder: Path) -> tuple[Table, TableManifest]:
     """Return the table and its manifest."""
-    manifest = read_versioned(folder / MANIFEST, FORMAT_VERSION)
+    manifest = read_table_manifest(folder)
     schema = Schema.from_json(manifest["schema"])
     rows, stored = read_rows(folder / TABLE, schema)
     site, group = (read_numbers(stored[name], np.int64) for name in ("client", "group"))

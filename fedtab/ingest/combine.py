@@ -14,6 +14,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from fedtab.data.table import PartyColumns, TableOrigin
 from fedtab.errors import FedtabError, suggest
 from fedtab.ingest.cells.categories import to_categories
 from fedtab.ingest.cells.cleaning import MISSING, clean
@@ -22,6 +23,7 @@ from fedtab.ingest.columns import text_of
 from fedtab.ingest.limits import check_size
 from fedtab.ingest.names import match_names
 from fedtab.ingest.sheets import Sheet
+from fedtab.ingest.spec import PreprocessSpec
 from fedtab.registry import READERS
 
 IDENTIFIERS = ("client_column", "group_column", "id_column")
@@ -64,17 +66,17 @@ def renamed(sheet: Sheet, rename: Mapping[str, str]) -> Sheet:
     return replace(sheet, cells=cells)
 
 
-def clean_source(source: Source, entry: Mapping[str, Any]) -> None:
+def clean_source(source: Source, spec: Mapping[str, Any]) -> None:
     """Remove the dropped columns and clean the others, in place: a large table is held once."""
-    identifiers = [entry.get(key) for key in IDENTIFIERS]
-    declared = entry.get("missing", ())
+    identifiers = [spec.get(key) for key in IDENTIFIERS]
+    declared = spec.get("missing", ())
     for name in list(source.parts):
-        if name in entry.get("drop", ()) and name not in identifiers:
+        if name in spec.get("drop", ()) and name not in identifiers:
             del source.parts[name]
             continue
         # A site called NA is a site, unless the study says otherwise.
         missing = declared if name in identifiers else (*MISSING, *declared)
-        values, own = (each.get("values", {}).get(name, {}) for each in (entry, source.file))
+        values, own = (each.get("values", {}).get(name, {}) for each in (spec, source.file))
         source.parts[name] = clean(source.parts[name], missing, values, own)
 
 
@@ -142,14 +144,14 @@ class CombinedColumns:
 
     columns: Columns = field(default_factory=dict)
     reading: dict[str, Any] = field(default_factory=dict)
-    origin: dict[str, Any] = field(default_factory=dict)
+    origin: TableOrigin = field(default_factory=lambda: TableOrigin())
     warnings: list[str] = field(default_factory=list)
 
 
-def named_columns(entry: Mapping[str, Any], keys: Sequence[str]) -> Iterator[tuple[str, str]]:
+def named_columns(spec: Mapping[str, Any], keys: Sequence[str]) -> Iterator[tuple[str, str]]:
     """The columns that these settings name, each after its setting."""
     for key in keys:
-        given = entry.get(key, ())
+        given = spec.get(key, ())
         yield from ((key, name) for name in ([given] if isinstance(given, str) else given))
 
 
@@ -157,28 +159,29 @@ def rows_phrase(count: int) -> str:
     return f"{count:,} row{'s' * (count != 1)}"
 
 
-def combine_files(entry: Mapping[str, Any], paths: Sequence[Path]) -> CombinedColumns:
-    found = importlib.import_module(READERS[entry["reader"]]).read(paths, entry)
-    is_made = isinstance(found, pd.DataFrame)
-    sheets = iter([Sheet("the table", found)] if is_made else found)
+def combine_files(spec: PreprocessSpec, paths: Sequence[Path]) -> CombinedColumns:
+    found = importlib.import_module(READERS[spec["reader"]]).read(paths, spec)
+    is_one_frame = isinstance(found, pd.DataFrame)
+    sheets = iter([Sheet("the table", found)] if is_one_frame else found)
     result = CombinedColumns()
     sources, written, names = [], [], []
-    for file in [{}] if is_made else entry["files"]:
+    files: Sequence[Mapping[str, Any]] = [{}] if is_one_frame else spec["files"]
+    for file in files:
         sheet = next(sheets)
         written += list(sheet.cells)
         if sheet.layout.get("header") is False:
             sheet.layout["columns"] = tuple(sheet.cells)
-        sheet = _named_as_asked(sheet, entry, file)
+        sheet = _named_as_asked(sheet, spec, file)
         names += list(sheet.cells)
         result.warnings += sheet.warnings
         sources.append(Source.of(sheet, file))
         del sheet  # lets each raw column go as soon as it is cleaned
-        clean_source(sources[-1], entry)
-    for key, name in named_columns(entry, ["rename"]):
+        clean_source(sources[-1], spec)
+    for key, name in named_columns(spec, ["rename"]):
         if name not in written:
             raise missing_column_error(key, name, "the table", list(dict.fromkeys(written)))
-    (_add_joined if "id_column" in entry else _add_stacked)(sources, entry, result)
-    for key, name in named_columns(entry, NAMING_COLUMNS):
+    (_add_joined if "id_column" in spec else _add_stacked)(sources, spec, result)
+    for key, name in named_columns(spec, NAMING_COLUMNS):
         # Only these two apply after a join, which may put the party's name before a column's.
         if name not in names and not (key in ("drop", "categorical") and name in result.columns):
             raise missing_column_error(key, name, "the table", list(dict.fromkeys(names)))
@@ -190,13 +193,13 @@ def combine_files(entry: Mapping[str, Any], paths: Sequence[Path]) -> CombinedCo
     return result
 
 
-def _named_as_asked(sheet: Sheet, entry: Mapping[str, Any], file: Mapping[str, Any]) -> Sheet:
+def _named_as_asked(sheet: Sheet, spec: PreprocessSpec, file: Mapping[str, Any]) -> Sheet:
     for key, name in named_columns(file, ["rename"]):
         if name not in sheet.cells:
             raise missing_column_error(
                 f"sites.{file['name']}.{key}", name, sheet.name, list(sheet.cells)
             )
-    sheet = renamed(sheet, {**entry.get("rename", {}), **file.get("rename", {})})
+    sheet = renamed(sheet, {**spec.get("rename", {}), **file.get("rename", {})})
     for key, name in named_columns(file, ["values"]):
         if name not in sheet.cells:
             raise missing_column_error(
@@ -210,14 +213,14 @@ def _named_as_asked(sheet: Sheet, entry: Mapping[str, Any], file: Mapping[str, A
                 "column, list the files under `path`."
             )
         sheet.cells[name] = value
-    if "id_column" not in entry:
-        for key, name in named_columns(entry, ROLES):
+    if "id_column" not in spec:
+        for key, name in named_columns(spec, ROLES):
             if name not in sheet.cells:
                 raise missing_column_error(key, name, sheet.name, list(sheet.cells))
     return sheet
 
 
-def _add_stacked(sources: list[Source], entry: Mapping[str, Any], result: CombinedColumns) -> None:
+def _add_stacked(sources: list[Source], spec: PreprocessSpec, result: CombinedColumns) -> None:
     result.columns, lacks = stack(sources)
     for source, names in zip(sources, lacks, strict=True):
         if names:
@@ -229,19 +232,19 @@ def _add_stacked(sources: list[Source], entry: Mapping[str, Any], result: Combin
         _store_site_reading(source, {"lacks": names}, result)
 
 
-def _add_joined(sources: list[Source], entry: Mapping[str, Any], result: CombinedColumns) -> None:
+def _add_joined(sources: list[Source], spec: PreprocessSpec, result: CombinedColumns) -> None:
     """The party that holds the target comes first."""
-    for key, name in named_columns(entry, ROLES[:-1]):
+    for key, name in named_columns(spec, ROLES[:-1]):
         holders = [source for source in sources if name in source.parts]
         if len(holders) > 1:
             raise FedtabError(
                 f"`{key}`: both {holders[0].name} and {holders[1].name} have the column '{name}'. "
                 "Remove it from one, or `rename` it there and `drop` it."
             )
-    sources = sorted(sources, key=lambda source: entry["target"] not in source.parts)
-    joined, unmatched = join(sources, entry["id_column"])
-    no_features = {name for _, name in named_columns(entry, (*ROLES, "drop"))}
-    parties = []
+    sources = sorted(sources, key=lambda source: spec["target"] not in source.parts)
+    joined, unmatched = join(sources, spec["id_column"])
+    no_features = {name for _, name in named_columns(spec, (*ROLES, "drop"))}
+    parties: list[PartyColumns] = []
     for source, parts in zip(sources, joined, strict=True):
         if taken := set(parts) & set(result.columns):
             raise FedtabError(f"Two columns would be named '{min(taken)}'. See `rename`.")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fedtab.data.schema import Column, Schema
+from fedtab.data.schema import Column, Reading, Schema, SiteReading
 from fedtab.errors import FedtabError, suggest
 from fedtab.ingest.cells.categories import YES_NO, find_categories, is_yes_no
 from fedtab.ingest.cells.cleaning import MISSING, clean
@@ -81,6 +81,10 @@ def read_new_rows(
     )
 
 
+def _site_reading(reading: Reading, site: str | None) -> SiteReading | None:
+    return None if site is None else reading.get("sites", {}).get(site)
+
+
 def _spelt_as_known(words: list[str], known: Sequence[str]) -> list[str]:
     places = find_categories(words, known)
     return [known[place] if place >= 0 else word for word, place in zip(words, places, strict=True)]
@@ -92,7 +96,7 @@ def _features(
     """Of the rows of one site, or of those whose site has no file of its own."""
     reading = schema.reading
     sites = reading.get("sites", {})
-    own = sites.get(site, {})
+    own = _site_reading(reading, site) or SiteReading()
     found = _match_columns(sheet, schema, site)
     served = {*found, *own.get("lacks", ())}
     absent = [column.name for column in schema.columns if column.name not in served]
@@ -179,7 +183,8 @@ def _open_sheet(
 ) -> Sheet:
     codes = [column.name for column in schema.columns if column.is_categorical]
     settings = {"categorical": codes, **{k: v for k, v in settings.items() if v is not None}}
-    known = schema.reading.get("sites", {}).get(site, schema.reading)
+    own = _site_reading(schema.reading, site)
+    known = schema.reading if own is None else own
     if isinstance(source, pd.DataFrame):
         header = [str(name).strip() for name in source.columns]
         cells = name_columns(source.copy(deep=False), None, header, "The frame")
@@ -201,7 +206,8 @@ def _match_columns(
     """
     reading, sites = schema.reading, schema.reading.get("sites", {})
     wanted = [*(column.name for column in schema.columns), *filter(None, [client_column])]
-    own = {**reading.get("rename", {}), **sites.get(site, {}).get("rename", {})}
+    of_site = _site_reading(reading, site) or SiteReading()
+    own = {**reading.get("rename", {}), **of_site.get("rename", {})}
     found = _find_columns(sheet, wanted)
     needed = {old: new for old, new in own.items() if new in wanted}
     if len(olds := _find_columns(sheet, list(needed))) == len(needed):
@@ -278,7 +284,7 @@ def _join_parties(paths: Sequence[Path], schema: Schema, settings: Mapping[str, 
     for path, name in zip(paths, names, strict=True):
         rename = {**reading.get("rename", {}), **parties[name].get("rename", {})}
         own = [column.removeprefix(f"{name}.") for column in parties[name].get("features", ())]
-        order = {key: parties[name][key] for key in ["columns"] if key in parties[name]}
+        order = {"columns": parties[name]["columns"]} if "columns" in parties[name] else {}
         sheet = read_sheet(path, {**order, **settings}, [id_column, *own, *rename])
         sheet = renamed(_with_known_notation(sheet, parties[name]), rename)
         warnings += sheet.warnings

@@ -5,12 +5,12 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from fedtab.data.schema import Column, Rows, Schema
-from fedtab.data.table import Table, write_table
+from fedtab.data.schema import Column, Reading, Rows, Schema
+from fedtab.data.table import Table, TableOrigin, write_table
 from fedtab.errors import FedtabError, suggest
 from fedtab.files import sha256
 from fedtab.ingest.cells.categories import find_categories, merge_spellings, to_categories
@@ -20,8 +20,10 @@ from fedtab.ingest.column_warnings import number_warnings
 from fedtab.ingest.columns import TypedColumn, as_categories, infer_type, text_of
 from fedtab.ingest.combine import ROLES, CombinedColumns, combine_files, named_columns, rows_phrase
 from fedtab.ingest.limits import MAX_CLASSES, MIN_ROWS
+from fedtab.ingest.spec import PreprocessSpec
 from fedtab.randomness import stream
 from fedtab.registry import MAX_CLIENTS
+from fedtab.stamp import StampSummary
 
 log = logging.getLogger(__name__)
 
@@ -29,17 +31,17 @@ KEPT_FOR_READING = ("missing", "values", "rename", "client_column", "id_column")
 
 
 def preprocess(
-    entry: dict[str, Any], paths: Sequence[Path], folder: Path, stamp: dict[str, str]
+    spec: PreprocessSpec, paths: Sequence[Path], folder: Path, stamp: StampSummary
 ) -> None:
-    """Read, check and store the data set that `entry` describes (see `DatasetSettings`)."""
+    """Read, check and store the data set that `spec` describes (see `DatasetSettings`)."""
     checksums = [sha256(path) for path in paths]
-    for path, found, file in zip(paths, checksums, entry.get("files", ()), strict=True):
+    for path, found, file in zip(paths, checksums, spec.get("files", ()), strict=True):
         if found != file["sha256"]:
             raise FedtabError(
                 f"{path} has SHA-256 {found}, not {file['sha256']}. If it is a download, delete "
                 "it; if you have just edited it, run the study again."
             )
-    table, origin = prepare(entry, paths)
+    table, origin = prepare(spec, paths)
     for warning in origin["warnings"]:
         log.warning("%s", warning)
     log.info("%d rows, %d features", len(table.rows), len(table.schema.columns))
@@ -47,58 +49,59 @@ def preprocess(
     write_table(folder, table, origin, stamp)
 
 
-def prepare(entry: dict[str, Any], paths: Sequence[Path]) -> tuple[Table, dict[str, Any]]:
+def prepare(spec: PreprocessSpec, paths: Sequence[Path]) -> tuple[Table, TableOrigin]:
     """Return the typed table, and the counts and warnings for its manifest."""
-    data = combine_files(entry, paths)
-    no_features = {name for _, name in named_columns(entry, (*ROLES, "drop"))}
+    data = combine_files(spec, paths)
+    no_features = {name for _, name in named_columns(spec, (*ROLES, "drop"))}
     names = [name for name in data.columns if name not in no_features]
     if not names:
         raise FedtabError(f"No feature is left beside the columns {list(data.columns)}.")
-    rows = _keep_usable_rows(data, names, entry)
-    target = read_target(data.columns[entry["target"]], entry)
+    rows = _keep_usable_rows(data, names, spec)
+    target = read_target(data.columns[spec["target"]], spec)
     data.warnings += target.warnings
     classes = target.categories or ()
-    if "positive" in entry:
+    if "positive" in spec:
         data.origin["positive"] = classes[1]
     row_id = np.arange(rows)
     site, site_names, group = np.zeros_like(row_id), tuple[str, ...](), row_id
-    if "client_column" in entry:
-        site, site_names = _identities(data, entry["client_column"])
+    if "client_column" in spec:
+        site, site_names = _identities(data, spec["client_column"])
         data.reading["site_names"] = list(site_names[:MAX_CLIENTS])
-    if "group_column" in entry:
-        group, _ = _identities(data, entry["group_column"])
-    features, columns = _features(data, names, rows, entry)
-    reading = {key: entry[key] for key in KEPT_FOR_READING if key in entry} | data.reading
-    schema = Schema(columns, entry["target"], classes, reading)
-    truth = target.values.astype(np.int64) if classes else target.values
+    if "group_column" in spec:
+        group, _ = _identities(data, spec["group_column"])
+    features, columns = _features(data, names, rows, spec)
+    given: Mapping[str, Any] = spec
+    reading = cast(Reading, {k: given[k] for k in KEPT_FOR_READING if k in given} | data.reading)
+    schema = Schema(columns, spec["target"], classes, reading)
+    truth = target.values.astype(np.int64) if schema.task == "classification" else target.values
     table = Table(schema, Rows(features, truth, row_id), site, site_names, group)
     return table, {**data.origin, "warnings": data.warnings}
 
 
-def _keep_usable_rows(data: CombinedColumns, features: list[str], entry: dict[str, Any]) -> int:
+def _keep_usable_rows(data: CombinedColumns, features: list[str], spec: PreprocessSpec) -> int:
     """Drop the rows that lack what they need, draw the sample, and return how many are left."""
-    is_usable = _is_filled(data.columns[entry["target"]])
+    is_usable = _is_filled(data.columns[spec["target"]])
     total = len(is_usable)
     data.origin["rows_without_target"] = without = total - int(is_usable.sum())
     if without:
         data.warnings.append(
-            f"Dropped {rows_phrase(without)} without the target '{entry['target']}'."
+            f"Dropped {rows_phrase(without)} without the target '{spec['target']}'."
         )
-    needed = [name for _, name in named_columns(entry, ("client_column", "group_column"))]
-    for name in [*needed, *features] if entry.get("drop_incomplete") else needed:
+    needed = [name for _, name in named_columns(spec, ("client_column", "group_column"))]
+    for name in [*needed, *features] if spec.get("drop_incomplete") else needed:
         is_usable &= _is_filled(data.columns[name])
     kept = np.flatnonzero(is_usable)
     data.origin["incomplete_rows_dropped"] = total - len(kept)
     if others := total - without - len(kept):
-        where = "" if entry.get("drop_incomplete") else f" in {' or '.join(map(repr, needed))}"
+        where = "" if spec.get("drop_incomplete") else f" in {' or '.join(map(repr, needed))}"
         data.warnings.append(f"Dropped {rows_phrase(others)} with a gap{where}.")
     if len(kept) < MIN_ROWS:
         problem = f"The table has {len(kept)} usable rows; it needs {MIN_ROWS} or more."
         raise FedtabError(" ".join([problem, *data.warnings]))
-    if entry.get("rows", total) < len(kept):
-        kept = kept[np.sort(stream(0, "sample").permutation(len(kept))[: entry["rows"]])]
+    if spec.get("rows", total) < len(kept):
+        kept = kept[np.sort(stream(0, "sample").permutation(len(kept))[: spec["rows"]])]
     if len(kept) < total:
-        starts = np.cumsum([0, *(len(part.cells) for part in data.columns[entry["target"]][:-1])])
+        starts = np.cumsum([0, *(len(part.cells) for part in data.columns[spec["target"]][:-1])])
         shares = np.split(kept, np.searchsorted(kept, starts[1:]))
         for parts in data.columns.values():
             parts[:] = [
@@ -120,11 +123,11 @@ def _identities(data: CombinedColumns, name: str) -> tuple[np.ndarray, tuple[str
 
 
 def _features(
-    data: CombinedColumns, names: list[str], rows: int, entry: dict[str, Any]
+    data: CombinedColumns, names: list[str], rows: int, spec: PreprocessSpec
 ) -> tuple[np.ndarray, tuple[Column, ...]]:
     features = np.empty((rows, len(names)), np.float32, order="F")
     columns = []
-    declared = entry.get("categorical", ())
+    declared = spec.get("categorical", ())
     for place, name in enumerate(names):
         parts = data.columns.pop(name)
         column = infer_type(name, parts, name in declared or parts[0].cells.name in declared)
@@ -149,22 +152,22 @@ def _checksum(file_checksums: list[str], table: Table) -> str:
     return hashlib.sha256(table.rows.features.tobytes() + table.rows.target.tobytes()).hexdigest()
 
 
-def read_target(parts: Sequence[Part], entry: Mapping[str, Any]) -> TypedColumn:
+def read_target(parts: Sequence[Part], spec: PreprocessSpec) -> TypedColumn:
     """The parts have no gaps. The `positive` class gets index 1, to which AUC and PR-AUC refer."""
-    name = entry["target"]
-    if entry["task"] == "regression":
+    name = spec["target"]
+    if spec["task"] == "regression":
         values = np.concatenate([check_numbers(part, numbers_in(part)) for part in parts])
         if values.min() == values.max():
             raise FedtabError(f"The target '{name}' has one value only; it needs two.")
         return TypedColumn(name, "number", values, warnings=number_warnings(name, parts))
-    column = as_categories(name, parts, merge=name not in entry.get("categorical", ()))
+    column = as_categories(name, parts, merge=name not in spec.get("categorical", ()))
     classes = column.categories or ()
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise FedtabError(
             f"The target '{name}' has {len(classes):,} distinct values, but classification "
             f"takes 2 to {MAX_CLASSES:,}. For a quantity, set `task: regression`."
         )
-    if "positive" in entry and _place_of(entry["positive"], name, classes) == 0:
+    if "positive" in spec and _place_of(spec["positive"], name, classes) == 0:
         return replace(column, values=1 - column.values, categories=classes[::-1])
     return column
 

@@ -30,11 +30,14 @@ DISK_FULL = (
 
 @dataclass(frozen=True)
 class Job:
-    """spec: the settings that shape the result.
-    context: what does not, such as where the inputs lie and which device to use.
+    """What a script is asked to do.
+
+    spec: the settings that shape the result. Their type is declared by the function that does the
+        work, such as `PartitionSpec`.
+    context: what does not shape the result, such as where the inputs lie and which device to use.
     """
 
-    spec: dict[str, Any]
+    spec: Any
     context: dict[str, Any]
     output: Path
     threads: int

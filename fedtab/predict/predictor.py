@@ -37,13 +37,13 @@ class Predictor:
     def predict(self, frame: pd.DataFrame, site: str | int | None = None) -> pd.Series:
         """Each row's most likely label, or its value. `site` is one for all rows."""
         predicted = self._predicted(frame, site)
-        if self.classes:
+        if self._scorer.schema.task == "classification":
             predicted = pd.Index(self.classes).take(predicted.argmax(axis=1))
         return pd.Series(predicted, frame.index, name=PREDICTION)
 
     def predict_proba(self, frame: pd.DataFrame, site: str | int | None = None) -> pd.DataFrame:
         """Each row's probabilities, with a column for each of the `classes`."""
-        if not self.classes:
+        if self._scorer.schema.task == "regression":
             raise FedtabError(
                 f"This model predicts the quantity '{self._scorer.schema.target}', so it has no "
                 "probabilities. Use `predict`."

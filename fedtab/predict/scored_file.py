@@ -61,7 +61,7 @@ def _check_output(output: Path, inputs: Sequence[Path]) -> None:
 def _joined(scored: Scored, schema: Schema) -> tuple[pd.DataFrame, list[str]]:
     """The rows as given, then the new columns; and a remark on each column that had to give way."""
     added = {PREDICTION: scored.predicted}
-    if schema.classes:
+    if schema.task == "classification":
         added[PREDICTION] = np.array(schema.classes, object)[scored.predicted.argmax(axis=1)]
         names = (f"probability_{name}" for name in schema.classes)
         added |= dict(zip(names, scored.predicted.T, strict=True))

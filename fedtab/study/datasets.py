@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from fedtab.errors import FedtabError, suggest
 from fedtab.files import sha256
 from fedtab.ingest.limits import MAX_FILES, check_limit
 from fedtab.ingest.names import FORMATS, format_of, name_key, site_name
+from fedtab.ingest.spec import PreprocessSpec
 from fedtab.layout import CATALOGUE
 from fedtab.registry import READERS
 from fedtab.settings.datasets import DatasetSettings, RemoteFile
@@ -57,7 +58,7 @@ class StudyDataset:
                 "Give a file or folder, relative to the study file's folder."
             ) from error
 
-    def spec(self) -> dict[str, Any]:
+    def spec(self) -> PreprocessSpec:
         """What preprocessing needs. Files count by their content, not by where they lie."""
         spec = self.settings.model_dump(
             mode="json",
@@ -73,7 +74,7 @@ class StudyDataset:
             files = [{**f, "sha256": c} for f, c in zip(formats, self.own_checksums, strict=False)]
         if self.settings.id_column or _has_site_files(self.settings, self.base):
             files = [{**file, **own} for file, own in zip(files, self._named_files(), strict=True)]
-        return {**spec, "reader": self.settings.reader, "files": files}
+        return cast(PreprocessSpec, {**spec, "reader": self.settings.reader, "files": files})
 
     def _named_files(self) -> list[dict[str, Any]]:
         """Each file's name and its own settings. A site's name also fills the client column."""

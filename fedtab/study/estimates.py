@@ -13,9 +13,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from fedtab.data.table import FORMAT_VERSION
+from fedtab.data.table import read_table_manifest
 from fedtab.errors import FedtabError
-from fedtab.files import read_versioned
 from fedtab.jobs.resources import Estimate
 from fedtab.registry import role_of
 from fedtab.runs.grid import RunKey
@@ -77,7 +76,7 @@ def size_of(dataset: StudyDataset, manifest: Path, *, sampled: bool = True) -> S
 
 @cache
 def _stored_shape(manifest: Path, modified: int) -> tuple[int, int, int]:
-    content = read_versioned(manifest, FORMAT_VERSION)
+    content = read_table_manifest(manifest.parent)
     return content["rows"], len(content["schema"]["columns"]), len(content["schema"]["classes"])
 
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path, PurePath
 
+from fedtab.data.partition import PartitionSpec
 from fedtab.errors import FedtabError
+from fedtab.ingest.spec import DownloadSpec, PreprocessSpec
 from fedtab.jobs.digest import code_digest
 from fedtab.jobs.resources import Estimate
 from fedtab.registry import PARTITIONERS, READERS
@@ -47,13 +49,13 @@ class Plan:
         yield from self.products.values()
 
     @cached_property
-    def downloads(self) -> dict[str, Step]:
+    def downloads(self) -> dict[str, Step[DownloadSpec]]:
         # Only the checksum says what the result is; no new URL or code need fetch it again.
         return {
             path: Step(
                 output=path,
                 log=f"{path}.log",
-                settings={"sha256": file.sha256},
+                settings=DownloadSpec(sha256=file.sha256),
                 code="",
                 context={"urls": file.urls},
             )
@@ -78,7 +80,7 @@ class Plan:
         """Metrics, tables, figures and the report, by output."""
         return {step.output: step for step in product_steps(self.study, self.root, self.run)}
 
-    def data(self, name: str) -> Step:
+    def data(self, name: str) -> Step[PreprocessSpec]:
         output = f"{self.root}/data/{name}/manifest.json"
         if output not in self._steps:
             dataset = self.study.datasets[name]
@@ -94,7 +96,7 @@ class Plan:
             )
         return self._steps[output]
 
-    def shards(self, key: RunKey) -> Step:
+    def shards(self, key: RunKey) -> Step[PartitionSpec]:
         output = f"{self.root}/{key.shards}/manifest.json"
         if output not in self._steps:
             data = self.data(key.dataset)
@@ -102,7 +104,7 @@ class Plan:
             self._steps[output] = Step(
                 output=output,
                 log=f"{self.root}/logs/{key.shards}.log",
-                settings={"kind": kind, "value": value, "clients": key.clients, "seed": key.seed},
+                settings=PartitionSpec(kind=kind, value=value, clients=key.clients, seed=key.seed),
                 code=code_digest("partition", PARTITIONERS[kind].module),
                 context={"data": PurePath(data.output).parent},
                 sources=(data,),

@@ -1,15 +1,18 @@
 """One job of a study, and whether its result on disk is the one that the study asks for."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from fedtab import __version__
 from fedtab.jobs.stamps import Stamp, read_stamp
 from fedtab.layout import IS_INSTALLED
 from fedtab.stamp import fingerprint
+
+SpecT = TypeVar("SpecT", bound=Mapping[str, Any])
 
 
 def canonical(content: Any) -> str:
@@ -18,7 +21,7 @@ def canonical(content: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Step:
+class Step(Generic[SpecT]):
     """output: the declared output, which has the stamp. `siblings` are further suffixes of it.
     settings: what shapes the result; `given` is the part of it that came from the user.
     context: what the job needs besides, such as the places of its inputs.
@@ -29,7 +32,7 @@ class Step:
 
     output: str
     log: str
-    settings: dict[str, Any]
+    settings: SpecT
     code: str
     context: dict[str, Any] = field(default_factory=dict)
     siblings: tuple[str, ...] = ()
@@ -85,7 +88,7 @@ class Step:
 
     def _stamp_after(self, sources: list[Stamp]) -> Stamp:
         """Each part includes the sources', so a change shows whatever became of their files."""
-        settings = self.settings
+        settings: Mapping[str, Any] = self.settings
         if sources:
             settings = {**settings, "sources": fingerprint(*(source.spec for source in sources))}
         return Stamp(

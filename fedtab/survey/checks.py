@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from fedtab.data.schema import Task
 from fedtab.data.table import Table
 from fedtab.randomness import stream
 from fedtab.survey.findings import Finding, Setting, counted, names, quoted, short, some
@@ -25,7 +26,7 @@ def check(table: Table) -> list[Finding]:
     ]
 
 
-def dependence(column: np.ndarray, target: np.ndarray, has_classes: bool) -> float:
+def dependence(column: np.ndarray, target: np.ndarray, task: Task) -> float:
     """About 0 if the column says nothing of the target, and 1 if it fixes it.
 
     Rows are sorted by the column, and neighbours' targets compared with those of random pairs,
@@ -35,7 +36,7 @@ def dependence(column: np.ndarray, target: np.ndarray, has_classes: bool) -> flo
     steps = np.diff(ordered)
     if not steps.any():
         return 0.0
-    if not has_classes:
+    if task == "regression":
         return float(1 - np.mean(steps**2) / (2 * target.var()))
     shares = np.bincount(target) / len(target)
     avoidable = np.count_nonzero(steps) - (np.count_nonzero(shares) - 1)
@@ -66,12 +67,12 @@ def _leaks(table: Table, repeats: np.ndarray) -> Iterator[Finding]:
     rows = np.flatnonzero(is_first & ~repeats if repeats.mean() < 0.9 else is_first)
     rows = stream(0, "survey").permutation(rows)[:MOST_EXAMINED]
     target = table.rows.target[rows]
-    if not schema.classes:
+    if schema.task == "regression":
         target = pd.Series(target).rank().to_numpy()
     elif len(rows) - np.bincount(target).max() < 5:
         return  # chance alone could line up so few rows
     for column, values in zip(schema.columns, table.rows.features.T, strict=True):
-        if dependence(values[rows], target, bool(schema.classes)) >= LEAK_THRESHOLD[schema.task]:
+        if dependence(values[rows], target, schema.task) >= LEAK_THRESHOLD[schema.task]:
             yield Finding(
                 f"{quoted(column.name)} gives the target away: it alone predicts "
                 f"{quoted(schema.target)} almost perfectly. Drop it, unless it is known at the "
@@ -81,8 +82,9 @@ def _leaks(table: Table, repeats: np.ndarray) -> Iterator[Finding]:
 
 
 def _small_classes(table: Table) -> Iterator[Finding]:
-    classes = table.schema.classes
-    if classes and (small := _below(SMALL_CLASS, table.rows.target, classes)):
+    if table.schema.task == "regression":
+        return
+    if small := _below(SMALL_CLASS, table.rows.target, table.schema.classes):
         yield Finding(
             f"Tiny classes, with under {SMALL_CLASS} rows: {small}. Their scores will be noisy; "
             "`values` can merge classes."
@@ -96,7 +98,7 @@ def _small_clients(table: Table) -> Iterator[Finding]:
             f"Tiny clients, with under {SMALL_CLIENT} rows: {small}. What each gains will be "
             "very uncertain."
         )
-    if len(sites) > 1 and table.schema.classes:
+    if len(sites) > 1 and table.schema.task == "classification":
         kinds = pd.Series(table.rows.target).groupby(table.site).nunique()
         if alike := [sites[site] for site in kinds.index[kinds == 1]]:
             yield Finding(f"All rows are of one class at {names(alike)}, so no AUC exists there.")

@@ -164,7 +164,7 @@ def _experiment(proposal: Proposal) -> list[str]:
     if proposal.has_sites:
         division = ["partitions: [natural]", "clients: [sites] # one client for each site"]
     else:
-        skew = "target-0.5" if proposal.metric == "rmse" else "dirichlet-0.5"
+        skew = "target-0.5" if proposal.survey.entry["task"] == "regression" else "dirichlet-0.5"
         division = [
             f"partitions: [iid] # rows are dealt at random; add {skew} for clients that differ",
             f"clients: [{proposal.clients}] # simulated, for lack of sites",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fedtab.data.schema import Task
 from fedtab.errors import FedtabError, suggest
 from fedtab.ingest.limits import MAX_FILES, check_limit
 from fedtab.study.datasets import files_in
@@ -24,7 +25,7 @@ class Request:
     target: str
     client_column: str | None
     drop: tuple[str, ...]
-    task: str | None
+    task: Task | None
     reading: Mapping[str, Any]
 
     @property

@@ -55,7 +55,7 @@ def _facts(proposal: Proposal, table: Table) -> Iterator[tuple[str, str]]:
     yield "Rows", f"{len(target):,}"
     doubt = f" ({notes['task']})" * bool(notes["task"])
     yield "Task", f"{schema.task} of {quoted(schema.target)}{doubt}"
-    if schema.classes:
+    if schema.task == "classification":
         yield "Classes", _tally(schema.classes, target)
     else:
         yield "Range", f"{target.min():.6g} to {target.max():.6g}"

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fedtab.data.schema import Task
 from fedtab.data.table import Table
 from fedtab.errors import FedtabError
 from fedtab.ingest.header import UNNAMED
@@ -79,9 +80,11 @@ def survey_table(request: Request) -> Survey:
             for found in findings
         ]
     survey = _with_table(Survey(study_name(request.path), files, given, findings))
-    classes = target.labels if task == "classification" else {}
+    if task == "regression":
+        return survey
+    classes = target.labels
     if table := survey.table:
-        counts = np.bincount(table.rows.target).tolist() if table.schema.classes else []
+        counts = np.bincount(table.rows.target).tolist()
         classes = dict(zip(table.schema.classes, counts, strict=True))
     if len(classes) != 2:
         return survey
@@ -97,7 +100,8 @@ def study_name(path: Path) -> str:
     return f"own-{name}" if name in read_yaml(CATALOGUE) else name
 
 
-def _guess_task(target: Profile) -> tuple[str, str]:
+def _guess_task(target: Profile) -> tuple[Task, str]:
+    """The task to write into the study, and a note if the guess is uncertain."""
     is_graded = target.is_whole or target.problem
     if target.kind in ("category", "yes/no") or target.distinct <= 2:
         return "classification", ""
@@ -142,7 +146,7 @@ def _written(path: Path) -> str:
 
 
 def _column_findings(
-    request: Request, columns: dict[str, dict[str, Profile]], task: str, files: list[File]
+    request: Request, columns: dict[str, dict[str, Profile]], task: Task, files: list[File]
 ) -> list[Finding]:
     roles = (request.target, request.client_column)
     others = {name: list(at.values()) for name, at in columns.items() if name not in roles}

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fedtab.data.partition import partition
+from fedtab.data.partition import PartitionSpec, partition
 from fedtab.data.shards import MANIFEST, Shards
 from fedtab.errors import ImpossibleError
 from fedtab.files import sha256
@@ -74,7 +74,7 @@ def tune(
 def _for_fewer_clients(shards: Shards, data: Path, folder: Path, seed: int) -> Shards:
     """A table may have too few rows for the usual number of clients. The split is the same."""
     clients = max(shards.manifest["train_rows"] // 2, 1)
-    spec = {"kind": PARTITION, "value": None, "clients": clients, "seed": seed}
+    spec: PartitionSpec = {"kind": PARTITION, "value": None, "clients": clients, "seed": seed}
     partition(spec, data, folder, {})
     return Shards.open(folder)
 

@@ -29,9 +29,11 @@ def test_any_text_survives_as_key_value_item_and_comment(one, other):
 
 def test_dependence_is_the_share_of_variance_that_a_column_explains():
     column, noise = np.random.default_rng(0).normal(size=(2, 20_000))
-    assert dependence(column, column + noise, False) == pytest.approx(0.5, abs=0.03)
-    assert dependence(column, (noise > 1).astype(int), True) == pytest.approx(0, abs=0.03)
-    assert dependence(column, (column > 1).astype(int), True) == 1
+    assert dependence(column, column + noise, "regression") == pytest.approx(0.5, abs=0.03)
+    assert dependence(column, (noise > 1).astype(int), "classification") == pytest.approx(
+        0, abs=0.03
+    )
+    assert dependence(column, (column > 1).astype(int), "classification") == 1
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,16 @@
 """`vertical`: every party has every row, but only some columns. The first also has the labels."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from fedtab.data.schema import Schema
+from fedtab.data.table import PartyColumns
 from fedtab.errors import ImpossibleError
 
 
 def assign_columns(
-    schema: Schema, files: Sequence[Mapping[str, Any]], clients: int | str, rng: np.random.Generator
+    schema: Schema, files: Sequence[PartyColumns], clients: int | str, rng: np.random.Generator
 ) -> list[list[str]]:
     """Name each party's columns: those of its own file, or else an equal share drawn at random."""
     if files:

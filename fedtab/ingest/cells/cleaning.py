@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from fedtab.data.schema import Replacements
 from fedtab.ingest.cells.categories import number_of
 from fedtab.ingest.cells.numbers import parse
 from fedtab.ingest.cells.parts import Part
 
 MISSING = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
-
-Replacements = Mapping[str, str | None]
 
 
 def clean(part: Part, missing: Collection[str], values: Replacements, own: Replacements) -> Part:

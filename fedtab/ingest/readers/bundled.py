@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from sklearn import datasets
 
+from fedtab.ingest.spec import PreprocessSpec
 
-def read(paths: Sequence[Path], entry: dict[str, Any]) -> pd.DataFrame:
-    options = dict(entry["options"])
+
+def read(paths: Sequence[Path], spec: PreprocessSpec) -> pd.DataFrame:
+    options = dict(spec["options"])
     load = getattr(datasets, f"load_{options.pop('table')}")
     return load(as_frame=True, **options).frame

@@ -5,16 +5,16 @@ import tarfile
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
 import pandas as pd
 
 from fedtab.errors import FedtabError
+from fedtab.ingest.spec import PreprocessSpec
 
 
-def read(paths: Sequence[Path], entry: dict[str, Any]) -> pd.DataFrame:
+def read(paths: Sequence[Path], spec: PreprocessSpec) -> pd.DataFrame:
     try:
         examples = [example for path in paths for example in _examples(path)]
         writers, pixels, labels = zip(*sorted(examples, key=lambda e: e[0]), strict=True)

@@ -4,17 +4,17 @@ import gzip
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fedtab.errors import FedtabError
+from fedtab.ingest.spec import PreprocessSpec
 
 PIXELS = 28 * 28
 
 
-def read(paths: Sequence[Path], entry: dict[str, Any]) -> pd.DataFrame:
+def read(paths: Sequence[Path], spec: PreprocessSpec) -> pd.DataFrame:
     """The files come in threes: images, their digits, and QMNIST's labels."""
     try:
         triples = zip(paths[::3], paths[1::3], paths[2::3], strict=True)

@@ -5,16 +5,17 @@ The order of the draws and the legacy generator are LEAF's, so that a seed gives
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fedtab.ingest.spec import PreprocessSpec
+
 LARGEST_TASK = 1000
 
 
-def read(paths: Sequence[Path], entry: dict[str, Any]) -> pd.DataFrame:
-    return generate(**entry["options"])
+def read(paths: Sequence[Path], spec: PreprocessSpec) -> pd.DataFrame:
+    return generate(**spec["options"])
 
 
 def generate(tasks: int, features: int, classes: int, seed: int) -> pd.DataFrame:

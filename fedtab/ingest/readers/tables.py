@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from fedtab.ingest.combine import NAMING_COLUMNS, named_columns
 from fedtab.ingest.sheets import Sheet, read_sheet
+from fedtab.ingest.spec import PreprocessSpec
 
 
-def read(paths: Sequence[Path], entry: dict[str, Any]) -> Iterator[Sheet]:
-    for path, file in zip(paths, entry["files"], strict=True):
+def read(paths: Sequence[Path], spec: PreprocessSpec) -> Iterator[Sheet]:
+    for path, file in zip(paths, spec["files"], strict=True):
         names = [
-            *named_columns(entry, [*NAMING_COLUMNS, "rename"]),
+            *named_columns(spec, [*NAMING_COLUMNS, "rename"]),
             *named_columns(file, ["rename", "values"]),
         ]
-        yield read_sheet(path, {**entry, **file}, {name for _, name in names})
+        yield read_sheet(path, {**spec, **file}, {name for _, name in names})
