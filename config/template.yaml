@@ -26,7 +26,7 @@ models:
 #     target: readmitted
 #     task: classification # or regression
 #     client_column: hospital # for the partition `natural`
-#     group_column: patient_id # keeps a patient's rows out of both training and test
+#     group_column: patient_id # no patient is in both the training and the test set
 #     drop: [notes]
 
 # figures:

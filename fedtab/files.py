@@ -51,7 +51,7 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
 
 
 def require_unchanged(path: Path, checksum: str) -> None:
-    """A job may start hours after it was planned, and must not pass off an edit as the original."""
+    """Refuse a file that was edited since planning, which may be hours before its job starts."""
     if sha256(path) != checksum:
         raise FedtabError(f"{path} was edited while the study ran. Run the study again.")
 

@@ -62,13 +62,14 @@ class Steps:
 
     def inputs(self, wildcards):
         step = self.find(wildcards)
-        # Snakemake would redo a finished step whenever its source is newer or is made again,
-        # though its stamp shows that nothing has changed. Products are cheap, and do go by date.
+        # Snakemake would rerun a finished step whenever its source is newer or is made again, even
+        # if the stamp shows no change. So it gets no inputs. Tables and figures are cheap, and do
+        # follow the dates.
         if step.is_done and self.script_name != "draw" and SNAKEMAKE.may_hide_inputs(CHEAP_RULES):
             return []
         paths = [path for source in step.sources for path in source.outputs]
-        # The marker is newer than any result, so it forces a stale one's job, also where
-        # Snakemake has no notes on its params.
+        # The marker is newer than any result, so it forces a stale result's job to run, even if
+        # Snakemake has no record of the earlier params.
         marker = str(MARKER) if step.is_stale else ancient(str(MARKER))
         return [*paths, *map(ancient, step.downloads), marker]
 

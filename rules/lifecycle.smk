@@ -19,7 +19,7 @@ def start():
     try:
         STATE.mkdir(parents=True, exist_ok=True)
         clear_stale_lock()
-        MARKER.write_text(str(time.time_ns()))  # Snakemake forgives a file with unchanged content
+        MARKER.write_text(str(time.time_ns()))  # a new date alone would trigger nothing
         say(messages.opening(PLAN))
     except OSError as error:
         sys.exit(f"Error: {DISK_FULL if is_disk_full(error) else error}")

@@ -14,10 +14,10 @@ from fedtab.layout import DEFAULT_STUDY, LOCAL_STUDY, PRESETS
 
 READING_OPTIONS = (
     click.option("--sheet", metavar="NAME", help="The sheet of an Excel file."),
-    click.option("--separator", metavar="SIGN", help=r"Between the columns; \t is a tab."),
-    click.option("--decimal", metavar="SIGN", help="A point or a comma."),
+    click.option("--separator", metavar="SIGN", help=r"The column separator; \t is a tab."),
+    click.option("--decimal", metavar="SIGN", help="The decimal sign: a point or a comma."),
     click.option("--encoding", metavar="NAME", help="Such as utf-8 or cp1252."),
-    click.option("--skip-rows", type=int, metavar="N", help="Rows above the table."),
+    click.option("--skip-rows", type=int, metavar="N", help="Rows to skip above the table."),
     click.option("--header/--no-header", default=None, help="Whether a row names the columns."),
     click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024."),
     click.option("--format", metavar="NAME", help="text, excel, parquet or libsvm."),
@@ -25,8 +25,8 @@ READING_OPTIONS = (
 ABOUT = f"""Compare federated trees and neural networks on tabular data.
 
 STUDY is a YAML file, or a shipped study by name: {", ".join(PRESETS)}. Without it, study.yaml in
-this folder is used, or else the demo. Further files change the first. Everything is written under
-this folder.
+this folder is used, or else the demo. Later files override earlier ones. Everything is
+written under this folder.
 """
 
 
@@ -88,7 +88,7 @@ def plan(study: tuple[str, ...]) -> None:
 @commands.command()
 @click.argument("study", nargs=-1)
 def report(study: tuple[str, ...]) -> None:
-    """Draw what has finished so far, even while a study runs."""
+    """Make a report of the runs finished so far, even while the study is running."""
     from fedtab.cli.outcome import draw_partial
     from fedtab.study.plan import Plan
     from fedtab.study.study import read_study
@@ -104,15 +104,17 @@ def report(study: tuple[str, ...]) -> None:
 @click.option("--client-column", metavar="COLUMN", help="The column that names each row's site.")
 @click.option("--drop", metavar="COLUMN", multiple=True, help="A column to ignore. Repeatable.")
 @click.option(
-    "--task", type=click.Choice(["classification", "regression"]), help="If the guess is wrong."
+    "--task",
+    type=click.Choice(["classification", "regression"]),
+    help="The task, if fedtab guesses it wrong.",
 )
 @click.option("--site", is_flag=True, help="Write site.yaml, for a SLURM cluster, instead.")
 @reading_options
 def init(table: Path | None, site: bool, **options: Any) -> None:
-    """Write a commented study.yaml, for your table or to start from.
+    """Write a commented study.yaml, for your table or as a template.
 
-    FILE is a table, or a folder with one for each site. The options from --sheet on overrule what
-    is guessed of it.
+    FILE is a table, or a folder with one for each site. The options from --sheet onwards override
+    what fedtab guesses about the file's layout.
     """
     from fedtab.cli.init import start_study
 
@@ -141,8 +143,9 @@ def predict(
 ) -> None:
     """Add a run's predictions to the rows of FILE.
 
-    RUN_FOLDER is one of results/STUDY/runs/; the report names a good one. Columns are matched by
-    name and cleaned as in training. The options from --sheet on overrule what is guessed of FILE.
+    RUN_FOLDER is a run's folder under results/STUDY/runs/; the report recommends one. Columns are
+    matched by name and cleaned as in training. The options from --sheet onwards override what
+    fedtab guesses about the file's layout.
     """
     from fedtab.predict.scored_file import score_files
 

@@ -11,7 +11,7 @@ from fedtab.study.plan import Plan
 from fedtab.study.step import Step
 
 MOST_LISTED = 20
-NO_LAST_WORDS = "The job ended without a message. It was killed, or ran out of memory or time."
+NO_MESSAGE = "The job ended without a message. It was killed, or ran out of memory or time."
 
 
 def opening(plan: Plan) -> list[str]:
@@ -28,7 +28,7 @@ def outdated(plan: Plan, most: int) -> list[str]:
     return [
         f"{len(kept)} finished runs are out of date, because fedtab has changed since they ran.",
         *(_some(kept, most, "`fedtab plan` marks each") if most else ()),
-        "They are kept. To retrain them, add --replace-outdated; to accept them, --touch.",
+        "They are kept. Add --replace-outdated to retrain them, or --touch to accept them.",
     ]
 
 
@@ -68,7 +68,7 @@ def cause_of(step: Step) -> str:
     last_line = Path(step.log).read_text(errors="replace").rstrip().rpartition("\n")[2]
     if last_line.startswith(ERROR_MARK):
         return last_line.removeprefix(ERROR_MARK)
-    return DISK_FULL if has_no_space() else NO_LAST_WORDS
+    return DISK_FULL if has_no_space() else NO_MESSAGE
 
 
 def has_no_space() -> bool:

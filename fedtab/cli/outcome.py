@@ -22,7 +22,7 @@ def after_success(plan: Plan) -> list[str]:
 
 
 def _remove_former_products(plan: Plan) -> None:
-    """Tables and figures of ours that the study no longer has would pass for current ones."""
+    """Delete tables and figures that the study no longer makes, as they would seem current."""
     for folder in ("tables", "figures"):
         for output in stamped_outputs(Path(plan.root, folder)):
             if str(output) not in plan.products:
@@ -36,15 +36,17 @@ def after_failure(plan: Plan, started: float) -> list[str]:
     if messages.has_no_space():
         return [*lines, DISK_FULL]
     if not failed:
-        return [*lines, "The study stopped early. The same command goes on from here."]
+        return [*lines, "The study stopped early. Run the same command to resume it."]
     try:
         mark_failed_runs(plan, failed)
         if any(run.is_done for run in plan.runs):
-            lines.append(f"What did finish is in {draw_partial(plan) / 'report.html'}")
+            lines.append(
+                f"The report of the finished runs is in {draw_partial(plan) / 'report.html'}"
+            )
     except (FedtabError, OSError) as error:
         cause = DISK_FULL if is_disk_full(error) else error
-        lines.append(f"No report of what did finish could be drawn: {cause}")
-    return [*lines, "Mend the cause and run the same command again; finished runs are kept."]
+        lines.append(f"The report of the finished runs could not be made: {cause}")
+    return [*lines, "Fix the cause and run the same command again; finished runs are kept."]
 
 
 def accept_touched(plan: Plan, started: float) -> None:
@@ -67,8 +69,8 @@ def failed_since(plan: Plan, started: float) -> list[Step]:
 
 
 def mark_failed_runs(plan: Plan, failed: list[Step]) -> None:
-    """Leave the cause where the run's record would be, also if its data was what failed."""
-    # Why a table could not be read may quote a cell, and the report, which is shared, holds none.
+    """Write the cause of a failure into the folder of each run that it affects."""
+    # A preprocessing error may quote a cell. Reports get shared, so they point to the log instead.
     tables = {plan.data(name).output for name in plan.study.datasets}
     causes = {
         step.output: f"The data could not be read; {step.log} says why."
@@ -84,7 +86,7 @@ def mark_failed_runs(plan: Plan, failed: list[Step]) -> None:
 
 
 def draw_partial(plan: Plan) -> Path:
-    """Draw into a folder of its own, so that nothing with gaps passes for complete."""
+    """Report on the runs finished so far, in a separate folder so that it does not look final."""
     from fedtab.report.products import make  # here, to keep the report out of planning
 
     remove_partial(plan)

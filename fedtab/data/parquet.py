@@ -127,7 +127,7 @@ def read_rows(path: Path, schema: Schema, *, has_target: bool = True) -> tuple[R
 
 
 def _stored_names(schema: Schema) -> list[str]:
-    """The features' and the target's names; one that is reserved gets underscores appended."""
+    """The features' and the target's names in the file. Reserved ones get underscores appended."""
     names = [*(column.name for column in schema.columns), schema.target]
     taken = {*names, *RESERVED}
     for place, name in enumerate(names):

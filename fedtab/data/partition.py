@@ -168,7 +168,7 @@ def _write_parties(
 
 
 def _target_groups(table: Table, part: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """Each row's class or range of the target, and their names, for pictures of the partition."""
+    """Each row's class or range of the target, and their names, for the figure of partitions."""
     target = table.rows.target
     if table.schema.task == "classification":
         return target, list(table.schema.classes)

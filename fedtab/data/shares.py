@@ -1,4 +1,7 @@
-"""A partition as shares, so that training, validation and test rows are dealt by one rule."""
+"""A partition as each client's share of the rows.
+
+The shares are drawn once, and then divide the training, validation and test rows alike.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,7 +15,7 @@ NO_CLIENT = -1
 
 @dataclass(frozen=True)
 class TrainingData:
-    """What a partitioner may see: the training rows and the number of sites."""
+    """All that a partitioner may see: the training rows, and how many sites there are."""
 
     schema: Schema
     rows: Rows
@@ -24,11 +27,15 @@ class TrainingData:
 
 @dataclass(frozen=True)
 class Shares:
-    """shares: integers [strata, clients]. Each stratum's rows are dealt in these proportions;
-        a stratum whose shares are all zero goes to no one.
-    by: what makes a stratum: "class", "site", "all" for a single one, or a function of the rows.
+    """How the rows of each stratum, such as a class, are divided among the clients.
+
+    proportions: integers [strata, clients]. A stratum whose proportions are all zero goes to no
+        client.
+    by: what defines a stratum: "class", "site", "all" for a single stratum, or a function of the
+        rows.
     distort: changes the training and validation features of the client with the given index.
-    note: a departure from the usual definition, for the manifest and the record.
+    note: how this draw departs from the partition's usual definition, for the manifest and the
+        record.
     """
 
     proportions: np.ndarray
@@ -40,7 +47,7 @@ class Shares:
 def assign_rows(
     stratum: np.ndarray, proportions: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Return each row's client. Shares that add up to a stratum's size are met exactly."""
+    """Return each row's client. Proportions that add up to a stratum's size are met exactly."""
     owner = np.full(len(stratum), NO_CLIENT)
     order = np.lexsort([rng.permutation(len(stratum)), stratum])
     starts = np.searchsorted(stratum[order], np.arange(len(proportions) + 1))

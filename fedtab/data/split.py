@@ -13,8 +13,9 @@ VALID_EVERY = 10  # of the rows that are not test rows
 def split(table: Table, seed: int) -> np.ndarray:
     """Return TRAIN, VALID or TEST for each row.
 
-    Groups are shuffled, sorted by class and site, and counted off from a random start. That keeps
-    the shares to within one group in every class and every site's part of it, however small.
+    The split is a systematic sample. Groups are shuffled and sorted by class and site, and every
+    n-th is taken from a random start. So each class, and each site's part of it, gets the right
+    shares to within one group, however small it is.
     """
     rng = stream(seed, "split")
     _, first_row, group_of_row = np.unique(table.group, return_index=True, return_inverse=True)

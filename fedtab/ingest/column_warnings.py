@@ -1,6 +1,6 @@
 """Warnings about a column that can be read, but perhaps not as it was meant.
 
-They may be published, so they quote no cell.
+They may end up in a published report, so they never quote a cell.
 """
 
 import re
@@ -51,8 +51,8 @@ def category_warnings(name: str, names: Sequence[str]) -> list[str]:
     numbers = sum(number_of(each) is not None for each in names)
     if 0 < numbers < len(names) and not is_yes_no(names):
         warnings.append(
-            f"Column '{name}' holds {numbers:,} different numbers beside words, and was read as "
-            "categories. If a word marks a gap, list it under `missing`."
+            f"Column '{name}' holds {numbers:,} different numbers as well as words, and was read "
+            "as categories. If a word marks a gap, list it under `missing`."
         )
     if _count(_MOMENT, names) > len(names) / 2:
         warnings.append(
@@ -66,19 +66,19 @@ def category_warnings(name: str, names: Sequence[str]) -> list[str]:
         )
     if len({fold(each).rstrip(".,;:!") for each in names}) < len(names):
         warnings.append(
-            f"Column '{name}' has values that differ only by a closing mark or by the case of one "
-            "or two letters. If they mean the same, merge them under `values`."
+            f"Column '{name}' has values that differ only by final punctuation or by the case of "
+            "one or two letters. If they mean the same, merge them under `values`."
         )
     if len(names) > MANY_CATEGORIES:
         warnings.append(
-            f"Column '{name}' has {len(names):,} categories, of which models tell only the "
-            "commonest apart. If it identifies rows, list it under `drop`."
+            f"Column '{name}' has {len(names):,} categories, and models distinguish only the "
+            "most common ones. If it identifies rows, list it under `drop`."
         )
     return warnings
 
 
 def file_warnings(name: str, parts: Sequence[Part], codes: np.ndarray) -> list[str]:
-    """Files that share no value may well spell the same values differently."""
+    """Warn of a file that shares no category with the others: it may spell them differently."""
     if len(parts) == 1:
         return []
     shares = np.split(codes, np.cumsum([len(part.cells) for part in parts[:-1]]))

@@ -1,7 +1,7 @@
-"""What a column holds: numbers, dates or categories.
+"""Inferring what a column holds: numbers, dates or categories.
 
-A column that looks like numbers or dates but cannot be read so is refused: it could be meant
-either way. Warnings may be published, so they quote no cell.
+A column that looks like numbers or dates but cannot be parsed is refused, because it might as well
+be meant as categories. Warnings may end up in a published report, so they never quote a cell.
 """
 
 from collections.abc import Mapping, Sequence
@@ -25,7 +25,9 @@ Kind = Literal["number", "date", "yes/no", "category"]
 
 @dataclass(frozen=True)
 class TypedColumn:
-    """values: float64 [rows], a number, days since 1970 or an index in `categories`; NaN for a gap.
+    """A column with its inferred type.
+
+    values: float64 [rows], a number, days since 1970 or an index in `categories`; NaN for a gap.
     problem: why the column cannot be read as the `kind` that it looks like.
     """
 

@@ -48,7 +48,7 @@ class Source:
         return cls(sheet.name, {name: sheet.part(name) for name in sheet.cells}, sheet.layout, file)
 
     def filler(self, name: str) -> Part:
-        """For a column that the file lacks: gaps, but in LIBSVM what is not written is 0."""
+        """Stand in for a column that the file lacks: with gaps, or with zeros in LIBSVM."""
         other = next(iter(self.parts.values()))
         value = 0.0 if self.is_sparse else np.nan
         return replace(other, cells=pd.Series(value, other.cells.index, name=name))
@@ -94,8 +94,10 @@ def stack(sources: Sequence[Source]) -> tuple[Columns, list[list[str]]]:
 
 
 def join(sources: Sequence[Source], id_column: str) -> tuple[list[dict[str, Part]], int]:
-    """Return each file's columns for the ids that all have, in the first file's order, and the
-    number of other rows' ids. A name that several files use becomes `<party>.<name>`.
+    """Inner-join the parties' files on `id_column`, in the first file's order.
+
+    Return each file's columns, and how many ids were dropped; a row without an id counts as one. A
+    column name that several files use becomes `<party>.<name>`.
     """
     ids = [_ids(source, id_column) for source in sources]
     codes, names = to_categories(text_of(ids))
@@ -125,8 +127,7 @@ def missing_column_error(key: str, name: str, where: str, found: Sequence[str]) 
     return FedtabError(
         f"`{key}` names the column '{name}', which {where} lacks. {suggest(name, found)} If these "
         "are not the column names, see the data set's `separator`, `skip_rows`, `header` and "
-        "`encoding`; if "
-        "a file calls it otherwise, see `rename`."
+        "`encoding`. If a file uses another name for it, see `rename`."
     )
 
 
@@ -138,7 +139,9 @@ def _ids(source: Source, id_column: str) -> Part:
 
 @dataclass
 class CombinedColumns:
-    """reading: what it takes to read new files alike; see `Schema.reading`.
+    """A data set's cleaned columns, whose types are yet to be inferred.
+
+    reading: what it takes to read new files alike; see `Schema.reading`.
     origin: facts for the table's manifest.
     """
 
@@ -149,7 +152,7 @@ class CombinedColumns:
 
 
 def named_columns(spec: Mapping[str, Any], keys: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """The columns that these settings name, each after its setting."""
+    """Yield (key, column) for each column that these keys of the spec name."""
     for key in keys:
         given = spec.get(key, ())
         yield from ((key, name) for name in ([given] if isinstance(given, str) else given))
@@ -208,9 +211,9 @@ def _named_as_asked(sheet: Sheet, spec: PreprocessSpec, file: Mapping[str, Any])
     for name, value in file.get("add", {}).items():
         if "name" in file and name in sheet.cells and sheet.cells[name].nunique() > 1:
             raise FedtabError(
-                f"The files' names fill the column '{name}', but {sheet.name} has its own, with "
-                "several values. Give `client_column` a new name or, to take the sites from that "
-                "column, list the files under `path`."
+                f"Each file's name is put into the column '{name}', but {sheet.name} already has "
+                "such a column with several values. Give `client_column` a new name. Or, to take "
+                "the sites from that column, list the files under `path`."
             )
         sheet.cells[name] = value
     if "id_column" not in spec:
@@ -233,7 +236,7 @@ def _add_stacked(sources: list[Source], spec: PreprocessSpec, result: CombinedCo
 
 
 def _add_joined(sources: list[Source], spec: PreprocessSpec, result: CombinedColumns) -> None:
-    """The party that holds the target comes first."""
+    """Join the parties' files into `result`, the party with the target first."""
     for key, name in named_columns(spec, ROLES[:-1]):
         holders = [source for source in sources if name in source.parts]
         if len(holders) > 1:

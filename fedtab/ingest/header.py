@@ -36,7 +36,7 @@ class Start:
 def find_start(
     top: Sequence[Sequence[Any]], settings: Mapping[str, Any], wanted: Collection[str]
 ) -> Start:
-    """The header is the row that names the wanted columns; rows above it are titles."""
+    """Find the header, which is the row that names the `wanted` columns. Titles may be above it."""
     rows = [["" if cell is None else str(cell).strip() for cell in row] for row in top]
     filled = {place: sum(map(bool, row)) for place, row in enumerate(rows)}
     places = [place for place in filled if filled[place] and place >= settings.get("skip_rows", 0)]
@@ -50,7 +50,8 @@ def find_start(
     if has_header is not False:
         found = {place: keys & set(map(name_key, rows[place])) for place in places}
         best = max(places, key=lambda place: (len(found[place]), filled[place] > width / 2))
-        # Whoever asks for `column 3` expects no name there, so a cell that is a name proves little.
+        # A study that names `column 3` expects no header there, so it takes more matches to believe
+        # in one.
         unnamed = (int(key.removeprefix("column")) for key in by_place - found[best])
         is_doubtful = any("".join(rows[best][number - 1 : number]) for number in unnamed)
         if len(found[best]) > (width / 2 if is_doubtful else 0):
@@ -62,7 +63,7 @@ def find_start(
 
 
 def _starts_with_header(rows: Sequence[Sequence[str]]) -> bool:
-    """DuckDB's guess."""
+    """Ask DuckDB whether the first row looks like a header."""
     import duckdb  # slow to load, and not needed where the study says enough
 
     config: Any = {"threads": 1, "autoload_known_extensions": False}
@@ -80,7 +81,7 @@ def _starts_with_header(rows: Sequence[Sequence[str]]) -> bool:
 def name_columns(
     cells: pd.DataFrame, header: Sequence[str] | None, given: Sequence[str] | None, file: str
 ) -> pd.DataFrame:
-    """Name the columns as the study does, else as the header does, else by their place."""
+    """Name the columns as `given` in the study, else by the header, else by their position."""
     if given is not None:
         surplus = cells.iloc[:, len(given) :]
         if len(given) > cells.shape[1] or not all(is_blank(c).all() for _, c in surplus.items()):

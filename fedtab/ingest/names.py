@@ -1,4 +1,4 @@
-"""When two spellings mean the same name."""
+"""Matching names that are spelt differently, and what a file's name says about it."""
 
 import re
 import unicodedata
@@ -15,7 +15,7 @@ FORMATS = {
 
 
 def fold(word: str) -> str:
-    """Without letter case, repeated spaces, and Unicode's several ways to write one letter."""
+    """Normalise letter case, repeated spaces, and Unicode's several ways to write one letter."""
     return " ".join(unicodedata.normalize("NFKC", word).replace("’", "'").casefold().split())
 
 
@@ -25,7 +25,7 @@ def name_key(name: str) -> str:
 
 
 def match_names(found: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
-    """Map found names to the wanted ones that they spell otherwise, where that is beyond doubt."""
+    """Map found names to wanted names that are spelt differently, if the match is unique."""
     found, wanted = set(found), set(wanted)
     by_key: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for name in found ^ wanted:

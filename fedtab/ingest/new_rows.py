@@ -26,8 +26,10 @@ SHOWN = 5
 
 @dataclass(frozen=True)
 class NewRows:
-    """features: as `Rows.features`.
-    sites: each row's, in the training's spelling; None where it is not known.
+    """Rows to predict, encoded for a model.
+
+    features: as `Rows.features`.
+    sites: each row's site, in the training's spelling; None where it is not known.
     cells: the rows as they were read, with all their columns.
     """
 
@@ -45,10 +47,12 @@ def read_new_rows(
     site_column: str | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> NewRows:
-    """source: a file, a frame, or one file per party.
-    site: of all rows. Else `site_column` or the training's client column gives each row's, or the
-        file's name does.
-    settings: how the file is laid out, under the study's keys, in place of the guesses.
+    """Read and encode rows for the model that has `schema`.
+
+    source: a file, a frame, or one file per party.
+    site: the site of all rows. Without it, each row's site comes from `site_column`, else from the
+        training's client column, else from the file's name.
+    settings: the file's layout, under the study's keys. They override the guesses.
     """
     reading = schema.reading
     known = reading.get("site_names", [])
@@ -93,7 +97,7 @@ def _spelt_as_known(words: list[str], known: Sequence[str]) -> list[str]:
 def _features(
     sheet: Sheet, rows: np.ndarray, schema: Schema, site: str | None, warnings: list[str]
 ) -> np.ndarray:
-    """Of the rows of one site, or of those whose site has no file of its own."""
+    """Encode the `rows` of one site. None stands for all sites that had no file of their own."""
     reading = schema.reading
     sites = reading.get("sites", {})
     own = _site_reading(reading, site) or SiteReading()
@@ -105,11 +109,11 @@ def _features(
         unused = [name for name in sheet.cells if name not in found.values()]
         raise FedtabError(
             f"{sheet.name} lacks the column{'s' * (len(absent) > 1)} {_some(absent)}, which the "
-            "model needs. An empty column stands for values that are not known."
-            + (f" Columns that it does not use: {_some(unused)}." if unused else "")
+            "model needs. If the values are not known, add an empty column."
+            + (f" Columns that the model does not use: {_some(unused)}." if unused else "")
         )
     if site is None and any("values" in each for each in sites.values()):
-        warnings.append("Rows of no known site were read without the sites' own `values`.")
+        warnings.append("Rows of no known site were read without any site's `values` replacements.")
     features = np.full((rows.sum(), len(schema.columns)), 0 if is_sparse else np.nan, np.float32)
     missing = (*MISSING, *reading.get("missing", ()))
     for place, column in enumerate(schema.columns):
@@ -123,7 +127,7 @@ def _features(
 
 
 def _values(settings: Mapping[str, Any], name: str, reading: Mapping[str, Any]) -> dict[str, Any]:
-    """A party's column goes by its name in the party's file."""
+    """A column's replacements. They are listed under its name without the party's prefix."""
     parties = reading.get("sites", {}) if "id_column" in reading else {}
     party = next((party for party in parties if name.startswith(f"{party}.")), None)
     return settings.get("values", {}).get(name.removeprefix(f"{party}.") if party else name, {})
@@ -199,10 +203,10 @@ def _open_sheet(
 def _match_columns(
     sheet: Sheet, schema: Schema, site: str | None, client_column: str | None = None
 ) -> dict[str, str]:
-    """The sheet's name for each of the model's columns that it has.
+    """Map each of the model's columns that the sheet has to its name in the sheet.
 
-    The study's `rename` and the site's apply as in training, if the sheet has all their old names.
-    Otherwise, as for other sites', they only supply columns that would be missing.
+    The study's and the site's `rename` apply as in training if the sheet has all their old names.
+    Otherwise they only supply columns that would be missing, as other sites' `rename` always do.
     """
     reading, sites = schema.reading, schema.reading.get("sites", {})
     wanted = [*(column.name for column in schema.columns), *filter(None, [client_column])]
@@ -231,7 +235,7 @@ def _open_file(
     known: Mapping[str, Any],
     settings: Mapping[str, Any],
 ) -> Sheet:
-    """known: the layout of the training's files, or of this site's."""
+    """Read one file. `known` is the layout of the training files, or of this site's file."""
     reading = schema.reading
     wanted = [schema.target, *(column.name for column in schema.columns), *filter(None, [client])]
     for each in (reading, *reading.get("sites", {}).values()):
@@ -242,8 +246,8 @@ def _open_file(
     rows = sheet.cells.index
     if len(rows) and (empty := int(rows[-1] - rows[0]) + 1 - len(rows)):
         sheet.warnings.append(
-            f"Left out {rows_phrase(empty)} without values between those of {path.name}, so the "
-            "rows don't line up with that file's."
+            f"Left out {rows_phrase(empty)} without values from the middle of {path.name}, so the "
+            "rows of the output don't line up with that file."
         )
     if sheet.layout.get("header") is not False or "columns" in settings:
         return sheet
@@ -256,14 +260,15 @@ def _open_file(
     if width != len(names):
         raise FedtabError(
             f"{path.name} has {width} columns and no header. It needs the "
-            f"{len(known['columns'])} of the training's file, with or without the target."
+            f"{len(known['columns'])} columns of the training file, with or without the target."
         )
     return replace(sheet, cells=sheet.cells.set_axis(names, axis=1))
 
 
 def _with_known_notation(sheet: Sheet, known: Mapping[str, Any]) -> Sheet:
-    """Where the new cells prove nothing, take the training's notation. The decimal sign goes with
-    the separator, so it carries over only to a file that is saved alike.
+    """Fall back on the training files' notation where the new cells don't prove their own.
+
+    The decimal sign tends to go with the separator, so it carries over only if that is the same.
     """
     is_alike = sheet.layout.get("separator") == known.get("separator")
     keys = ("day_first", "decimal") if is_alike else ("day_first",)
@@ -273,7 +278,9 @@ def _with_known_notation(sheet: Sheet, known: Mapping[str, Any]) -> Sheet:
 def _join_parties(paths: Sequence[Path], schema: Schema, settings: Mapping[str, Any]) -> Sheet:
     reading = schema.reading
     if "id_column" not in reading:
-        raise FedtabError("Only a model of one file per party takes several files. Give one.")
+        raise FedtabError(
+            "Give one file. Only a model that was trained on one file per party takes several."
+        )
     parties, id_column = reading["sites"], reading["id_column"]
     names = [site_name(path) for path in paths]
     if sorted(names) != sorted(parties):

@@ -1,4 +1,4 @@
-"""Rows that stand in a table without being data: empty ones, repeated headers, totals and notes."""
+"""Rows in a table that are not data: empty rows, repeated headers, totals and notes."""
 
 import math
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ def without_empty_rows(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def repeated_headers(cells: pd.DataFrame, header: Sequence[str]) -> pd.Index:
-    """Files that were pasted together bring their headers along."""
+    """The rows that repeat the header, as when several files were pasted together."""
     names, rows = [name for name in header if name in cells], cells.index
     if len(names) < 2:
         return rows[:0]
@@ -38,7 +38,7 @@ def repeated_headers(cells: pd.DataFrame, header: Sequence[str]) -> pd.Index:
 
 
 def footer_rows(cells: pd.DataFrame, notation: Notation) -> pd.Index:
-    """The totals and notes that end a table. Its empty rows are gone already."""
+    """The totals and notes that end a table. Empty rows must have been removed."""
     end = len(cells)
     for place in range(len(cells) - 1, max(len(cells) - MOST_FOOTER_ROWS, 1) - 1, -1):
         row = cells.iloc[place].astype(object)
@@ -72,7 +72,10 @@ def _has_total_label(cells: pd.DataFrame, row: pd.Series) -> bool:
 
 
 def _holds_sum(cells: pd.DataFrame, row: pd.Series, place: int, notation: Notation) -> bool:
-    """In any language: a cell equals the sum of the many positive numbers above it."""
+    """Whether a cell equals the sum of many positive numbers above it.
+
+    This finds a row of totals whatever the language of its label.
+    """
     if len(row) == cells.shape[1] or place < MANY_NUMBERS:
         return False
     own = _numbers(Part(row, "", notation))

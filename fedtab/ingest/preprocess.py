@@ -55,7 +55,9 @@ def prepare(spec: PreprocessSpec, paths: Sequence[Path]) -> tuple[Table, TableOr
     no_features = {name for _, name in named_columns(spec, (*ROLES, "drop"))}
     names = [name for name in data.columns if name not in no_features]
     if not names:
-        raise FedtabError(f"No feature is left beside the columns {list(data.columns)}.")
+        raise FedtabError(
+            f"No feature is left. Each column is dropped or has another role: {list(data.columns)}."
+        )
     rows = _keep_usable_rows(data, names, spec)
     target = read_target(data.columns[spec["target"]], spec)
     data.warnings += target.warnings
@@ -144,7 +146,7 @@ def _features(
 
 
 def _checksum(file_checksums: list[str], table: Table) -> str:
-    """One file's own SHA-256; else that of the files' checksums, or of generated rows."""
+    """The SHA-256 of the one file, of several files' checksums, or of generated rows."""
     if len(file_checksums) == 1:
         return file_checksums[0]
     if file_checksums:
@@ -153,12 +155,15 @@ def _checksum(file_checksums: list[str], table: Table) -> str:
 
 
 def read_target(parts: Sequence[Part], spec: PreprocessSpec) -> TypedColumn:
-    """The parts have no gaps. The `positive` class gets index 1, to which AUC and PR-AUC refer."""
+    """Encode the target, which has no gaps by now.
+
+    The `positive` class gets index 1, to which AUC and PR-AUC refer.
+    """
     name = spec["target"]
     if spec["task"] == "regression":
         values = np.concatenate([check_numbers(part, numbers_in(part)) for part in parts])
         if values.min() == values.max():
-            raise FedtabError(f"The target '{name}' has one value only; it needs two.")
+            raise FedtabError(f"The target '{name}' has one value only; it needs at least two.")
         return TypedColumn(name, "number", values, warnings=number_warnings(name, parts))
     column = as_categories(name, parts, merge=name not in spec.get("categorical", ()))
     classes = column.categories or ()
@@ -180,6 +185,6 @@ def _place_of(positive: str, target: str, classes: Sequence[str]) -> int:
         )
     if (place := int(find_categories([positive], classes)[0])) < 0:
         raise FedtabError(
-            f"`positive`: '{positive}' is no class of '{target}'. {suggest(positive, classes)}"
+            f"`positive`: '{positive}' is not a class of '{target}'. {suggest(positive, classes)}"
         )
     return place

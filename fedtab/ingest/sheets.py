@@ -24,7 +24,9 @@ WORKBOOK_STARTS = (b"PK", b"\xd0\xcf")  # a zip archive, and the older compound 
 
 @dataclass(frozen=True)
 class Sheet:
-    """cells: text, or what the format has typed; indexed by the row's number in the file.
+    """The cells of one table, with named columns.
+
+    cells: text, or what the format has typed; indexed by the row's number in the file.
     layout: what was given or guessed, under the study's keys.
     notations: of the columns that came from other files.
     """
@@ -46,9 +48,9 @@ class Sheet:
 def read_sheet(
     path: Path, settings: Mapping[str, Any], wanted: Collection[str] = (), as_written: bool = False
 ) -> Sheet:
-    """`settings` override the guesses. The `wanted` names locate the sheet and its header.
+    """Read a file. `settings` override the guesses, and `wanted` names locate sheet and header.
 
-    as_written: columns keep their spelling, and row labels stay.
+    as_written: keep the file's spelling of column names, and its row labels.
     """
     kind, found = _read(path, settings, wanted)
     cells = name_columns(found.frame, found.header, settings.get("columns"), path.name)
@@ -67,7 +69,7 @@ def read_sheet(
 
 
 def as_sheet(raw: Sheet, settings: Mapping[str, Any], wanted: Collection[str]) -> Sheet:
-    """Give named cells the wanted spellings, and find how they write numbers and dates."""
+    """Spell the columns as in `wanted`, and infer how the cells write numbers and dates."""
     cells = raw.cells.rename(columns=match_names(raw.cells.columns, wanted))
     codes = [*settings.get("drop", ()), *settings.get("categorical", ())]
     given = {key: settings[key] for key in ("decimal", "day_first") if key in settings}
@@ -118,13 +120,13 @@ def _without_footer(sheet: Sheet) -> Sheet:
 
 
 def _without_row_labels(sheet: Sheet, header: list[str] | None, wanted: Collection[str]) -> Sheet:
-    """As a feature, the row numbers that pandas and R save would give a sorted target away."""
+    """Drop the row numbers that pandas and R save. They would leak the target of a sorted table."""
     if not header or header[0] not in ("", "Unnamed: 0"):
         return sheet
     label = header[0] or UNNAMED.format(1)
     if label not in sheet.cells or label in wanted or not sheet.cells[label].is_unique:
         return sheet
-    warning = f"The unnamed first column of {sheet.name}, row labels, was left out."
+    warning = f"The unnamed first column of {sheet.name} holds row labels, and was left out."
     return replace(
         sheet, cells=sheet.cells.drop(columns=label), warnings=[*sheet.warnings, warning]
     )

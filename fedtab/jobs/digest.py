@@ -1,4 +1,4 @@
-"""Digests of the source that a job really runs. Comments, docstrings and layout don't count."""
+"""Digests of the source code that a job runs. Comments, docstrings and layout don't count."""
 
 import ast
 from functools import cache
@@ -16,7 +16,7 @@ TEMPLATE_SUFFIXES = (".html", ".css")
 
 @cache
 def code_digest(script: str, *modules: str) -> str:
-    """Cover a script, the modules that it loads by name, and all that they import from fedtab."""
+    """Hash a script, the modules that it loads by name, and all that they import from fedtab."""
     entry, imports = _read(WORKFLOW / "scripts" / f"{script}.py")
     digests = {script: entry}
     waiting = [*imports, *modules]

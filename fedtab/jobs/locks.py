@@ -8,7 +8,7 @@ STATE = Path(".snakemake/fedtab")
 
 
 def hold(path: Path, *, wait: bool = False, shared: bool = False) -> int | None:
-    """Lock `path` until the returned descriptor is closed. None: another process holds it.
+    """Lock `path` until the returned descriptor is closed. Return None if another process has it.
 
     Raises OSError on a file system without locks.
     """

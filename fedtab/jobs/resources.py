@@ -28,7 +28,7 @@ class Estimate:
         return math.ceil(10 + 3 * self.seconds / 60) * 2 ** (attempt - 1)
 
     def mb_to_ask(self, attempt: int) -> int:
-        """Beside the job, a cluster node holds two Snakemake processes."""
+        """Includes the two Snakemake processes that run beside the job on a cluster node."""
         return math.ceil((700 + 1.5 * self.mb) / 100) * 100 * 2 ** (attempt - 1)
 
 

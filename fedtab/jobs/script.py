@@ -46,8 +46,8 @@ class Job:
 
 @contextmanager
 def job() -> Iterator[Job]:
-    # Most jobs are short, and would spend a fifth of their time searching their libraries' objects
-    # for garbage: while they load, and again at the exit.
+    # Most jobs are short. They would spend a fifth of their time in the garbage collector, which
+    # scans their libraries' objects during imports and again at exit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     arguments = _parse_arguments()
@@ -56,7 +56,8 @@ def job() -> Iterator[Job]:
     output = arguments.output
     terminal = os.dup(sys.stderr.fileno())
     try:
-        # A job may outlive a killed Snakemake. Its successor must not write beside it.
+        # A job may outlive a killed Snakemake. The next attempt waits for it, so that they never
+        # write the same files at once.
         with suppress(OSError):
             hold(STATE / "jobs" / fingerprint(str(output)), wait=True)
         _log_to(arguments.log)

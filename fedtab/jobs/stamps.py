@@ -13,7 +13,9 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Stamp:
-    """spec: the job's settings as canonical JSON, defaults filled in.
+    """What made a result.
+
+    spec: the job's settings as canonical JSON, defaults filled in.
     code: a digest of the source that it runs, and of the source that made its data.
     given: a fingerprint of the settings and files that came from the user. While it stays the
         same, any other difference comes from a change to fedtab.

@@ -59,7 +59,7 @@ def _check_output(output: Path, inputs: Sequence[Path]) -> None:
 
 
 def _joined(scored: Scored, schema: Schema) -> tuple[pd.DataFrame, list[str]]:
-    """The rows as given, then the new columns; and a remark on each column that had to give way."""
+    """Append the predictions to the given rows. Also return a remark on each renamed column."""
     added = {PREDICTION: scored.predicted}
     if schema.task == "classification":
         added[PREDICTION] = np.array(schema.classes, object)[scored.predicted.argmax(axis=1)]
@@ -83,7 +83,7 @@ def _write_parquet(table: pd.DataFrame, file: IO[bytes]) -> None:
 
 
 def _write_text(table: pd.DataFrame, file: IO[bytes], separator: str, given: Notation) -> None:
-    """The cells stay as they were given, so the new columns take their notation."""
+    """Write the given cells unchanged, and the predictions in the same notation."""
     if separator == "," and given.separator == ";":
         separator = ";"
     columns = [_guarded(column) for _, column in table.items()]

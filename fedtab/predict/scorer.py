@@ -26,8 +26,10 @@ SHOWN = 5
 
 @dataclass(frozen=True)
 class Sites:
-    """names: each client's sites; none if the clients are not sites, and go by their numbers.
-    column: the one that named the sites in training.
+    """Chooses the personal model that predicts each row.
+
+    names: each client's sites. Empty if the clients are simulated; they then go by their numbers.
+    column: the column that named the sites in training.
     """
 
     personal: PersonalModels
@@ -35,7 +37,7 @@ class Sites:
     column: str | None
 
     def clients(self, by_number: bool = False) -> dict[str, int]:
-        """Those that have a model, by site."""
+        """The client of each site that has a model."""
         return {
             site: client
             for client, own in enumerate(self.personal.models)
@@ -57,14 +59,15 @@ class Sites:
         if sites[first]:
             raise FedtabError(
                 f"This run has a model for each {kind}, but none for '{sites[first]}' in row "
-                f"{row}. {suggest(sites[first], clients)} For others, use a global model's run."
+                f"{row}. {suggest(sites[first], clients)} "
+                "To predict for others, use the run of a global model."
             )
         more = f" and {len(clients) - SITES_SHOWN:,} more" if len(clients) > SITES_SHOWN else ""
         allowed = ", ".join([*clients][:SITES_SHOWN]) + more
         raise FedtabError(
             f"This run has a model for each {kind}, but row {row} names no {kind}. Give each row's "
-            f"in a column '{CLIENT_NUMBER if by_number else self.column}', or one for all rows "
-            f"with --site (in Python, `site=`). Allowed: {allowed}."
+            f"{kind} in a column '{CLIENT_NUMBER if by_number else self.column}', or one for all "
+            f"rows with --site (in Python, `site=`). Allowed: {allowed}."
         )
 
 
@@ -96,9 +99,9 @@ class Scorer:
         """The arguments are those of `read_new_rows`, but `site` may be a client's number."""
         is_number = self.sites is not None and not self.sites.names
         known = self.schema.reading.get("site_names")
-        # Otherwise a misspelt site would show as the faults that its own cleaning mends.
+        # Check this first. A misspelt site would skip its own cleaning, and fail on its cells.
         if site and known and not is_number and find_categories([site], known)[0] < 0:
-            cure = suggest(site, known) + ("" if self.sites else " For a new site, give none.")
+            cure = suggest(site, known) + ("" if self.sites else " For a new site, name no site.")
             raise FedtabError(f"The site '{site}' was not in the training. {cure}")
         new = read_new_rows(source, self.schema, None if is_number else site, settings=reading)
         owner = self.sites.owners(new, site) if self.sites else np.zeros(len(new.features), int)

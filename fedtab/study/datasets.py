@@ -59,7 +59,7 @@ class StudyDataset:
             ) from error
 
     def spec(self) -> PreprocessSpec:
-        """What preprocessing needs. Files count by their content, not by where they lie."""
+        """The preprocess job's spec. Files enter by their checksums, not by their paths."""
         spec = self.settings.model_dump(
             mode="json",
             exclude_defaults=True,
@@ -83,7 +83,7 @@ class StudyDataset:
         if twice := [name for name in names if keys.count(name_key(name)) > 1]:
             raise FedtabError(f"{place}.path: two files have the name '{twice[0]}'. Remove one.")
         if settings.id_column and len(names) < 2:
-            raise FedtabError(f"{place}.id_column joins two files or more; `path` gives one.")
+            raise FedtabError(f"{place}.id_column joins two files or more, but `path` gives one.")
         files: list[dict[str, Any]] = [{"name": name} for name in names]
         for site, own in settings.sites.items():
             if name_key(site) not in keys:
@@ -147,7 +147,10 @@ def _check(settings: DatasetSettings, place: str) -> None:
         raise FedtabError(f"{place}.reader: '{reader}' is unknown. {suggest(reader, READERS)}")
     has_files = bool(settings.path or settings.files)
     if reader in READS_NO_FILE and has_files:
-        raise FedtabError(f"{place}: this set has no file to replace. Give yours another name.")
+        raise FedtabError(
+            f"{place}: this built-in data set reads no file, so it takes no `path` or `files`. "
+            "Give your own data set another name."
+        )
     if reader not in READS_NO_FILE and not has_files:
         raise FedtabError(f"{place}.path is required.")
     if reader != "table" and (settings.sites or settings.id_column):

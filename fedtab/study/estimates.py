@@ -50,7 +50,11 @@ class Size:
 
 @dataclass(frozen=True)
 class Load:
-    """rows: the training rows. largest_share: of them, at one client."""
+    """The size of a federated run.
+
+    rows: the training rows of all clients.
+    largest_share: the fraction of them that the largest client holds.
+    """
 
     rows: float
     columns: int
@@ -60,7 +64,7 @@ class Load:
 
 
 def size_of(dataset: StudyDataset, manifest: Path, *, sampled: bool = True) -> Size:
-    """From the catalogue; else from the preprocessed table; else guessed from the files."""
+    """The size: from the catalogue, else from its manifest, else guessed from its files."""
     settings = dataset.settings
     cells = sum(path.stat().st_size for path in dataset.own_files) // BYTES_PER_CELL
     rows, columns, classes = (cells or 2_000_000) // 20, 20, 2
@@ -91,7 +95,7 @@ def partitioning(size: Size) -> Estimate:
 def training(
     size: Size, model: StudyModel, key: RunKey | None = None, *, at_most: bool = True
 ) -> Estimate:
-    """`at_most` counts all rounds; without it, patience ends a run when it typically does."""
+    """Estimate a run. `at_most` counts all rounds; otherwise typical early stopping is assumed."""
     load = _load(size, key)
     seconds = fmean(_fit_seconds(model, s, load, at_most) for s in _typical_settings(model))
     mb = 600 + 3 * size.mb
@@ -111,7 +115,7 @@ def searching(size: Size, model: StudyModel, key: RunKey, *, at_most: bool = Tru
 
 
 def threads(model: StudyModel) -> int:
-    """Encryption is the one part that gains as much from cores as further jobs would."""
+    """One thread, except for encryption: only there do cores help as much as more jobs would."""
     return (
         ENCRYPTING_THREADS if _without_own_settings(model, model.values()).get("encryption") else 1
     )
@@ -125,14 +129,14 @@ def _load(size: Size, key: RunKey | None) -> Load:
 
 
 def _typical_settings(model: StudyModel) -> list[dict[str, Any]]:
-    """The settings, or some from all over the space of a search."""
+    """The model's settings or, if it has a search, a sample from across the search space."""
     settings = model.settings.model_dump(mode="json")
     points = model.search.spread(TYPICAL_POINTS) if model.search else [{}]
     return [_without_own_settings(model, settings | point) for point in points]
 
 
 def _without_own_settings(model: StudyModel, settings: dict[str, Any]) -> dict[str, Any]:
-    """Without those of a user's algorithm, whose names may mean anything."""
+    """Drop the settings of a user's algorithm, because their names may mean anything."""
     if model.algorithm_file is None:
         return settings
     general = type_settings(model.type).model_fields
@@ -150,7 +154,7 @@ def _fit_seconds(model: StudyModel, settings: dict[str, Any], load: Load, at_mos
 
 
 def _network_round_seconds(kind: str, settings: Mapping[str, Any], load: Load) -> float:
-    """Clients step together, so the largest sets the number of steps and all set the arithmetic."""
+    """Clients train in step: the largest sets the number of steps, and all add to their cost."""
     share = 1 if role_of(settings["algorithm"]).is_pooled else load.largest_share
     batch = settings["batch_size"]
     if batch == "auto":

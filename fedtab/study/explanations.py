@@ -21,7 +21,7 @@ SECONDS_PER_RUN = 20  # generous: most take under one
 def explanation_steps(
     study: Study, run: Callable[[RunKey], Step], dataset: str | None = None
 ) -> list[Step]:
-    """Those of one data set, or of all."""
+    """The explanation jobs of one data set, or of all."""
     jobs: dict[str, list[RunKey]] = {}
     for key in _chosen([key for key in study.runs if dataset in (None, key.dataset)]):
         family = "trees" if study.models[key.model].device is None else "nets"
@@ -35,7 +35,7 @@ def explaining(size: Size, step: Step) -> Estimate:
 
 
 def _chosen(keys: list[RunKey]) -> list[RunKey]:
-    """Each model's first seeds on one division: the real sites, or else the study's first."""
+    """Each model's first seeds on one partition: the real sites, or else the study's first."""
     chosen: dict[tuple[str, str], list[RunKey]] = {}
     for key in sorted(keys, key=lambda key: key.clients != "sites"):
         seeds = chosen.setdefault((key.dataset, key.model), [])

@@ -50,11 +50,11 @@ class StudyModel:
     device: str | None  # None for a tree model
     algorithm_file: Path | None = None
     own_code: str = ""  # a digest of that file
-    own_checksum: str = ""  # of its very bytes
+    own_checksum: str = ""  # of its exact bytes
     own_imports: tuple[str, ...] = ()  # the modules of fedtab that it loads
     sweep: Sweep | None = None
-    search: Search | None = None  # with one, `settings` are those of its first point
-    overruled: tuple[str, ...] = ()  # named in its search, but settled by a fixed value
+    search: Search | None = None  # with a search, `settings` are those of its first point
+    overruled: tuple[str, ...] = ()  # named in its search, but overridden by a fixed value
     per_dataset: Mapping[str, "StudyModel"] = field(default_factory=dict)
 
     def on(self, dataset: str) -> "StudyModel":
@@ -77,7 +77,7 @@ class StudyModel:
         return module, *self.own_imports
 
     def values(self, *, given_only: bool = False) -> dict[str, Any]:
-        """Those of its spec, without what a search decides."""
+        """The settings for a job's spec, without those that a search decides."""
         values = spec_values(self.settings, given_only=given_only)
         return {k: v for k, v in values.items() if not self.search or k in self.search.fixed}
 
@@ -85,7 +85,7 @@ class StudyModel:
 def resolve_models(
     changes: Mapping[str, Mapping[str, Any] | None], device: str, base: Path = Path()
 ) -> dict[str, StudyModel]:
-    """A swept model gives way to its members. Files of algorithms are relative to `base`."""
+    """Check the study's `models`, and expand each sweep. Algorithm files are relative to `base`."""
     names = {**MODEL_TYPES, **changes}
     models: dict[str, StudyModel] = {}
     for name in names:
@@ -144,7 +144,7 @@ def _with_search(
 
 
 def _made_ineffective(kind: str, fixed: Mapping[str, Any]) -> set[str]:
-    """The settings that have an effect by default, but not beside these."""
+    """The settings that have an effect by default, but none with these `fixed` values."""
     if kind not in MODEL_TYPES:
         return set()
     fields = type_settings(kind)
@@ -194,7 +194,7 @@ def _resolve_one(
 def _refuse_misplaced_keys(
     kind: str, given: Mapping[str, Any], fields: type[ModelSettings]
 ) -> None:
-    """Unknown keys for which the nearest of this model's settings would be a poor hint."""
+    """Explain unknown keys for which suggesting this model's closest setting would mislead."""
     for key in (key for key in given if key not in fields.model_fields):
         if key in PROTECTION:
             owners = (name for name in MODEL_TYPES if key in type_settings(name).model_fields)
@@ -237,7 +237,7 @@ def algorithm_file(given: Mapping[str, Any], base: Path) -> Path | None:
 
 
 def is_tunable(given: Mapping[str, Any], base: Path, place: str) -> bool:
-    """Not if the model's algorithm has a setting that is named like a key of tuning."""
+    """False if a user's algorithm has a setting with the name of a tuning key, such as `trials`."""
     try:
         if (file := algorithm_file(given, base)) is None:
             return True

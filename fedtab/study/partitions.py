@@ -52,12 +52,16 @@ def partition_obstacle(
     """Why the data set cannot be partitioned this way, whatever its rows hold. None if it can."""
     if partition.is_vertical:
         lacks_parties = clients == "sites" and not dataset.id_column
-        return "the data set has no id_column and file per party" if lacks_parties else None
+        return (
+            "the data set does not have one file per party, joined by an id_column"
+            if lacks_parties
+            else None
+        )
     needs = PARTITIONERS[partition.kind].needs
     if needs == "classes" and dataset.task == "regression":
-        return "label skew needs classes, and the target is a quantity"
+        return "label skew needs classes, and the task is regression"
     if needs == "quantity" and dataset.task != "regression":
-        return "target skew needs a quantity, and the target has classes"
+        return "target skew needs a numeric target, and the task is classification"
     if (needs == "sites" or clients == "sites") and not dataset.client_column:
         return "the data set has no client_column"
     return None

@@ -30,7 +30,7 @@ EXPLAINING_SECONDS = 1  # for each run
 
 
 class Plan:
-    """Makes each step when it is first asked for: a job on a cluster needs only its own."""
+    """A study's steps. Each is built on first use, since a job on a cluster needs only its own."""
 
     def __init__(self, study: Study, keep_outdated: bool = False) -> None:
         self.study = study
@@ -39,7 +39,7 @@ class Plan:
         self._steps: dict[str, Step] = {}
 
     def anew(self) -> "Plan":
-        """The same plan, with the results on disk yet to be looked at."""
+        """The same plan, without what this one has cached about the results on disk."""
         return Plan(self.study, self.keep_outdated)
 
     def __iter__(self) -> Iterator[Step]:
@@ -50,7 +50,7 @@ class Plan:
 
     @cached_property
     def downloads(self) -> dict[str, Step[DownloadSpec]]:
-        # Only the checksum says what the result is; no new URL or code need fetch it again.
+        # The spec is only the checksum, so a new URL or new code causes no new download.
         return {
             path: Step(
                 output=path,
@@ -144,7 +144,7 @@ class Plan:
 
     def _training(self, script: str, key: RunKey, model: StudyModel, output: str) -> Step:
         is_vertical = parse_partition(key.partition).kind == "vertical"
-        # In the spec, as the user's edit and no upgrade of fedtab.
+        # This goes into the spec, so that a change counts as the user's edit and not as an upgrade.
         own = {"own_code": model.own_code} if model.own_code else {}
         baseline = filter(None, [baseline_module(model.settings)])
         return Step(

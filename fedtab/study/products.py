@@ -87,7 +87,7 @@ def product_steps(study: Study, folder: str, run: Callable[[RunKey], Step]) -> l
 def _idle_headlines(study: Study) -> list[str]:
     tasks = {dataset.settings.task for dataset in study.datasets.values()}
     return [
-        f"The metric {metric} is not used: it is for {METRICS[metric]}, and no data set is."
+        f"The metric {metric} is not used, because no data set's task is {METRICS[metric]}."
         for metric in study.settings.metric
         if METRICS[metric] not in tasks
     ]
@@ -208,7 +208,7 @@ def _restricted(grids: Sequence[Grid], axis: str, names: Collection[str]) -> lis
 
 
 def _with_several_client_counts(grids: Sequence[Grid]) -> list[Grid]:
-    """Keep the partitions that give a line. If none does, keep all: points still compare."""
+    """Keep the partitions with several client counts, which give a line. If none has, keep all."""
     counts: dict[str, set[int | str]] = {}
     for key in runs_of(grids):
         counts.setdefault(key.partition, set()).add(key.clients)

@@ -21,7 +21,7 @@ from fedtab.study.step import canonical
 
 SEARCH_KEYS = ("search", "trials", "tune_on")
 TUNING_KEYS = (*SEARCH_KEYS, "per_dataset")
-# Each of these makes another promise or another model, which no validation loss can weigh.
+# These change the privacy guarantee or the model itself, so a validation loss cannot choose them.
 PROTECTION = ("epsilon", "delta", "secure_aggregation", "encryption", "key_bits")
 NOT_SEARCHED = ("type", "algorithm", "device", "sweep", *TUNING_KEYS)
 MOST_CHOICES = 50
@@ -45,7 +45,9 @@ class _Range(Settings):
 
 @dataclass(frozen=True)
 class Search:
-    """space: for each setting, a list of choices or {low, high, log}, whose ends have its type.
+    """A checked hyperparameter search.
+
+    space: for each setting, a list of choices or {low, high, log}, whose ends have its type.
     fixed: the settings that all trials share, without defaults that follow a searched one.
     on_each: search each partition and client count anew.
     """
@@ -74,8 +76,10 @@ def resolve_search(
     general: Collection[str],
     place: str,
 ) -> Search | None:
-    """`settings_at` checks some settings together with the model's others, and returns all.
-    `general` names the settings that are not an algorithm's own.
+    """Check a model's search. Return None if it has none.
+
+    settings_at: checks some values together with the model's other settings, and returns them all.
+    general: the settings that belong to the model type, rather than to its algorithm.
     """
     budget = checked(_Budget, {k: given[k] for k in _Budget.model_fields if k in given}, place)
     written = searched_settings(given, place)
@@ -113,9 +117,10 @@ def resolve_search(
 
 
 def searched_settings(given: Mapping[str, Any], place: str) -> Values:
-    """The space as written, less empty entries and settings that have a fixed value.
+    """The search space as written, without empty entries and settings that have a fixed value.
 
-    Either is how a later file takes a setting out of an earlier one's search.
+    Those are the two ways in which a later study file removes a setting from an earlier one's
+    search.
     """
     search = given.get("search")
     if search is None:
@@ -142,7 +147,9 @@ def json_value(settings: ModelSettings, key: str) -> Any:
 def _refuse(search: Mapping[str, Any], barred: Collection[str], place: str) -> None:
     for key in search:
         if key in barred:
-            raise FedtabError(f"{place}.search.{key} cannot be searched. Name one model for each.")
+            raise FedtabError(
+                f"{place}.search.{key} cannot be searched. Define a separate model for each value."
+            )
 
 
 def _listed(entry: Any, place: str) -> list[Any]:
@@ -163,7 +170,7 @@ def _listed(entry: Any, place: str) -> list[Any]:
 
 
 def _corners(listed: Mapping[str, list[Any]]) -> Iterator[Values]:
-    """Settings conflict in pairs, so this finds what the whole product would."""
+    """Points that cover every pair of values. Settings conflict only in pairs, so that suffices."""
     first = {key: values[0] for key, values in listed.items()}
     yield first
     for count in (1, 2):
@@ -200,7 +207,7 @@ def _size(entry: list[Any] | Values) -> float:
 
 
 def shared_settings(given: Mapping[str, Any], place: str) -> dict[str, Any]:
-    """What holds on the data sets without an entry."""
+    """The model's settings on data sets that have no `per_dataset` entry."""
     levels = (given, *per_dataset_entries(given, place).values())
     if not any("search" in level for level in levels):
         _refuse_budget_without_search(given, place)
@@ -208,7 +215,7 @@ def shared_settings(given: Mapping[str, Any], place: str) -> dict[str, Any]:
 
 
 def settings_by_dataset(given: Mapping[str, Any], place: str) -> dict[str, dict[str, Any]]:
-    """Whether a setting is fixed or searched, the entry has the last word."""
+    """The settings on each data set with an entry. The entry overrides fixed and searched ones."""
     shared, merged = shared_settings(given, place), {}
     for dataset, own in per_dataset_entries(given, place).items():
         where = f"{place}.per_dataset.{dataset}"
@@ -239,7 +246,7 @@ def per_dataset_entries(given: Mapping[str, Any], place: str) -> dict[str, Mappi
         for key in _SAME_EVERYWHERE:
             if key in own:
                 raise FedtabError(
-                    f"{where}.{key} cannot differ by data set. Name another model for it."
+                    f"{where}.{key} cannot differ by data set. Define a separate model for it."
                 )
     return found
 

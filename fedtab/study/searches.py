@@ -27,7 +27,7 @@ def searches_of(models: Mapping[str, StudyModel], runs: Iterable[RunKey]) -> lis
 
 
 def search_notices(models: Mapping[str, StudyModel], runs: Sequence[RunKey]) -> list[str]:
-    """Models are compared on one data set at a time, so budgets may differ between data sets."""
+    """Point out unequal searches. Only models on the same data set are compared with each other."""
     searches: dict[str, dict[str, Search]] = {}
     moved = set()  # data sets with a run whose settings were chosen on another partition
     for run in runs:
@@ -49,13 +49,13 @@ def search_notices(models: Mapping[str, StudyModel], runs: Sequence[RunKey]) -> 
         if in_place and dataset in moved:
             where = (
                 f"on each partition for {in_place}, and on {PARTITION} with {CLIENTS} clients for "
-                "the others. `tune_on: each` evens that out"
+                "the others. Set `tune_on: each` to treat them alike"
             )
             faults.setdefault(("Searches differ in where they run", where), []).append(dataset)
     uneven = [f"{what} ({', '.join(names)}): {how}." for (what, how), names in faults.items()]
     overruled = (
-        f"{model.sweep.of if model.sweep else model.name}: a fixed value settles {key}, so it is "
-        "not searched."
+        f"{model.sweep.of if model.sweep else model.name}: {key} is not searched, because a "
+        "fixed setting decides it or leaves it without effect."
         for model in models.values()
         for variant in (model, *model.per_dataset.values())
         for key in variant.overruled

@@ -22,12 +22,16 @@ def canonical(content: Any) -> str:
 
 @dataclass(frozen=True)
 class Step(Generic[SpecT]):
-    """output: the declared output, which has the stamp. `siblings` are further suffixes of it.
-    settings: what shapes the result; `given` is the part of it that came from the user.
-    context: what the job needs besides, such as the places of its inputs.
+    """One job, with all that decides whether it has to run.
+
+    output: the declared output, which has the stamp.
+    siblings: the suffixes of further outputs with the same name.
+    settings: all that shapes the result.
+    given: the part of the settings that came from the user.
+    context: what else the job needs, such as the paths of its inputs.
     sources: the steps whose results this one is computed from.
-    downloads: inputs that count by their checksums, which are among the settings.
-    keep_outdated: a result that only an upgrade of fedtab has outdated counts as done.
+    downloads: input files. Only their checksums matter, and those are among the settings.
+    keep_outdated: count a result as done if only an upgrade of fedtab has outdated it.
     """
 
     output: str
@@ -70,7 +74,7 @@ class Step(Generic[SpecT]):
 
     @cached_property
     def is_stale(self) -> bool:
-        """There is a result, but of other or unknown settings or code."""
+        """Whether a result exists that was made with other, or unknown, settings or code."""
         if self.stored is None:
             return Path(self.output).exists()
         return not self.stored.matches(self.wanted)
@@ -87,7 +91,7 @@ class Step(Generic[SpecT]):
         return [self, *(step for source in self.sources for step in source.lineage())]
 
     def _stamp_after(self, sources: list[Stamp]) -> Stamp:
-        """Each part includes the sources', so a change shows whatever became of their files."""
+        """Fold the sources' stamps in, so that a change shows even if their files were deleted."""
         settings: Mapping[str, Any] = self.settings
         if sources:
             settings = {**settings, "sources": fingerprint(*(source.spec for source in sources))}

@@ -25,7 +25,9 @@ MAX_RUNS = 100_000
 
 @dataclass(frozen=True)
 class Study:
-    """datasets, models, partitions: those in use, in the order in which experiments name them.
+    """A study file with every name resolved.
+
+    datasets, models, partitions: those in use, in the order in which experiments name them.
     tables: the experiments' runs, by the table that shows them.
     targets: the validation score to reach, for the tables that have their own.
     notices: what was left out, and why.
@@ -98,7 +100,10 @@ def _resolve(settings: StudySettings, base: Path) -> Study:
             table = experiment.table or experiment.name or f"experiment-{index + 1}"
             tables.setdefault(table, []).append(grid)
             if (target := experiment.target_score) and targets.setdefault(table, target) != target:
-                raise FedtabError(f"{place}.target_score: table '{table}' has another already.")
+                raise FedtabError(
+                    f"{place}.target_score: another experiment has already given table '{table}' "
+                    "a different one."
+                )
     notices = list(dict.fromkeys(notices))
     if not tables:
         raise FedtabError(" ".join(["No run is possible.", *notices]))
@@ -115,7 +120,7 @@ def _resolve(settings: StudySettings, base: Path) -> Study:
 
 
 def _with_sweeps(experiment: Experiment, models: Mapping[str, StudyModel]) -> Experiment:
-    """Put the members of a swept model in its place."""
+    """Replace each swept model with the models of its sweep."""
     names = []
     for name in experiment.models:
         names += [m.name for m in models.values() if m.sweep and m.sweep.of == name] or [name]
@@ -137,7 +142,7 @@ def _check_target(table: str, target: float, tasks: Collection[str]) -> None:
     if "classification" in tasks and (target > 1 or len(tasks) > 1):
         raise FedtabError(
             f"The target_score of '{table}' is {target:g}. Give an accuracy from 0 to 1 if all its "
-            "data sets have classes, or an MSE if none has."
+            "data sets are classifications, or an MSE if all are regressions."
         )
 
 

@@ -21,7 +21,7 @@ class Sweep:
 
 
 def check_sweep(sweep: Any, given: Mapping[str, Any], model_place: str, is_tunable: bool) -> None:
-    """Unless the model is tunable, the keys of tuning are settings like any other."""
+    """Refuse a faulty `sweep`. Unless `is_tunable`, tuning keys count as ordinary settings."""
     place = f"{model_place}.sweep"
     if not isinstance(sweep, Mapping) or not sweep:
         raise FedtabError(f"{place} should give a list for each setting, as {{mu: [0.01, 0.1]}}.")
@@ -33,7 +33,9 @@ def check_sweep(sweep: Any, given: Mapping[str, Any], model_place: str, is_tunab
         barred += TUNING_KEYS
     for key, values in sweep.items():
         if key in barred:
-            raise FedtabError(f"{place}.{key} cannot be swept. Name one model for each.")
+            raise FedtabError(
+                f"{place}.{key} cannot be swept. Define a separate model for each value."
+            )
         for where, level in levels.items():
             if key in level or (level is not given and key in searched_settings(level, where)):
                 raise FedtabError(

@@ -12,7 +12,7 @@ from fedtab.survey.findings import Finding, Setting, counted, names, quoted, sho
 
 SMALL_CLASS, SMALL_CLIENT = 20, 50  # rows, of which a fifth is tested
 MOST_EXAMINED = 50_000
-# One column often explains most of a quantity, and seldom most of a class.
+# A single column often explains most of a numeric target, but seldom most of a class label.
 LEAK_THRESHOLD = {"classification": 0.9, "regression": 0.97}
 
 
@@ -55,8 +55,8 @@ def _duplicates(repeats: np.ndarray) -> Iterator[Finding]:
     if count := int(repeats.sum()):
         yield Finding(
             f"{counted(count, 'duplicate row')}, equal to an earlier one in the target and all "
-            "features. Copies of one record in both training and test flatter the scores; "
-            "remove them from the file, unless they are different cases."
+            "features. A copy in both the training and the test set inflates the scores. "
+            "Remove them from the file, unless they are different cases."
         )
 
 
@@ -95,13 +95,15 @@ def _small_clients(table: Table) -> Iterator[Finding]:
     sites = table.site_names
     if sites and (small := _below(SMALL_CLIENT, table.site, sites)):
         yield Finding(
-            f"Tiny clients, with under {SMALL_CLIENT} rows: {small}. What each gains will be "
-            "very uncertain."
+            f"Tiny clients, with under {SMALL_CLIENT} rows: {small}. Their gains from federation "
+            "will be very uncertain."
         )
     if len(sites) > 1 and table.schema.task == "classification":
         kinds = pd.Series(table.rows.target).groupby(table.site).nunique()
         if alike := [sites[site] for site in kinds.index[kinds == 1]]:
-            yield Finding(f"All rows are of one class at {names(alike)}, so no AUC exists there.")
+            yield Finding(
+                f"All rows are of one class at {names(alike)}, so AUC is undefined there."
+            )
 
 
 def _below(least: int, codes: np.ndarray, labels: Sequence[str]) -> str:

@@ -33,7 +33,7 @@ def usual_file(files: Sequence[File], target: str) -> File:
 
 
 def align(files: Sequence[File], target: str) -> tuple[list[File], list[Finding]]:
-    """Return the files with their columns named as the suggestions would, and those."""
+    """Return the files with their columns renamed as suggested, and the findings that say so."""
     usual = usual_file(files, target)
     known = dict.fromkeys(usual.columns)
     aligned, respelt = [], []
@@ -62,7 +62,7 @@ def _name_findings(
     if guessed:
         pairs = some(f"{quoted(old)} for {quoted(new)}" for old, new in guessed.items())
         yield Finding(
-            f"{file.site} seems to name columns otherwise than {usual.site}: {pairs}. "
+            f"{file.site} seems to name columns differently from {usual.site}: {pairs}. "
             "Check the suggested `rename`.",
             [
                 Setting(("sites", file.site, "rename", old), new, is_suggested=True)
@@ -199,8 +199,8 @@ def _other_scale(
     if own.distinct == 1:
         yield Finding(
             f"{where} is always {typical:.6g}, but at {reference} typically {expected:.6g}. "
-            "If that stands for a gap, take the suggested `values`.",
-            [Setting((*keys, f"{typical:.15g}"), None, "a gap?", is_suggested=True)],
+            "If that stands for a missing value, take the suggested `values`.",
+            [Setting((*keys, f"{typical:.15g}"), None, "a missing value?", is_suggested=True)],
             is_urgent=True,
         )
     else:
@@ -212,7 +212,7 @@ def _other_scale(
 
 
 def _scales_differ(one: Profile, other: Profile) -> bool:
-    """The middle four fifths don't overlap, and the medians are far apart."""
+    """Whether the medians are far apart and the 10% to 90% ranges do not overlap."""
     if one.quantiles is None or other.quantiles is None:
         return False
     lower, upper = sorted((one.quantiles, other.quantiles), key=lambda each: each[2])

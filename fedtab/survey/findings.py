@@ -16,7 +16,12 @@ LONGEST_NAME = 40
 
 @dataclass(frozen=True)
 class Setting:
-    """keys: the way to it from the top. is_item: the value is one of a list's."""
+    """One line of the study that `init` writes.
+
+    keys: its path in the YAML, from the data set down.
+    is_item: the value is an item of a list.
+    is_suggested: it is written commented out, for the user to accept.
+    """
 
     keys: tuple[str, ...]
     value: Any
@@ -53,7 +58,7 @@ def content(settings: Iterable[Setting]) -> dict[str, Any]:
 
 
 def yaml_lines(settings: Sequence[Setting], indent: int = 0, depth: int = 0) -> Iterator[str]:
-    """Block style, so that each suggestion is taken by deleting the marks of its lines."""
+    """Write block-style YAML, so that uncommenting a suggestion's lines is enough to accept it."""
     by_key: dict[str, list[Setting]] = {}
     for setting in settings:
         by_key.setdefault(setting.keys[depth], []).append(setting)

@@ -16,7 +16,7 @@ FEWEST_VALUES = 10
 def identifiers(
     columns: Mapping[str, Sequence[Profile]], files: Sequence[File], dropped: Collection[str]
 ) -> Iterator[Finding]:
-    """columns: each with its profile in every file that has it."""
+    """Find id columns. `columns` has each column's profile in every file that contains it."""
     found = [name for name, parts in columns.items() if _is_id(name, parts)]
     # Each site may count from 1, so an id repeats only if it does within a file.
     repeating = [name for name in found if _distinct(columns[name]) < _filled(columns[name])]
@@ -47,10 +47,10 @@ def identifiers(
 
 
 def _grouping(name: str, values: str, lacking: int, is_dropped: bool) -> Finding:
-    why = "no id is in both training and test"
+    why = "no id is in both the training and the test set"
     text = f"{quoted(name)} looks like an id that repeats ({values})."
     if not lacking:
-        text += f" The study proposes it as `group_column`: it is no feature, and {why}."
+        text += f" The study proposes it as `group_column`: it is not a feature, and {why}."
         return Finding(text, [Setting(("group_column",), name, why)])
     settings = [Setting(("group_column",), name, why, is_suggested=True)]
     settings += [] if is_dropped else [Setting(("drop",), name, "an id", is_item=True)]
@@ -66,7 +66,15 @@ def _possible_id(name: str, parts: Sequence[Profile]) -> Iterator[Finding]:
         yield Finding(
             f"{quoted(name)} is named like an id but has few values, and is used as a number. "
             "If they are codes, take the suggested `categorical`.",
-            [Setting(("categorical",), name, "codes?", is_item=True, is_suggested=True)],
+            [
+                Setting(
+                    ("categorical",),
+                    name,
+                    "codes rather than amounts?",
+                    is_item=True,
+                    is_suggested=True,
+                )
+            ],
         )
     elif _are_coded(parts) and _distinct(parts) >= 2 * FEWEST_VALUES:
         yield Finding(
@@ -95,7 +103,7 @@ def _is_id(name: str, parts: Sequence[Profile]) -> bool:
 
 
 def _is_serial(column: Profile) -> bool:
-    """Whole numbers that never repeat, though so many random ones of their range would."""
+    """Whether whole numbers never repeat, although random draws from their range would."""
     if column.quantiles is None or column.distinct < column.filled:
         return False
     span = column.quantiles[-1] - column.quantiles[0] + 1
@@ -122,7 +130,7 @@ def _words(name: str) -> list[str]:
 
 
 def _distinct(parts: Sequence[Profile]) -> int:
-    """Few labels are the same ones in every file, and many are taken to differ."""
+    """Count distinct values. Few labels are merged across files; many are assumed to differ."""
     if all(part.labels and part.distinct < part.filled / 5 for part in parts):
         return len({label for part in parts for label in part.labels})
     return sum(part.distinct for part in parts)

@@ -20,10 +20,10 @@ Labels = Mapping[str, int]  # rows by label
 
 
 def positive_class(classes: Labels) -> tuple[str, str]:
-    """One of two classes, and why."""
+    """Choose the positive one of two classes, and say why."""
     if ordered := _negative_then_positive(classes):
         return ordered[1], "by its name"
-    return min(reversed(list(classes)), key=classes.__getitem__), "as the rarer"
+    return min(reversed(list(classes)), key=classes.__getitem__), "as the rarer class"
 
 
 def unmatched_labels(own: Collection[str], usual: Collection[str]) -> list[str]:
@@ -35,7 +35,7 @@ def unmatched_labels(own: Collection[str], usual: Collection[str]) -> list[str]:
 
 
 def translation(own: Labels, usual: Labels) -> tuple[dict[str, str], str]:
-    """The usual label for some of `own`, and what the guess goes by."""
+    """Guess the usual label for some of a site's `own` labels, and name the guess's basis."""
     odd, absent = unmatched_labels(own, usual), unmatched_labels(usual, own)
     if _are_shifted(own, usual):
         return dict(zip(sorted(own, key=float), sorted(usual, key=float), strict=True)), "order"

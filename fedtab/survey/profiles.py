@@ -19,8 +19,12 @@ EXAMPLES = 3
 
 @dataclass(frozen=True)
 class Profile:
-    """filled: the rows with a value. labels: the rows of each value, if there are few values.
-    quantiles: at QUANTILES, of numbers and dates. strays: the cells behind a number's `problem`.
+    """A summary of one column in one file.
+
+    filled: the number of rows with a value.
+    labels: the number of rows with each value, if there are few values.
+    quantiles: at QUANTILES, for numbers and dates.
+    strays: the cells that are not numbers, if a numeric column has a `problem`.
     """
 
     kind: Kind

@@ -17,7 +17,7 @@ from fedtab.survey.findings import SUGGESTED, Setting, comment, flow, yaml_lines
 from fedtab.survey.survey import Survey
 
 BUDGET_SECONDS = 15 * 60  # on one core
-FEWEST_SEEDS = 5  # fewer hardly ever tell two models apart
+FEWEST_SEEDS = 5  # fewer seeds can hardly ever tell two models apart
 SMALL_TABLE, SMALL_TABLE_SEEDS = 2000, 8  # its scores vary most, and its runs cost least
 ROUNDS = (100, 60, 40, 25)
 SAMPLES = (500_000, 200_000, 100_000, 50_000, 20_000, 10_000)
@@ -29,7 +29,11 @@ ORDER = ("path", "target", "task", "positive", "client_column", "group_column", 
 
 @dataclass(frozen=True)
 class Workload:
-    """models: their settings. sample: how many rows are used, if not all."""
+    """How much training the proposed study does.
+
+    models: each model's settings.
+    sample: how many rows are used, if not all.
+    """
 
     seeds: int
     models: dict[str, dict[str, Any]]
@@ -42,7 +46,7 @@ class Workload:
 
 
 def choose_workload(size: Size, partition: str, clients: int) -> Workload:
-    """The most thorough that fits the budget, or else the lightest."""
+    """The most thorough workload that fits the time budget, or else the lightest."""
     key = RunKey("", partition, clients, "", 0)
     for seeds, rounds, rows in _from_thorough_to_light(size.rows):
         models = _models(rounds, TRAINING_SHARE * rows / clients)
@@ -84,7 +88,11 @@ def _models(rounds: int, rows_per_client: float) -> dict[str, dict[str, Any]]:
 
 @dataclass(frozen=True)
 class Proposal:
-    """has_sites: whether the clients are real ones. metric: the headline."""
+    """The study to write.
+
+    has_sites: whether the clients are real sites rather than simulated.
+    metric: the score that the report leads with.
+    """
 
     survey: Survey
     rows: int
@@ -115,20 +123,23 @@ def propose(survey: Survey) -> Proposal:
 def study_text(proposal: Proposal) -> str:
     survey, workload = proposal.survey, proposal.workload
     lines = [
-        *comment("Written by `fedtab init`. `fedtab plan` lists the runs; `fedtab run` does them."),
+        *comment(
+            "Written by `fedtab init`. `fedtab plan` lists the runs; `fedtab run` trains them."
+        ),
         f"name: {flow(survey.name)} # everything goes to results/<name>/",
-        f"metric: {proposal.metric} # the headline score",
-        f"seeds: {flow([*range(workload.seeds)])} # each draws its own test rows; more give "
-        "tighter intervals",
+        f"metric: {proposal.metric} # the score that the report leads with",
+        f"seeds: {flow([*range(workload.seeds)])} # each draws its own test rows; "
+        "more seeds give tighter intervals",
         "",
         *_dataset(proposal),
         "",
         *_experiment(proposal),
         "",
         *comment(
-            "Sized for minutes, and untuned. Training stops after `patience` rounds without "
-            "progress on validation rows. With solo, each client trains alone; with centralised, "
-            "all rows are pooled. Both take the settings of their federated model."
+            "These settings are chosen so that the study takes minutes, and are not tuned. "
+            "Training stops after `patience` rounds without progress on the validation rows. There "
+            "are two baselines: with solo, each client trains alone, and with centralised, all "
+            "rows are pooled. Both use the settings of the federated model that they refer to."
         ),
         "models:",
         *(f"  {name}: {_model(name, settings)}" for name, settings in workload.models.items()),
@@ -146,14 +157,14 @@ def _dataset(proposal: Proposal) -> list[str]:
     survey, lines = proposal.survey, []
     settings = survey.settings
     if sample := proposal.workload.sample:
-        note = f"a sample of the {proposal.rows:,}, to save time; delete this line to use all"
+        note = f"a sample of the {proposal.rows:,} rows, to save time; delete this line to use all"
         settings.append(Setting(("rows",), sample, note))
     for finding in survey.urgent:
         lines += comment(f"Settle first: {finding.text}")
     if any(setting.is_suggested for setting in settings):
         lines += comment(
-            f'A marked line is a suggestion. To take it, delete "{SUGGESTED}" from it and from the '
-            "marked lines that it stands under."
+            f'A line marked with "{SUGGESTED}" is a suggestion. To take it, delete the mark from '
+            "it and from the marked lines that it is nested under."
         )
     places = {key: place for place, key in enumerate(ORDER)} | {"sites": len(ORDER) + 1}
     settings.sort(key=lambda setting: places.get(setting.keys[0], len(ORDER)))
@@ -166,8 +177,8 @@ def _experiment(proposal: Proposal) -> list[str]:
     else:
         skew = "target-0.5" if proposal.survey.entry["task"] == "regression" else "dirichlet-0.5"
         division = [
-            f"partitions: [iid] # rows are dealt at random; add {skew} for clients that differ",
-            f"clients: [{proposal.clients}] # simulated, for lack of sites",
+            f"partitions: [iid] # rows are divided at random; add {skew} for clients that differ",
+            f"clients: [{proposal.clients}] # simulated, because the table names no real sites",
         ]
     models = list(proposal.workload.models)
     baselines = [name for name in models if "algorithm" in proposal.workload.models[name]]

@@ -19,7 +19,10 @@ FEW_STRAYS = 5
 
 @dataclass(frozen=True)
 class Request:
-    """reading: what overrules the reader's guesses, under the study's keys."""
+    """What the user passed to `fedtab init`.
+
+    reading: what overrules the reader's guesses, under the study's keys.
+    """
 
     path: Path
     target: str
@@ -61,7 +64,7 @@ def read_files(request: Request) -> tuple[list[File], list[Finding]]:
 def unreadable(name: str, column: Profile, may_drop: bool) -> Finding:
     if 0 < len(column.strays) <= FEW_STRAYS and not any(map(_has_digits, column.strays)):
         keys = [("values", name, word) for word in column.strays]
-        settings = [Setting(each, None, "a gap?", is_suggested=True) for each in keys]
+        settings = [Setting(each, None, "a missing value?", is_suggested=True) for each in keys]
     else:
         settings = [Setting(("drop",), name, "cannot be read", True, True)] if may_drop else []
     return Finding(column.problem or "", settings, is_urgent=True)
@@ -82,7 +85,7 @@ def _sheet_choice(guessed: File, best: File, keys: tuple[str, ...]) -> Iterator[
             is_urgent=True,
         )
     elif warnings := [warning for warning in best.warnings if "`sheet`" in warning]:
-        note = "the one that is read; name another here"
+        note = "this sheet is read; name another to change that"
         yield Finding(warnings[0], [Setting(keys, sheet, note, is_suggested=True)])
 
 
@@ -104,7 +107,9 @@ def _require_columns(request: Request, files: Sequence[File], is_folder: bool) -
     listed += [f"  and {names(list(columns)[MOST_LISTED:], 3)}"] * (len(columns) > MOST_LISTED)
     if all(file.layout.get("header") is False for file in files):
         last = list(columns)[-1]
-        advice = f'No header was found, so columns go by their place: --target "{last}". If the '
+        advice = (
+            f'No header was found, so columns are named by position: --target "{last}". If the '
+        )
         advice += "first row does name them, add --header."
     else:
         advice = (

@@ -65,7 +65,7 @@ def _facts(proposal: Proposal, table: Table) -> Iterator[tuple[str, str]]:
     if proposal.has_sites:
         yield "Clients", _tally(table.site_names, table.site)
         return
-    yield "Clients", f"{proposal.clients}, simulated by dealing the rows at random"
+    yield "Clients", f"{proposal.clients}, simulated by dividing the rows at random"
     likely = [c.name for c in schema.columns if SITE_NAME.fullmatch(name_key(c.name))]
     if table.site_names:
         yield "", f"All rows are of one site, {quoted(table.site_names[0])}."
@@ -141,5 +141,5 @@ def _next_steps(proposal: Proposal, study: str) -> Iterator[str]:
     if urgent := proposal.survey.urgent:
         yield "Settle what is listed above first, or the run may be refused or wrong."
         if any(finding.settings for finding in urgent):
-            yield f'Suggestions are in {study}: delete "{SUGGESTED}" before the right ones.'
+            yield f'Suggestions are in {study}: delete "{SUGGESTED}" from those that are right.'
     yield f"{'Then' if urgent else 'Next'}: fedtab run"

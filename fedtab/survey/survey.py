@@ -30,9 +30,12 @@ MOST_NUMBERED_CLASSES = 10
 
 @dataclass(frozen=True)
 class Survey:
-    """files: with their columns named alike. given: the settings that no finding brings.
-    table: as the job will read it, once the urgent suggestions are taken; None if even then it
-        would be refused.
+    """All that `init` has found out about a table.
+
+    files: with their column names aligned.
+    given: the settings that do not come from a finding.
+    table: as the job will read it once the urgent suggestions are accepted. None if it would be
+        refused even then.
     """
 
     name: str
@@ -43,7 +46,7 @@ class Survey:
 
     @property
     def settings(self) -> list[Setting]:
-        """Of two for one place, the one in force counts."""
+        """All settings. Where two have the same key, an active one wins over a suggestion."""
         found = [*self.given, *(each for finding in self.findings for each in finding.settings)]
         places: dict[object, Setting] = {}
         for each in sorted(found, key=lambda each: each.is_suggested):
@@ -94,7 +97,7 @@ def survey_table(request: Request) -> Survey:
 
 
 def study_name(path: Path) -> str:
-    """Fit for a path, and not that of a catalogue entry, whose settings it would inherit."""
+    """A name that is safe in a path. It avoids catalogue names, whose settings it would get."""
     stem = path.resolve().name if path.is_dir() else site_name(path)
     name = re.sub(r"[^\w+-]+", "-", stem).strip("-_+")[:40] or "table"
     return f"own-{name}" if name in read_yaml(CATALOGUE) else name
@@ -133,7 +136,7 @@ def _given(request: Request, columns: dict[str, dict[str, Profile]]) -> Iterator
 
 
 def _header_settings(request: Request, files: list[File]) -> list[Setting]:
-    """A study that names a column by its place would make the reader expect no header."""
+    """State the header explicitly, as naming a column by position would imply there is none."""
     layout = files[0].layout
     has_unnamed = any(re.fullmatch(UNNAMED.format(r"\d+"), name) for name in files[0].columns)
     if request.path.is_dir() or not (layout.get("header") and has_unnamed):
@@ -167,7 +170,7 @@ def _column_findings(
 
 
 def _with_table(survey: Survey) -> Survey:
-    """Read the data set as the job will. A refusal that nothing has explained ends `init`."""
+    """Read the data set as the job will. Errors are raised unless an urgent finding exists."""
     said = {finding.text for finding in survey.findings}
     try:
         dataset = resolve_datasets({survey.name: survey.entry}, Path())[survey.name]

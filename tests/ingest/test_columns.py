@@ -94,7 +94,7 @@ def test_yes_and_no_have_two_values_however_spelt():
 @pytest.mark.parametrize(
     ("cells", "warning"),
     [
-        (["1", "2", "none", "none", "none"], "2 different numbers beside words"),
+        (["1", "2", "none", "none", "none"], "2 different numbers as well as words"),
         (["home", "home.", "stay"], "differ only by"),
         ([f"{weight}kg" for weight in range(60, 80)], "numbers with units"),
         (["m", "M", "f"], "differ only by"),

@@ -87,7 +87,10 @@ def test_sites_that_share_no_label_are_reported():
         ({"sites": {"D": {}}}, "no file is named 'D'.*A, B, C, NA"),
         ({"sites": {"A": {"shet": 1}}}, r"sites\.A\.shet: unknown key. Did you mean 'sheet'"),
         ({"sites": {"A": {"rename": {"x": "age"}}}}, r"sites\.A\.rename` names the column 'x'"),
-        ({"client_column": "ward"}, "names fill the column 'ward', but A.csv has its own"),
+        (
+            {"client_column": "ward"},
+            "name is put into the column 'ward', but A.csv already has such a column",
+        ),
         ({"path": ["sites", "sites/A.csv"]}, "two files have the name 'A'"),
         ({"path": "."}, "holds no file that ends in .csv"),
     ],

@@ -3,29 +3,12 @@ from pathlib import Path
 import pytest
 
 from fedtab.errors import FedtabError
-from fedtab.jobs.resources import slurm_request
 from fedtab.settings.study import SiteSettings
 from fedtab.study import estimates
 from fedtab.study.reading import read_site
 from tests.studies import MODELS, plan_of
 
 pytestmark = pytest.mark.usefixtures("here")
-
-
-@pytest.mark.parametrize(
-    ("changes", "wants_gpu", "expected"),
-    [
-        ({"gpu_model": "a100"}, False, {"slurm_partition": "c"}),
-        ({}, True, {"slurm_partition": "g", "gpu": 1}),
-        ({"gpu_model": "a100"}, True, {"slurm_partition": "g", "gpu": 1, "gpu_model": "a100"}),
-        ({"gpu_syntax": "gres"}, True, {"slurm_partition": "g", "gres": "gpu:1"}),
-        ({"gpus": False, "gpu_syntax": "gres"}, True, {"slurm_partition": "c"}),
-    ],
-)
-def test_only_networks_ask_for_a_gpu_and_in_the_sites_words(changes, wants_gpu, expected):
-    site = SiteSettings(account=1234, cpu_partition="c", gpu_partition="g", **changes)
-    asked = {name: value for name, value in slurm_request(site, wants_gpu).items() if value}
-    assert asked == {"slurm_account": "1234", **expected}
 
 
 def test_the_shipped_site_shows_the_defaults_and_a_local_one_replaces_it():

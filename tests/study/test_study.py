@@ -9,6 +9,7 @@ from fedtab.study.study import read_study
 from tests.studies import MODELS, clinic, plan_of
 
 pytestmark = pytest.mark.usefixtures("here")
+OVERRULED = "is not searched, because a fixed setting decides it or leaves it without effect."
 
 
 @pytest.mark.parametrize(
@@ -30,7 +31,11 @@ pytestmark = pytest.mark.usefixtures("here")
         ({"target_score": float("nan")}, {}, "target_score: nan should be a finite number"),
         ({"target_score": True}, {}, "target_score: True should be a number"),
         ({"target_score": 85}, {}, "target_score of 'experiment-1' is 85.*from 0 to 1"),
-        ({"target_score": 0.8, "datasets": ["clinic", "wine"]}, {}, "an MSE if none has"),
+        (
+            {"target_score": 0.8, "datasets": ["clinic", "wine"]},
+            {},
+            "an MSE if all are regressions",
+        ),
         (
             {},
             {"models": {"mlp": {"algorithm": "partialfed", "personal_layers": ["norm"]}}},
@@ -156,14 +161,14 @@ def test_a_second_file_changes_the_first():
     assert (gbdt.depth, gbdt.patience, xgb.patience) == (2, 200, 200)
     spaces = [list(study.models[name].search.space) for name in ("gbdt", "xgb")]
     assert spaces == [["learning_rate"], ["depth", "learning_rate"]]
-    assert "gbdt: a fixed value settles depth, so it is not searched." in study.notices
+    assert f"gbdt: depth {OVERRULED}" in study.notices
 
 
 def test_a_second_file_may_make_a_searched_setting_void():
     Path("more.yaml").write_text("models: {tabnet: {norm: layer}}")
     study = read_study(PRESETS["paper"], Path("more.yaml"))
     assert "n_d" in study.models["tabnet"].search.space
-    assert "tabnet: a fixed value settles norm_momentum, so it is not searched." in study.notices
+    assert f"tabnet: norm_momentum {OVERRULED}" in study.notices
 
 
 def test_a_second_file_may_sweep_what_the_first_searches():

@@ -17,9 +17,10 @@ def dirichlet_counts(rows: int, parts: int, beta: float, rng: np.random.Generato
 def draw_with_minimum(
     draw: Callable[[], np.ndarray], rng: np.random.Generator
 ) -> tuple[np.ndarray, str]:
-    """Redraw counts [strata, clients] until no client is too small; else top the small ones up.
+    """Redraw counts [strata, clients] until no client is too small, and return them with a note.
 
-    The minimum shrinks to half the mean size on small tables, which leaves room for skew.
+    If no draw succeeds, the small clients are topped up with others' rows. On small tables the
+    minimum shrinks to half the mean size, which leaves room for skew.
     """
     for _ in range(DRAWS):
         counts = draw()

@@ -17,6 +17,7 @@ def draw_shares(data: TrainingData, clients: int, value: float, rng: np.random.G
     side = np.arange(clients) % 2
     is_at_home = np.arange(len(data.schema.classes))[:, None] % 2 != side
     home = round(value * PARTS)
-    # Times the other side's size: that divides by the own side's, up to a common factor.
+    # A half's share is divided by its size. Multiplying by the other half's size gives the same
+    # proportions in integers.
     proportions = np.where(is_at_home, home, PARTS - home) * np.bincount(side)[1 - side]
     return Shares(proportions, by="class")

@@ -1,4 +1,4 @@
-"""`natural`: the client column's values are dealt to the clients, and none is divided."""
+"""`natural`: the client column's values are sites. Each site goes whole to one client."""
 
 import numpy as np
 

@@ -28,7 +28,7 @@ def draw_shares(data: TrainingData, clients: int, value: float, rng: np.random.G
 
 
 def _spread(values: np.ndarray) -> float:
-    """The standard deviation, or 0 for an indicator, which is a category in all but name."""
+    """The standard deviation, or 0 for a column of two values, which counts as categorical."""
     values = values[~np.isnan(values)]
     if not len(values) or np.isin(values, [values.min(), values.max()]).all():
         return 0.0

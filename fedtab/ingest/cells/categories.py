@@ -19,7 +19,7 @@ Categories = tuple[np.ndarray, tuple[str, ...]]  # each row's index, -1 for a ga
 
 
 def to_categories(text: pd.Series) -> Categories:
-    """The names are sorted, by value if they are all numbers."""
+    """Encode text as categories. Their names are sorted, by value if they are all numbers."""
     codes, found = pd.factorize(text)
     names = found.tolist()
     if all(number_of(name) is not None for name in names):
@@ -36,7 +36,7 @@ def is_yes_no(names: Sequence[str]) -> bool:
 
 
 def merge_spellings(codes: np.ndarray, names: Sequence[str]) -> Categories:
-    """Make one category of Home and home, of yes and true, or of 1 and 1.00: the commonest."""
+    """Merge spellings such as Home and home, yes and true, or 1 and 1.00 into the commonest."""
     answers = [YES_NO[fold(name)] for name in names] if is_yes_no(names) else []
     are_answers = len(set(answers)) == 2 < len(names)
     keys: Sequence[object] = answers if are_answers else [*map(_spelling_key, names)]
@@ -48,7 +48,7 @@ def merge_spellings(codes: np.ndarray, names: Sequence[str]) -> Categories:
 
 
 def find_categories(words: Sequence[str], names: Sequence[str]) -> np.ndarray:
-    """Each word's index in `names`, however it is spelt; -1 if none or several fit."""
+    """Each word's index in `names`, allowing other spellings. -1 if none or several match."""
     keys: list[Callable[[str], object]] = [str, fold, number_of]
     if all(fold(name) in YES_NO for name in names):
         keys.append(lambda word: YES_NO.get(fold(word)))

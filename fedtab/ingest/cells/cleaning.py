@@ -22,7 +22,7 @@ def clean(part: Part, missing: Collection[str], values: Replacements, own: Repla
 
 
 def _replaced(part: Part, changes: Replacements) -> Part:
-    """-99 matches -99.0 too."""
+    """Apply `changes` to the cells. Numbers match by value, so -99 matches -99.0 too."""
     by_number = {number_of(old): new for old, new in changes.items()}
     by_number.pop(None, None)
     if part.holds_numbers and not any(by_number.values()):

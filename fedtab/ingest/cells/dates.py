@@ -18,7 +18,7 @@ _EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 
 
 def looks_like_dates(counts: pd.Series) -> bool:
-    """counts: how often each word occurs, by word."""
+    """Whether most cells are dates. `counts` says how often each distinct cell occurs."""
     return bool(counts[counts.index.str.fullmatch(_DATE)].sum() > counts.sum() / 2)
 
 
@@ -51,7 +51,7 @@ def dates_in(part: Part) -> np.ndarray:
 
 
 def _readings(written: pd.Index) -> tuple[np.ndarray, np.ndarray]:
-    """With the day first, and with the month first: equal where the form leaves no doubt."""
+    """Parse with the day first, and with the month first. Unambiguous dates give equal results."""
     words = written.str.replace(r"[-/., ]+", "-", regex=True)
     words = words.str.replace(r"([A-Za-z]{3})[A-Za-z]+", r"\1", regex=True)
     clear = _days(words, *_CLEAR_FORMS)

@@ -21,7 +21,7 @@ _FORMATTED_NUMBER = (
 
 
 def parse(text: pd.Series, decimal: str | None) -> np.ndarray:
-    """Return float64 values, NaN for a gap and for a cell that is not a number beyond doubt."""
+    """Return float64 values. A gap, and a cell that is not clearly a number, become NaN."""
     if decimal != ",":
         with suppress(pa.ArrowInvalid):
             _cast(text.iloc[:100])  # a cast that fails is slow
@@ -48,7 +48,7 @@ def numbers_in(part: Part) -> np.ndarray:
 
 
 def check_numbers(part: Part, numbers: np.ndarray) -> np.ndarray:
-    """Return `numbers`, which came from `part`, if they are all that its cells say."""
+    """Return `numbers`, parsed from `part`. Refuse invalid, ambiguous or oversized cells."""
     notation = part.notation
     if (is_invalid := np.isnan(numbers) & part.is_filled).any():
         part.refuse(is_invalid, _complaint(part.cells.iloc[is_invalid.argmax()], notation.decimal))
@@ -65,9 +65,12 @@ def check_numbers(part: Part, numbers: np.ndarray) -> np.ndarray:
 
 
 def looks_numeric(counts: pd.Series) -> bool:
-    """By most of its cells or, if one word such as a dash fills those, by its many numbers.
+    """Whether a column is meant to be numeric.
 
-    counts: how often each word occurs, by word.
+    It is if most of its cells are numbers. It also is if it has many distinct numbers, since one
+    word, such as a dash for a gap, may fill most cells.
+
+    counts: how often each distinct cell occurs.
     """
     words = counts.index.to_series()
     is_numeric = words.str.fullmatch(_FORMATTED_NUMBER) | ~np.isnan(parse(words, None))
@@ -96,7 +99,7 @@ def _complaint(word: str, decimal: str | None) -> str:
     if decimal != "," and re.fullmatch(_COMMA_NUMBER, word):
         return 'is not a number. If the comma is the decimal sign, set `decimal: ","`.'
     if ";" in word:
-        return 'is not a number. If semicolons part the columns, set `separator: ";"`.'
+        return 'is not a number. If semicolons separate the columns, set `separator: ";"`.'
     return (
         f"is not a number. Write plain numbers such as -1234{decimal or '.'}5, or list it under "
         "the data set's `missing`, or list the column under `categorical` or `drop`."

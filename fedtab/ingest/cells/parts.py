@@ -31,7 +31,10 @@ _ORDERS = {
 
 @dataclass(frozen=True)
 class Notation:
-    """None where it is not known. Then a cell that could mean two things is refused."""
+    """How a file writes numbers and dates.
+
+    A field is None if it is not known. A cell that could then be read in two ways is refused.
+    """
 
     decimal: str | None = None
     day_first: bool | None = None
@@ -39,12 +42,12 @@ class Notation:
 
 
 def without_units(text: pd.Series) -> pd.Series:
-    """Without currency and per cent signs."""
+    """Remove currency and per cent signs."""
     return text.str.replace(_UNIT, "", regex=True)
 
 
 def infer_notation(cells: pd.DataFrame) -> dict[str, str | bool]:
-    """The settings `decimal` and `day_first`, if some cells allow one reading and none another."""
+    """Infer `decimal` and `day_first` where some cells prove one value and none the other."""
     signs: set[str] = set()
     orders: set[bool] = set()
     step = max(1, len(cells) // SAMPLE_ROWS)
@@ -67,7 +70,10 @@ def _matching(pattern: str, words: Iterable[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Part:
-    """`cells` is named after the column, and its index is the row's number in the file."""
+    """The cells of one column in one file.
+
+    `cells` is named after the column, and its index is the row's number in the file.
+    """
 
     cells: pd.Series
     file: str
@@ -85,7 +91,7 @@ class Part:
         return replace(self, cells=self.cells.iloc[index])
 
     def text(self) -> pd.Series:
-        """Cells that the format has typed are written as the file's text cells would be."""
+        """The cells as text. Typed cells, as from Excel, are written in the file's notation."""
         if self.holds_numbers:
             text = self.cells.astype(str).str.removesuffix(".0")
             return text.str.replace(".", self.notation.decimal or ".", regex=False)
@@ -94,7 +100,7 @@ class Part:
         return self.cells.astype(str)
 
     def refuse(self, is_wrong: np.ndarray, complaint: str) -> NoReturn:
-        """Name the first wrong cell."""
+        """Raise an error that quotes the first wrong cell, with its row and file."""
         first = int(is_wrong.argmax())
         raise FedtabError(
             f"'{self.cells.iloc[first]!s:.60}' in column '{self.cells.name}', "

@@ -8,7 +8,9 @@ import pandas as pd
 
 @dataclass(frozen=True)
 class Cells:
-    """frame: the rows below the header, indexed by their number in the file.
+    """What a format's reader found in one file.
+
+    frame: the rows below the header, indexed by their number in the file.
     layout: what was given or guessed, under the study's keys.
     """
 

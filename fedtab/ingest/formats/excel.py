@@ -17,7 +17,7 @@ from fedtab.ingest.names import match_names
 
 
 def read(data: bytes, file: str, settings: Mapping[str, Any], wanted: Collection[str]) -> Cells:
-    """Of several sheets, the largest of those that name most of the wanted columns."""
+    """Read the sheet whose header has the most `wanted` names; of several such, the largest."""
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = {name: book.get_sheet_by_name(name) for name in _names(book, file, settings)}

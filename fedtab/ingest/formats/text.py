@@ -80,7 +80,7 @@ def _separator(sample: str) -> str:
 
 
 def _width(rows: list[list[str]], start: Start) -> int:
-    """The header's, unless only it or only the rows below it end in separators."""
+    """The number of columns. Separators that end only the header or only the rows don't count."""
     first = rows[start.skipped]
     below = [row for row in rows[start.first_data_row :] if any(map(str.strip, row))]
     width = len(below[0]) if below else len(first)
@@ -91,9 +91,10 @@ def _width(rows: list[list[str]], start: Start) -> int:
 def _parse(
     data: bytes, file: str, encoding: str, separator: str, width: int, skip: int
 ) -> tuple[pd.DataFrame, list[int]]:
-    """Return the rows, and the numbers of the notes below them.
+    """Return the rows, and the row numbers of any notes below the table.
 
-    Unlike pandas, pyarrow reports a short row: nothing says which of its cells is missing.
+    This uses pyarrow because it reports a short row, which pandas would pad. Such a row is refused,
+    since nothing says which of its cells is missing.
     """
     blank, wrong = [], []
 
@@ -147,7 +148,7 @@ def _ragged(row: Any, file: str, width: int) -> FedtabError:
 
 
 def _refuse_swallowed_rows(frame: pd.DataFrame, separator: str, file: str) -> None:
-    """Such a cell holds the rest of its own row, and then the start of the next."""
+    """Detect an unclosed quotation mark: its cell holds the rest of its row and the next row."""
     for place, (_, column) in enumerate(frame.items()):
         for row, text in column[column.str.contains("\n", regex=False)].items():
             first, _, others = text.partition("\n")

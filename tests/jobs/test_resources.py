@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from fedtab.jobs.resources import visible_gpus
+from fedtab.jobs.resources import slurm_request, visible_gpus
+from fedtab.settings.study import SiteSettings
 
 JOB = """
 import os
@@ -39,3 +40,19 @@ def test_jobs_spread_over_the_gpus_and_a_killed_one_frees_its_own(tmp_path):
 def test_the_users_choice_of_gpus_is_kept(given, found, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", given)
     assert visible_gpus() == found
+
+
+@pytest.mark.parametrize(
+    ("changes", "wants_gpu", "expected"),
+    [
+        ({"gpu_model": "a100"}, False, {"slurm_partition": "c"}),
+        ({}, True, {"slurm_partition": "g", "gpu": 1}),
+        ({"gpu_model": "a100"}, True, {"slurm_partition": "g", "gpu": 1, "gpu_model": "a100"}),
+        ({"gpu_syntax": "gres"}, True, {"slurm_partition": "g", "gres": "gpu:1"}),
+        ({"gpus": False, "gpu_syntax": "gres"}, True, {"slurm_partition": "c"}),
+    ],
+)
+def test_only_networks_ask_for_a_gpu_and_in_the_sites_words(changes, wants_gpu, expected):
+    site = SiteSettings(account=1234, cpu_partition="c", gpu_partition="g", **changes)
+    asked = {name: value for name, value in slurm_request(site, wants_gpu).items() if value}
+    assert asked == {"slurm_account": "1234", **expected}
