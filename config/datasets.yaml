@@ -1,4 +1,5 @@
-# The data set catalogue. docs/reference/data.md explains the keys.
+# The catalogue of data sets. docs/reference/catalogue.md describes them, and
+# docs/reference/data.md explains the keys.
 
 # The ten sets of Lindskog and Prehofer's benchmark.
 adult:
@@ -89,7 +90,7 @@ heart:
     Steinbrunn, Matthias Pfisterer and Robert Detrano
   licence: ODbL
   separator: ","
-  # Zero means not measured. Without those rows the set has the size given in the paper.
+  # A cholesterol of zero means not measured. Without those rows the set has the size given in the paper.
   values:
     Cholesterol: {0: null}
   drop_incomplete: true
@@ -173,7 +174,7 @@ wine:
       sha256: 76c3f809815c17c07212622f776311faeb31e87610d52c26d87d6e361b169836
       add: {colour: white}
 
-# Four real sites, with all their rows and gaps.
+# Four real sites, with all their rows and missing values.
 heart-hospitals:
   task: classification
   target: disease
@@ -213,7 +214,7 @@ heart-hospitals:
       sha256: e7c93d8d0d2acdadfa4c5e8de768e2191e7f618b952e29623f1f0d5949ff6b8f
       add: {hospital: Long Beach}
 
-# The sets on which FedTree was evaluated, beside abalone.
+# The sets on which FedTree was evaluated, in addition to abalone.
 breast:
   task: classification
   target: label

@@ -1,4 +1,5 @@
-# The tables of Qinbin Li's talk on FedTree, and the price of privacy. See docs/results/fedtree.md.
+# The tables from Qinbin Li's talk on FedTree, and the cost of differential privacy.
+# docs/results/fedtree.md has the results.
 name: fedtree
 description: >-
   FedTree's comparison of centralised, horizontal and vertical boosting for two parties, with the

@@ -1,4 +1,4 @@
-# Tang's study of XGBoost against a deep network on two unlike workers.
+# Tang's comparison of XGBoost with a deep network, on two clients with unequal labels and epochs.
 # docs/results/findings.md has the results.
 name: heterogeneity
 description: >-
@@ -8,12 +8,12 @@ description: >-
 seeds: [0, 1, 2]
 
 experiments:
-  - name: data # its Table 1: strong, moderate and no skew
+  - name: data # Tang's Table 1: strong, moderate and no skew
     datasets: [forest]
     partitions: [groups-1, groups-0.85, iid]
     clients: [2]
     models: [fedavg, fednova, centralised, xgb]
-  - name: devices # its Table 2: the workers' epochs differ
+  - name: devices # Tang's Table 2: the clients' local epochs differ
     datasets: [forest]
     partitions: [groups-0.85]
     clients: [2]

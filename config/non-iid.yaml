@@ -1,4 +1,4 @@
-# The algorithms for non-IID data, beside the trees and the baselines.
+# The algorithms for non-IID data, compared with the trees and the baselines.
 # docs/results/findings.md has the results.
 name: non-iid
 description: >-
@@ -25,13 +25,13 @@ experiments:
     partitions: [natural]
     clients: [sites]
     models: *all
-  - name: many-clients # a fifth of them take part in each round of the networks
+  - name: many-clients # for the networks, a fifth of the clients train in each round
     datasets: [adult]
     partitions: [dirichlet-0.5]
     clients: [50, 100]
     models: [fedavg-part, fedprox-part, moon-part, fedavg-sgd-part, scaffold-part, gbdt, solo]
 
-# Every network searches its learning rate, and with it its algorithm's own settings.
+# Every network searches its learning rate, together with its algorithm's own settings.
 models:
   resnet: &net
     type: resnet
@@ -55,7 +55,7 @@ models:
     algorithm: fedadam
     search: {<<: *adam, server_learning_rate: {low: 0.001, high: 0.1, log: true}}
   fedyogi: {<<: *adaptive, algorithm: fedyogi}
-  # SCAFFOLD and FedNova are derived for SGD, so FedAvg with SGD stands beside them.
+  # SCAFFOLD and FedNova are derived for SGD, so FedAvg with SGD is their baseline.
   fedavg-sgd: &sgd
     <<: *net
     optimizer: sgd

@@ -1,6 +1,5 @@
-# The tables and figures of config/paper.yaml at a fraction of the cost;
-# docs/results/reproduction.md lists
-# the reductions. Each table is a part:
+# The tables and figures of config/paper.yaml at a fraction of the cost.
+# docs/results/reproduction.md lists what is reduced. To run only one part, name its table:
 #   fedtab run paper-lite results/paper-lite/tables/scores-iid.md
 name: paper-lite
 description: >-
@@ -70,8 +69,8 @@ datasets:
   forest: {rows: 40000}
   synthetic: {rows: 40000}
 
-# The searches cover Table II, less its batches of 8 and 16, and add the built-in learning rates
-# and depth, which lie outside it for FedTab and the trees.
+# The searches cover the paper's Table II, without its batch sizes of 8 and 16. They also try the
+# built-in learning rates and depth, which for FedTab and the trees are not in that table.
 models:
   mlp: &network
     rounds: 50

@@ -1,4 +1,4 @@
-# The whole grid of Lindskog and Prehofer, "A Federated Learning Benchmark on Tabular Data".
+# All experiments of Lindskog and Prehofer, "A Federated Learning Benchmark on Tabular Data".
 name: paper
 description: >-
   The grid of Lindskog and Prehofer's benchmark, with a search over their Table II.
@@ -41,7 +41,7 @@ experiments:
     models: *all
     clients: [3, 5, 10, 15, 25, 50]
 
-# Table II. It names no number of trials, so each model has the default 20.
+# The searches are the paper's Table II. It gives no number of trials, so each has the default 20.
 models:
   mlp: &network
     rounds: 300

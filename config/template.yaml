@@ -1,19 +1,22 @@
 # A fedtab study. `fedtab plan` shows what it would do, and `fedtab run` does it.
 name: study # everything goes to results/<name>/
-seeds: [0, 1, 2] # each seed draws its own test rows; tables give mean ± deviation
+seeds: [0, 1, 2] # each seed draws its own test rows; tables give mean ± standard deviation
 
-# Each experiment is a cross product. A run that two of them share is trained once.
+# An experiment trains every combination of its data sets, partitions, models and client counts.
+# A run that two experiments share is trained once.
 experiments:
   - name: label-skew
-    # Need no download: cancer, diabetes, digits, synthetic-small, synthetic.
-    # Downloaded: adult, agaricus, femnist, forest, heart, heart-hospitals, abalone, cali, price, wine.
+    # These need no download: cancer, diabetes, digits, synthetic-small, synthetic.
+    # These are downloaded: adult, agaricus, femnist, forest, heart, heart-hospitals, abalone, cali,
+    # price, wine, breast, a9a, cod-rna, mnist, credit.
     datasets: [cancer]
-    # iid, labels-K, dirichlet-BETA, noise-SIGMA, quantity-BETA, natural
+    # How the rows are divided among the clients: iid, labels-K, dirichlet-BETA, groups-SHARE,
+    # target-S, noise-SIGMA, quantity-BETA, natural or vertical.
     partitions: [iid, dirichlet-0.5]
     models: [mlp, resnet, tabnet, rf, gbdt, xgb]
     clients: [5] # or [sites]: one client for each value of the client_column
 
-# Changes to the built-in models, and variants of them to name in an experiment.
+# Change a built-in model here, or define a new one with a `type` and name it in an experiment.
 models:
   tabnet: {rounds: 100}
   # gbdt-shallow: {type: gbdt, depth: 3, learning_rate: 0.05}

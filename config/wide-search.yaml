@@ -1,5 +1,6 @@
-# A wider search for the paper's grid, with the same number of trials: fedtab run paper wide-search
-# Table II caps the learning rate of trees at 0.01 and their depth at 7.
+# A wider search for config/paper.yaml, with the same number of trials:
+#   fedtab run paper wide-search
+# The paper's Table II limits the learning rate of trees to 0.01 and their depth to 7.
 # A setting that is not named here keeps the choices of Table II.
 name: paper-wide
 description: >-
