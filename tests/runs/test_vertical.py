@@ -158,7 +158,7 @@ def test_a_model_without_any_run_is_not_in_the_study():
     assert list(plan_of(VERTICAL | {"models": ["mlp", "gbdt"]}).study.models) == ["gbdt"]
     with pytest.raises(FedtabError, match=r"No run is possible\. Left out mlp under vertical"):
         plan_of(VERTICAL | {"models": ["mlp"]})
-    with pytest.raises(FedtabError, match="no id_column"):
+    with pytest.raises(FedtabError, match="not have one file per party, joined by an id_column"):
         plan_of(VERTICAL | {"clients": ["sites"]})
 
 
