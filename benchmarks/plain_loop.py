@@ -3,7 +3,7 @@
 This is the reference that the stacked engine is tested and timed against. The two share the
 encoding, the seed of the initial weights and the order of the batches, and nothing else.
 
-    loop = PlainLoop(federation, MlpSettings())
+    loop = PlainLoop(cohort, MlpSettings())
     validation = loop.train_round(1)
 """
 
@@ -13,10 +13,13 @@ from pytorch_tabnet.tab_network import AttentiveTransformer, GLU_Layer, TabNetNo
 from torch import Tensor, nn
 
 from fedtab.data.schema import Rows
-from fedtab.federation.learner import Federation, Validation
-from fedtab.nets.batches import agree_on_batch_size, batches
-from fedtab.nets.encoding import Encoding, agree_on_encoding, output_width
+from fedtab.federation.client import Cohort, in_process
+from fedtab.federation.validation import Validation
+from fedtab.nets.agreement import agree_on_batch_size, agree_on_encoding
+from fedtab.nets.encoding import Encoding, output_width
 from fedtab.nets.network import seeded
+from fedtab.nets.stack.stacks import batches
+from fedtab.nets.statistics import ColumnStatistics
 from fedtab.settings.nets import MlpSettings, NetSettings, ResNetSettings, TabNetSettings
 
 _NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
@@ -26,20 +29,21 @@ class PlainLoop:
     """The kind of `settings` chooses the network. `network` is the global model."""
 
     def __init__(
-        self, federation: Federation, settings: NetSettings, dtype: torch.dtype = torch.float32
+        self, cohort: Cohort, settings: NetSettings, dtype: torch.dtype = torch.float32
     ) -> None:
         if settings.algorithm != "fedavg" or settings.participation < 1:
             raise ValueError("The plain loop is FedAvg with every client in every round.")
-        torch.set_num_threads(federation.threads)
-        self.settings, self.seed, self.dtype = settings, federation.seed, dtype
-        self.is_regression = federation.schema.task == "regression"
-        self.batch_size = agree_on_batch_size(federation, settings.batch_size)
-        self.encoding = agree_on_encoding(federation)
-        with seeded(federation.seed):
-            network = stock_network(self.encoding, output_width(federation.schema), settings, dtype)
+        torch.set_num_threads(cohort.threads)
+        self.settings, self.seed, self.dtype = settings, cohort.seed, dtype
+        self.is_regression = cohort.schema.task == "regression"
+        clients = in_process(ColumnStatistics(cohort))
+        self.batch_size, rows = agree_on_batch_size(clients, settings.batch_size)
+        self.encoding = agree_on_encoding(clients, cohort.schema, rows)
+        with seeded(cohort.seed):
+            network = stock_network(self.encoding, output_width(cohort.schema), settings, dtype)
         self.network = network.to(dtype)
-        self.train = [self.tensors(client.train) for client in federation.clients]
-        self.valid = [self.tensors(c.valid) for c in federation.clients if len(c.valid)]
+        self.train = [self.tensors(shard.train) for shard in cohort.shards]
+        self.valid = [self.tensors(shard.valid) for shard in cohort.shards if len(shard.valid)]
 
     def tensors(self, rows: Rows) -> tuple[Tensor, Tensor]:
         inputs = torch.tensor(self.encoding.inputs(rows.features), dtype=self.dtype)

@@ -18,12 +18,12 @@ from fedtab.data.schema import Rows
 from fedtab.data.shards import Shards
 from fedtab.data.table import read_table, write_table
 from fedtab.errors import FedtabError
-from fedtab.federation.channel import Channel
-from fedtab.federation.learner import Client, Federation
+from fedtab.federation.client import Cohort, Shard
 from fedtab.ingest.download import download
 from fedtab.ingest.preprocess import preprocess
 from fedtab.layout import PACKAGE, WORKFLOW
 from fedtab.registry import MODEL_TYPES
+from fedtab.settings.learners import training_modules
 from fedtab.settings.models import model_settings
 from fedtab.study.plan import Plan
 from fedtab.study.step import Step, canonical
@@ -57,9 +57,10 @@ class Run:
     def device(self) -> str | None:
         return "cpu" if hasattr(self.settings, "device") else None
 
-    def federation(self) -> Federation:
-        clients = [Client(*parts) for parts in self.shards.read_clients()]
-        return Federation(self.shards.schema, clients, Channel(len(clients)), SEED)
+    def cohort(self, seed: int = SEED) -> Cohort:
+        """All clients of a partition by rows."""
+        shards = [Shard(*parts) for parts in self.shards.read_clients()]
+        return Cohort(self.shards.schema, shards, range(len(shards)), len(shards), seed)
 
     def as_codes(self) -> tuple[Rows, Rows]:
         """All clients' training rows, and the test rows, with -1 for a gap."""
@@ -116,13 +117,15 @@ class Workbench:
             data, shards = _make_table(plan, dataset), plan.shards(key)
         except FedtabError as error:
             raise MissingError(" ".join(str(error).split())) from error
-        import_module(MODEL_TYPES[model].module)  # so that no sample includes loading it
         folder = Path(shards.output).parent
         if rows:
             data, folder = _repeat_rows(data, rows), folder / f"{rows}-rows"
         if not (folder / Path(shards.output).name).exists():
             partition(shards.settings, data, folder, shards.stamp.summary())
-        return Run(plan.run(key), Shards.open(folder))
+        run = Run(plan.run(key), Shards.open(folder))
+        for module in training_modules(run.settings, bool(run.shards.holdings)):
+            import_module(module)  # so that no sample includes loading it
+        return run
 
 
 def python_seconds(arguments: Sequence[str]) -> float:

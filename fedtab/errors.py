@@ -12,6 +12,10 @@ class ImpossibleError(Exception):
     """The data rules out a partition or a run, which is recorded as skipped with this message."""
 
 
+class DivergedError(Exception):
+    """Training produced numbers that are not finite."""
+
+
 def suggest(name: object, valid: Iterable[str], most: int = 30) -> str:
     """Name the valid choice nearest to a wrong one, then list the choices."""
     choices = list(valid)

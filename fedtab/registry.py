@@ -11,18 +11,18 @@ from typing import Literal
 @dataclass(frozen=True)
 class ModelType:
     label: str
-    module: str
+    module: str  # a network's architecture, or the package with a tree model's server and client
     settings: str  # a class in `fedtab.settings`, as module:Class
 
 
 MODEL_TYPES = {
-    "mlp": ModelType("F-MLP", "fedtab.nets.mlp", "nets:MlpSettings"),
-    "resnet": ModelType("F-ResNet", "fedtab.nets.resnet", "nets:ResNetSettings"),
-    "tabnet": ModelType("FedTab", "fedtab.nets.tabnet", "nets:TabNetSettings"),
+    "mlp": ModelType("F-MLP", "fedtab.nets.architectures.mlp", "nets:MlpSettings"),
+    "resnet": ModelType("F-ResNet", "fedtab.nets.architectures.resnet", "nets:ResNetSettings"),
+    "tabnet": ModelType("FedTab", "fedtab.nets.architectures.tabnet", "nets:TabNetSettings"),
     "rf": ModelType("F-RF", "fedtab.trees.forest", "trees:ForestSettings"),
     "gbdt": ModelType("F-GBDT", "fedtab.trees.boosting", "trees:BoostingSettings"),
-    "xgb": ModelType("F-XGB", "fedtab.trees.xgb", "trees:XgbSettings"),
-    "linear": ModelType("F-Linear", "fedtab.nets.linear", "nets:LinearSettings"),
+    "xgb": ModelType("F-XGB", "fedtab.trees.xgboost", "trees:XgbSettings"),
+    "linear": ModelType("F-Linear", "fedtab.nets.architectures.linear", "nets:LinearSettings"),
 }
 
 MASKS_MODULE = "fedtab.explain.masks"  # explains a tabnet
@@ -39,7 +39,7 @@ class Role:
 
     training: Literal["federated", "alone", "pooled"] = "federated"
     is_personal: bool = False
-    sends: Literal["sums", "representations", "whole trees", "rows", "nothing"] = "sums"
+    sends: Literal["sums", "updates", "representations", "whole trees", "rows", "nothing"] = "sums"
 
     @property
     def is_baseline(self) -> bool:
@@ -53,6 +53,11 @@ class Role:
     def is_pooled(self) -> bool:
         return self.training == "pooled"
 
+    @property
+    def shows_each_message(self) -> bool:
+        """Whether a round's server needs each client's own message, and not just their sum."""
+        return self.sends in ("updates", "representations", "whole trees")
+
 
 _PERSONAL = Role(is_personal=True)
 _ALONE = Role("alone", is_personal=True, sends="nothing")
@@ -64,13 +69,14 @@ BASELINES = {"solo": _ALONE, "centralised": _POOLED}
 
 @dataclass(frozen=True)
 class NetAlgorithm:
-    name: str  # of its file in `fedtab.nets.algorithms`
+    name: str  # of its file in `fedtab.nets.algorithms`, or in `personal` there
     settings: str = ""  # its class in `fedtab.settings.algorithms`, if it has settings or needs
     role: Role = Role()
 
     @property
     def module(self) -> str:
-        return f"fedtab.nets.algorithms.{self.name}"
+        is_personal = self.role.is_personal and not self.role.is_baseline
+        return f"fedtab.nets.algorithms.{'personal.' if is_personal else ''}{self.name}"
 
 
 NET_ALGORITHMS = {
@@ -90,7 +96,7 @@ NET_ALGORITHMS = {
         "adcol", "AdcolSettings", Role(is_personal=True, sends="representations")
     ),
     "finetune": NetAlgorithm("finetune", "FinetuneSettings", _PERSONAL),
-    "solo": NetAlgorithm("solo", role=_ALONE),
+    "solo": NetAlgorithm("fedavg", role=_ALONE),  # see `fedtab.nets.solo`
     "centralised": NetAlgorithm("fedavg", role=_POOLED),  # on one client, which holds every row
 }
 
@@ -109,8 +115,6 @@ def role_of(algorithm: object) -> Role:
     return _ROLES.get(str(algorithm), Role())
 
 
-PERSONAL_ALGORITHMS = tuple(name for name in NET_ALGORITHMS if role_of(name).is_personal)
-
 READERS = {
     "table": "fedtab.ingest.readers.tables",
     "femnist": "fedtab.ingest.readers.femnist",
@@ -120,6 +124,7 @@ READERS = {
 }
 
 MAX_CLIENTS = 10_000
+MAX_PROCESSES = 100  # clients with a process each, which takes some 300 MB
 
 
 @dataclass(frozen=True)

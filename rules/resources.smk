@@ -104,8 +104,25 @@ def needs(estimate):
     }
 
 
+def needs_with_clients(estimate, clients):
+    """The same for a job that starts clients. `clients` gives their number."""
+    if STUDY.settings.transport == "simulation":
+        return needs(estimate)
+    return needs(lambda w: estimates.with_processes(estimate(w), clients(w)))
+
+
+def clients_of(wildcards):
+    return run_key(wildcards).clients
+
+
 PREPROCESS_NEEDS = needs(lambda w: estimates.preprocessing(size(w, sampled=False)))
 PARTITION_NEEDS = needs(lambda w: estimates.partitioning(size(w)))
-TUNE_NEEDS = needs(lambda w: estimates.searching(size(w), model_of(w), run_key(w)))
-TRAIN_NEEDS = needs(lambda w: estimates.training(size(w), model_of(w), run_key(w)))
-EXPLAIN_NEEDS = needs(lambda w: explaining(size(w), EXPLAIN.find(w)))
+TUNE_NEEDS = needs_with_clients(
+    lambda w: estimates.searching(size(w), model_of(w), run_key(w)), clients_of
+)
+TRAIN_NEEDS = needs_with_clients(
+    lambda w: estimates.training(size(w), model_of(w), run_key(w)), clients_of
+)
+EXPLAIN_NEEDS = needs_with_clients(
+    lambda w: explaining(size(w), EXPLAIN.find(w)), lambda w: EXPLAIN.find(w).context["clients"]
+)

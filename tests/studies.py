@@ -69,3 +69,31 @@ def make_run(run):
     return train(
         run.settings, make_shards(run), folder, run.stamp.summary(), algorithm_file=own_file
     )
+
+
+# The example in the manual of release 0.2.0.
+LEGACY_MEDIAN = '''import torch
+from pydantic import Field
+
+from fedtab.algorithm import AlgorithmSettings, FedAvg
+
+
+class Median(FedAvg):
+    """Move each number of the model by the median of the clients' updates."""
+
+    class Settings(AlgorithmSettings):
+        step: float = Field(1.0, gt=0, le=1)
+
+    def run_round(self, model, number):
+        updates = []
+        for stack in self.trainer.participants(number):
+            trained = self.train_locally(stack, model, number)
+            has_rows = stack.rows[:, 0] > 0
+            updates.append(self.channel.gather(trained[has_rows] - model))
+        updates = torch.cat(updates)
+        if len(updates):
+            median = updates.median(dim=0).values
+            self.log["spread"] = (updates - median).abs().mean()
+            model = model + self.settings.step * median
+        return self.channel.broadcast(model)
+'''

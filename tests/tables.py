@@ -1,10 +1,8 @@
-"""Small made-up tables and federations for the tests."""
+"""Small made-up tables for the tests."""
 
 import numpy as np
 
 from fedtab.data.schema import Column, Rows, Schema
-from fedtab.federation.channel import Channel
-from fedtab.federation.learner import Client, Federation
 
 
 def make_table(rows=400, classes=2, seed=0):
@@ -27,15 +25,3 @@ def make_table(rows=400, classes=2, seed=0):
     )
     schema = Schema(columns, "y", tuple(f"c{k}" for k in range(classes)))
     return schema, Rows(features.astype(np.float32), target, np.arange(rows))
-
-
-def federate(schema, rows, owner, is_valid=None, clients=None, seed=0, threads=1):
-    """Give row i to client owner[i]. By default every tenth row is for validation."""
-    owner = np.asarray(owner)
-    is_valid = rows.row_id % 10 == 9 if is_valid is None else np.asarray(is_valid)
-    count = clients or int(owner.max()) + 1
-    parties = [
-        Client(rows.take((owner == c) & ~is_valid), rows.take((owner == c) & is_valid))
-        for c in range(count)
-    ]
-    return Federation(schema, parties, Channel(count), seed, threads)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from fedtab.metrics import score
+from fedtab.metrics import bin_probabilities, histogram_areas, score, score_histogram
 
 
 @given(st.integers(2, 5), st.integers(0, 999))
@@ -50,3 +50,23 @@ def test_undefined_scores_are_left_out():
     assert set(one_class) == {"accuracy", "balanced_accuracy", "macro_f1", "log_loss"}
     assert one_class["accuracy"] == 0.5
     assert score(np.array([3.0, 3.0]), np.array([3.0, 5.0])) == {"mse": 2, "rmse": 2**0.5, "mae": 1}
+
+
+@given(st.integers(0, 999), st.sampled_from([3, 30, 1000]))
+def test_histograms_give_the_exact_areas_unless_a_bin_has_different_scores(seed, levels):
+    rng = np.random.default_rng(seed)
+    confidence = rng.integers(0, levels + 1, 300) / levels
+    truth = np.append([0, 1], rng.random(298) < confidence[2:]).astype(np.int64)
+    halves = (score_histogram(truth[k::2] == 1, confidence[k::2]) for k in (0, 1))
+    expected = (
+        metrics.roc_auc_score(truth, confidence),
+        metrics.average_precision_score(truth, confidence),
+    )
+    assert histogram_areas(sum(halves)) == pytest.approx(expected, abs=1e-12)
+
+
+@given(st.floats(1e-8, 1 - 1e-8))
+def test_a_bins_probability_is_close_to_those_in_it(probability):
+    (bins,) = score_histogram(np.array([True]), np.array([probability]))[1].nonzero()
+    (middle,) = bin_probabilities(bins)
+    assert abs(middle - probability) <= 0.00125 * min(probability, 1 - probability) + 1e-15

@@ -6,7 +6,6 @@ several draws of the noise, on one split. Bounds come from the training rows.
 
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
 from itertools import product
 from statistics import mean
 from typing import get_args
@@ -15,10 +14,12 @@ import numpy as np
 
 from benchmarks import markdown
 from benchmarks.workbench import Run, Workbench
+from fedtab.federation.client import in_process
+from fedtab.federation.learner import Federation
 from fedtab.federation.rounds import run_rounds
 from fedtab.metrics import score
 from fedtab.settings.trees import Mechanism
-from fedtab.trees.private.learner import start
+from fedtab.trees.private import client, server
 
 METRICS = {"adult": "auc", "cali": "r2"}
 EPSILONS = (0.1, 1, 10)
@@ -39,9 +40,12 @@ def run(bench: Workbench) -> Iterator[str]:
 
 
 def _scores(job: Run, seed: int) -> dict[str, float]:
-    federation = replace(job.federation(), seed=seed)
-    with closing(start(federation, job.settings)) as learner:
-        run_rounds(learner, federation.channel, job.settings.schedule())
-    valid = [client.valid for client in federation.clients]
+    cohort, settings = job.cohort(seed), job.settings
+    with (
+        closing(in_process(client.start(cohort, settings))) as clients,
+        closing(server.start(Federation(cohort.schema, clients, seed), settings)) as learner,
+    ):
+        run_rounds(learner, clients, settings.schedule())
+    valid = [shard.valid for shard in cohort.shards]
     predicted = learner.model().predict(np.concatenate([rows.features for rows in valid]))
     return score(np.concatenate([rows.target for rows in valid]), predicted)

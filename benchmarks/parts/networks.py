@@ -61,7 +61,7 @@ def race(job: Run, peers: dict[str, Iterator[Sample]]) -> tuple[Timing, dict[str
 
 
 def mlp_task(job: Run) -> dict[str, Any]:
-    plain, settings = PlainLoop(job.federation(), job.settings), job.settings
+    plain, settings = PlainLoop(job.cohort(), job.settings), job.settings
     inputs, targets = zip(*plain.train, strict=True)
     test_inputs, test_targets = plain.tensors(job.shards.read_test())
     return {

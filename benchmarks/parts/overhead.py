@@ -2,8 +2,8 @@
 
 A timer interrupts `train` 2,000 times a second, and the CPU time since the last interruption goes
 to the outermost listed function on the stack. Shares are of one whole run, without imports.
-Scoring covers the validation and the test rows. Byte counting is all time in the channel's own
-lines, which also add up the messages, so it is an upper bound.
+Scoring covers the validation and the test rows. Byte counting is all time in the own lines of
+`Clients` and `Agent.term`, which also pass on and add up the messages, so it is an upper bound.
 """
 
 import signal
@@ -15,14 +15,14 @@ from typing import Any
 from benchmarks import markdown
 from benchmarks.training import train_run
 from benchmarks.workbench import Run, Workbench
-from fedtab.federation.channel import Channel
-from fedtab.nets.learner import NetLearner
+from fedtab.federation import clients, messages
+from fedtab.federation.client import Agent
+from fedtab.nets.client import NetClient
 from fedtab.runs.checkpoint import Checkpoint
 from fedtab.runs.scoring import add_scores
-from fedtab.trees.agreement import receive_validation
-from fedtab.trees.boosting import BoostingClients
-from fedtab.trees.forest import ForestClients
-from fedtab.trees.tree import Tree
+from fedtab.trees.horizontal.client import HorizontalClient
+from fedtab.trees.node_rows import NodeRows
+from fedtab.trees.server import validate
 
 CASES: tuple[tuple[str, str, dict[str, Any]], ...] = (
     ("adult", "gbdt", {}),
@@ -36,14 +36,7 @@ TARGET = 0.15
 INTERVAL = 0.0005  # seconds; a timer on CPU time would be too coarse for a short run
 SCORING, CHECKPOINTS, BYTES, REST = "Scoring", "Checkpoints", "Byte counting", "rest"
 FUNCTIONS: dict[str, list[Callable[..., Any]]] = {
-    SCORING: [
-        add_scores,
-        NetLearner._validate,
-        BoostingClients.sum_validation,
-        ForestClients.sum_validation,
-        receive_validation,
-        Tree.predict,  # training rows already know their leaves
-    ],
+    SCORING: [add_scores, NetClient.validate, validate],
     CHECKPOINTS: [Checkpoint.resume, Checkpoint.save_if_due],
 }
 KINDS: dict[CodeType, str] = {f.__code__: kind for kind, fs in FUNCTIONS.items() for f in fs}
@@ -85,7 +78,18 @@ def profile(job: Run) -> tuple[dict[str, float], float]:
 
 
 def _kind_of(frame: FrameType | None) -> str:
-    kind = BYTES if frame and frame.f_globals.get("__name__") == Channel.__module__ else REST
+    kind, rows = BYTES if frame and _carries_messages(frame) else REST, None
     while frame:
+        module = frame.f_globals.get("__name__")
+        if module == NodeRows.__module__:
+            rows = frame.f_locals.get("self")
+        elif rows is not None and module == HorizontalClient.__module__:
+            # Validation rows follow a tree's splits by the same code as the training rows.
+            kind = SCORING if rows in getattr(frame.f_locals.get("self"), "valid", ()) else kind
         kind, frame = KINDS.get(frame.f_code, kind), frame.f_back
     return kind
+
+
+def _carries_messages(frame: FrameType) -> bool:
+    is_counting = frame.f_globals.get("__name__") in (clients.__name__, messages.__name__)
+    return is_counting or frame.f_code is Agent.term.__code__

@@ -9,7 +9,7 @@ from benchmarks.workbench import Run
 
 
 def samples(run: Run) -> Iterator[Sample]:
-    loop = PlainLoop(run.federation(), run.settings)
+    loop = PlainLoop(run.cohort(), run.settings)
     inputs, targets = loop.tensors(run.shards.read_test())
     for number in count(1):
         watch = Stopwatch()

@@ -1,6 +1,6 @@
 """The public description of a table, and rows in the numeric form that models take."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NotRequired, Self, TypedDict
 
@@ -115,3 +115,11 @@ class Rows:
 
     def take(self, index: np.ndarray) -> "Rows":
         return Rows(self.features[index], self.target[index], self.row_id[index])
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            np.concatenate([part.features for part in parts]),
+            np.concatenate([part.target for part in parts]),
+            np.concatenate([part.row_id for part in parts]),
+        )

@@ -6,6 +6,7 @@ names. The first also has the target.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import NotRequired, Required, Self, TypedDict, cast
 
@@ -144,14 +145,16 @@ class Shards:
         entries = self.manifest.get("clients", ())
         return [_indices(self.schema, entry["columns"]) for entry in entries if "columns" in entry]
 
-    def read_clients(self) -> list[tuple[Rows, Rows]]:
-        """Each client's training and validation rows. Vertical shards are joined into one."""
-        if self.holdings:
-            return [_by_split(*self._join_parties())]
-        return [_by_split(*self._read(entry, self.schema)) for entry in self.manifest["clients"]]
+    def read_clients(self, clients: Sequence[int] | None = None) -> list[tuple[Rows, Rows]]:
+        """The training and validation rows of these clients, or of all. No other file is opened.
 
-    def read_validation(self) -> list[Rows]:
-        return [valid for _, valid in self.read_clients()]
+        Vertical shards are joined into one, with gaps in the columns of the other parties.
+        """
+        entries = self.manifest["clients"]
+        clients = range(len(entries)) if clients is None else clients
+        if self.holdings:
+            return [_by_split(*self._join_parties(clients))]
+        return [_by_split(*self._read(entries[client], self.schema)) for client in clients]
 
     def read_test(self) -> Rows:
         rows, _ = read_rows(self.folder / TEST_FILE, self.schema)
@@ -161,16 +164,19 @@ class Shards:
         """Each test row's client; NaN if no client holds its class."""
         return read_column(self.folder / TEST_FILE, "client")
 
-    def _join_parties(self) -> tuple[Rows, np.ndarray]:
+    def _join_parties(self, parties: Sequence[int]) -> tuple[Rows, np.ndarray]:
         """All shards list the same rows in the same order, and their checksums guarantee it."""
         entries, holdings = self.manifest["clients"], self.holdings
-        rows, is_valid = self._read(entries[0], _narrowed(self.schema, holdings[0]))
-        features = np.empty((len(rows), len(self.schema.columns)), np.float32)
-        features[:, holdings[0]] = rows.features
-        for entry, columns in zip(entries[1:], holdings[1:], strict=True):
-            own, _ = self._read(entry, _narrowed(self.schema, columns), has_target=False)
-            features[:, columns] = own.features
-        return replace(rows, features=features), is_valid
+        parts = (
+            self._read(entries[party], _narrowed(self.schema, holdings[party]), party == 0)
+            for party in parties
+        )
+        first, is_valid = next(parts)
+        features = np.full((len(first), len(self.schema.columns)), np.nan, np.float32)
+        for party, (own, _) in zip(parties, chain([(first, is_valid)], parts), strict=True):
+            features[:, holdings[party]] = own.features
+        target = first.target if parties[0] == 0 else np.zeros(len(first))
+        return Rows(features, target, first.row_id), is_valid
 
     def _read(
         self, entry: ClientEntry, schema: Schema, has_target: bool = True

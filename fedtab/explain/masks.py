@@ -9,8 +9,8 @@ from typing import cast
 import numpy as np
 import torch
 
+from fedtab.nets.architectures.tabnet import TabNet
 from fedtab.nets.model import NetModel
-from fedtab.nets.tabnet import TabNet
 
 
 @torch.no_grad()

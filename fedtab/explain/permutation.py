@@ -6,71 +6,112 @@ tasks. No row keeps its own value, as in Fisher, Rudin and Dominici's e_switch (
 shuffle of n rows would give (n - 1) / n of the importance.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from fedtab.data.schema import Rows, Schema
-from fedtab.federation.learner import Model, PersonalModels
+from fedtab.data.schema import Rows
 from fedtab.randomness import stream
-from fedtab.runs.serving import is_served, predict_rows
 
-SHUFFLES = 10
+SHUFFLES, QUANTILES = 10, 256
 FEWEST_SWAPS, MOST_SWAPS = 32, 4000  # for each column
 # What all columns together may cost, in altered rows and in their cells.
 MOST_ROWS, MOST_CELLS = 100_000, 2**26
 _CELLS_AT_ONCE = 2**22
 
 
-def permutation_importance(
-    model: Model | PersonalModels,
-    schema: Schema,
-    clients: Sequence[Rows],
-    seed: int,
-    is_used: np.ndarray | None = None,
-) -> tuple[np.ndarray, int] | None:
-    """Return each column's importance, and the swaps behind each; None if the rows are too few.
+class Swaps:
+    """Client code: rows in which one value is swapped for another row's, to be predicted in blocks.
 
-    clients: each one's rows. Those of a personal model are shuffled within their client, since
-        it has never seen another's values.
+    group: for each row; values are swapped only within one. usable: the rows to draw from.
+    share: of all clients' usable rows, and so of the budget, that these are.
     is_used: [columns]. The others are known to have no effect.
+    quantiles: [columns, values] of all clients' rows, to draw the new values from. A client's own
+        rows would hide the columns in which clients differ.
+    sees_all: the rows have all columns. If not, every party must alter the same cells.
+    rise: each column's mean rise of the error, once every block has been taken.
     """
-    features = np.concatenate([rows.features for rows in clients])
-    target = np.concatenate([rows.target for rows in clients])
-    owner = np.repeat(np.arange(len(clients)), [len(rows) for rows in clients])
-    group = owner if isinstance(model, PersonalModels) else np.zeros_like(owner)
-    usable = np.flatnonzero(is_served(model, owner) & (np.bincount(group)[group] > 1))
-    if not len(usable) or not (variance := _constant_error(target[usable], schema)):
-        return None
-    rows, donors = _draw_swaps(usable, group, seed)
 
-    # A swap for an equal value changes no prediction, and is most of the work on sparse tables.
-    own, given = features[rows], features[donors]
-    differs = (own != given) & ~(np.isnan(own) & np.isnan(given))
-    if is_used is not None:
-        differs &= is_used
-    swaps = _affordable(differs)
-    swap, column = np.nonzero(differs[:swaps])
+    def __init__(
+        self,
+        rows: Rows,
+        group: np.ndarray,
+        usable: np.ndarray,
+        share: float,
+        seed: int,
+        is_used: np.ndarray,
+        quantiles: np.ndarray | None = None,
+        sees_all: bool = True,
+    ) -> None:
+        self._target, self._group = rows.target, group
+        self._rows, donors = _draw_swaps(usable, group, seed, math.ceil(MOST_SWAPS * share))
+        own, given = self._own, self._given = rows.features[self._rows], rows.features[donors]
+        if quantiles is not None:
+            rng = stream(seed, "quantiles", int(rows.row_id[0]))
+            drawn = rng.integers(quantiles.shape[1], size=own.shape)
+            given = self._given = quantiles[np.arange(len(quantiles)), drawn]
+        differs = np.tile(is_used, (len(own), 1))
+        if sees_all:
+            # A swap for an equal value changes nothing, and is most of the work on sparse tables.
+            differs &= (own != given) & ~(np.isnan(own) & np.isnan(given))
+        self.count = _affordable(differs, share)
+        self._swap, self._column = np.nonzero(differs[: self.count])
+        self.rise = np.zeros(len(is_used))
 
-    def errors(altered: np.ndarray, index: np.ndarray) -> np.ndarray:
-        return _squared_errors(predict_rows(model, schema, altered, owner[index]), target[index])
+    def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Features to predict, and the rows that they stand for. `take` each before the next."""
+        self._block: tuple[np.ndarray, np.ndarray] | None = None
+        yield self._own[: self.count], self._rows[: self.count]
+        # By group, so that each personal model is called for few blocks.
+        order = np.argsort(self._group[self._rows[self._swap]], kind="stable")
+        for block in np.array_split(order, len(order) * len(self.rise) // _CELLS_AT_ONCE + 1):
+            which, where = self._block = self._swap[block], self._column[block]
+            altered = self._own[which]
+            altered[np.arange(len(block)), where] = self._given[which, where]
+            yield altered, self._rows[which]
 
-    before, rise = errors(own[:swaps], rows[:swaps]), np.zeros(len(schema.columns))
-    # By client, so that each personal model is called for few blocks.
-    order = np.argsort(group[rows[swap]], kind="stable")
-    for block in np.array_split(order, len(order) * len(rise) // _CELLS_AT_ONCE + 1):
-        which, where = swap[block], column[block]
-        altered = own[which]
-        altered[np.arange(len(block)), where] = given[which, where]
-        rise += np.bincount(where, errors(altered, rows[which]) - before[which], len(rise))
-    return rise / swaps / variance, swaps
+    def take(self, predicted: np.ndarray) -> None:
+        if self._block is None:
+            self._before = _squared_errors(predicted, self._target[self._rows[: self.count]])
+            return
+        which, where = self._block
+        rises = _squared_errors(predicted, self._target[self._rows[which]]) - self._before[which]
+        self.rise += np.bincount(where, rises, len(self.rise)) / self.count
 
 
-def _draw_swaps(usable: np.ndarray, group: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def sort_keys(values: np.ndarray) -> np.ndarray:
+    """Integers in the order of these float32 values, with gaps last."""
+    bits = np.where(np.isnan(values), np.float32(np.nan), values).view(np.int32)
+    return _flip_negative(bits)
+
+
+def find_quantiles(
+    count_up_to: Callable[[np.ndarray], np.ndarray], rows: int, columns: int
+) -> np.ndarray:
+    """Server code: evenly ranked values [columns, values], by bisection on summed counts.
+
+    count_up_to: for each of the `sort_keys` [columns, values], the rows that are not above it.
+    """
+    count = min(rows, QUANTILES)
+    ranks = (2 * np.arange(count) + 1) * rows // (2 * count)
+    low = np.full((columns, count), -(2**31))
+    for bit in reversed(range(32)):
+        low += (count_up_to((low + 2**bit - 1).astype(np.int32)) <= ranks) * 2**bit
+    return _flip_negative(low.astype(np.int32)).view(np.float32)
+
+
+def _flip_negative(bits: np.ndarray) -> np.ndarray:
+    return np.where(bits < 0, bits ^ (2**31 - 1), bits)
+
+
+def _draw_swaps(
+    usable: np.ndarray, group: np.ndarray, seed: int, most: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Rows in random order, and for each another row of its group, whose value it will get."""
     rows, donors = [], []
     donor = np.empty(len(group), np.int64)
-    for shuffle in range(min(SHUFFLES, -(-MOST_SWAPS // len(usable)))):
+    for shuffle in range(min(SHUFFLES, -(-most // len(usable)))):
         rng = stream(seed, "importance", shuffle)
         ring = rng.permutation(usable)
         ring = ring[np.argsort(group[ring], kind="stable")]
@@ -78,12 +119,12 @@ def _draw_swaps(usable: np.ndarray, group: np.ndarray, seed: int) -> tuple[np.nd
             donor[members] = np.roll(members, 1)
         rows.append(rng.permutation(usable))
         donors.append(donor[rows[-1]])
-    return np.concatenate(rows)[:MOST_SWAPS], np.concatenate(donors)[:MOST_SWAPS]
+    return np.concatenate(rows)[:most], np.concatenate(donors)[:most]
 
 
-def _affordable(differs: np.ndarray) -> int:
+def _affordable(differs: np.ndarray, share: float) -> int:
     """How many of the swaps [swaps, columns] fit the budget."""
-    budget = min(MOST_ROWS, MOST_CELLS // differs.shape[1])
+    budget = share * min(MOST_ROWS, MOST_CELLS // differs.shape[1])
     fitting = int(np.searchsorted(differs.sum(axis=1).cumsum(), budget, side="right"))
     return min(max(fitting, FEWEST_SWAPS), len(differs))
 
@@ -92,11 +133,3 @@ def _squared_errors(predicted: np.ndarray, target: np.ndarray) -> np.ndarray:
     if predicted.ndim == 1:
         return (predicted - target) ** 2
     return np.square(predicted).sum(axis=1) - 2 * predicted[np.arange(len(target)), target] + 1
-
-
-def _constant_error(target: np.ndarray, schema: Schema) -> float:
-    if not np.ptp(target):
-        return 0.0
-    if schema.classes:
-        return float(1 - np.square(np.bincount(target) / len(target)).sum())
-    return float(target.var())

@@ -1,1 +1,1 @@
-"""Clients, the channel between them and the server, and the loop over rounds."""
+"""The boundary between clients and server, and the loop over rounds: see docs/architecture.md."""

@@ -1,55 +1,74 @@
-"""What a model family is given, and what it must offer to the loop over rounds.
+"""What a model family's server code is given, and what it must offer to the loop over rounds.
 
-The module of each model type (see `fedtab.registry`) defines two functions:
+Each way of training has two modules, which `fedtab.settings.learners` names:
 
-    start(federation: Federation, settings) -> Learner
+    server: start(federation: Federation, settings) -> Learner
+    client: start(cohort: Cohort, settings) -> Client
+
+It also names the module that opens a stored model:
+
     restore(arrays: Arrays, schema: Schema, settings) -> Model
 """
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import cached_property
+from typing import Any, Protocol, TypedDict
 
 import numpy as np
 
-from fedtab.data.schema import Rows, Schema
-from fedtab.federation.channel import Channel
+from fedtab.data.schema import Schema
+from fedtab.federation.clients import Clients
+from fedtab.federation.validation import Validation
 
 Arrays = dict[str, np.ndarray]
 
 
-@dataclass(frozen=True)
-class Client:
-    """One party's rows, for client code only. Either part may be empty."""
+class Details(TypedDict, total=False):
+    """Facts for a run's record. docs/reference/formats.md explains them."""
 
-    train: Rows
-    valid: Rows
+    warnings: list[str]
+    threads: int
+    worker_peak_mb: float  # of child processes; it adds to the run's peak memory
+    untimed_seconds: float  # of the set-up, spent on starting processes
+    transport: str
+    bytes_computed: bool
+    unscored_rows: int
+    partition_note: str
+    party_columns: list[list[str]]
+    tuning: dict[str, Any]
+    privacy: dict[str, Any]
+    ranks: int
+    device: str
+    parameters: int
+    inputs: int
+    batch_size: int
+    participants: int
+    variant: str
+
+
+def joined_details(*parts: Details) -> Details:
+    """Later facts replace earlier ones, except that warnings add up, each once."""
+    joined: Details = {}
+    for part in parts:
+        warnings = [*joined.get("warnings", ()), *part.get("warnings", ())]
+        joined |= part
+        if warnings:
+            joined["warnings"] = list(dict.fromkeys(warnings))
+    return joined
 
 
 @dataclass(frozen=True)
 class Federation:
+    """All that server code has. holdings: under a vertical partition, each client's columns."""
+
     schema: Schema
-    clients: Sequence[Client]
-    channel: Channel
+    clients: Clients
     seed: int
     threads: int = 1
-
-
-@dataclass(frozen=True)
-class Validation:
-    """Means over all clients' validation rows.
-
-    loss: cross-entropy, or the squared error over the training variance of the target.
-    score: accuracy, or the squared error in the target's units.
-    """
-
-    loss: float
-    score: float
-
-
-class DivergedError(Exception):
-    """Training produced numbers that are not finite."""
+    holdings: Sequence[Sequence[int]] = ()
 
 
 class Model(Protocol):
@@ -67,8 +86,34 @@ class PersonalModels:
     models: Sequence[Model | None]
 
 
+class ReceivedModel:
+    """A model that arrived as arrays. Storing it needs no more, so it is built only to predict."""
+
+    def __init__(self, arrays: Arrays, restore: Callable[[Arrays], Model]) -> None:
+        self._arrays, self._restore = arrays, restore
+
+    @cached_property
+    def _model(self) -> Model:
+        return self._restore(self._arrays)
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        return self._model.predict(features)
+
+    def arrays(self) -> Arrays:
+        return self._arrays
+
+
+def gather_models(
+    clients: Clients, restore: Callable[[Arrays], Model], to: Sequence[int] | None = None
+) -> PersonalModels:
+    """Fetch the models that the clients kept, so that the study can store them."""
+    with clients.uncounted():
+        replies = clients.gather("personal_model", to=to)
+    return PersonalModels([ReceivedModel(own, restore) if own else None for own in replies])
+
+
 class Learner(ABC):
-    """A federated training in progress."""
+    """The server's side of a training in progress."""
 
     @abstractmethod
     def train_round(self, number: int) -> Validation | None:
@@ -87,22 +132,22 @@ class Learner(ABC):
 
     @abstractmethod
     def state(self) -> Arrays:
-        """All that a newly started learner needs to go on exactly as this one would."""
+        """What a newly started learner needs to go on exactly as this one would."""
 
     @abstractmethod
     def resume(self, state: Arrays) -> None:
-        """Take over a `state`, the kept model included."""
+        """Take over a `state`, the kept model included. The clients take over their own."""
+
+    def clock(self) -> float:
+        """Seconds from any fixed moment, by which rounds are timed."""
+        return time.perf_counter()
 
     def logged(self) -> dict[str, float]:
         """Further values of the round just run, which become columns of the history."""
         return {}
 
-    def details(self) -> dict[str, Any]:
-        """Facts for the run's record, such as the device.
-
-        `warnings` is a list of sentences; `worker_peak_mb` adds to the run's peak memory.
-        """
+    def details(self) -> Details:
         return {}
 
     def close(self) -> None:  # noqa: B027 (most learners hold nothing)
-        """Release processes and threads."""
+        """Release threads."""

@@ -27,14 +27,17 @@ def peers_of(place: int, members: int) -> list[int]:
 
 
 class Masks:
-    """Every client's secret key, fresh from the system's randomness and never stored."""
+    """Some clients' secret keys, fresh from the system's randomness and never stored."""
 
-    def __init__(self, clients: int) -> None:
-        self._secrets = [X25519PrivateKey.generate() for _ in range(clients)]
-        keys = b"".join(secret.public_key().public_bytes_raw() for secret in self._secrets)
-        self.public_keys = np.frombuffer(keys, np.uint8).reshape(clients, -1)
-        self._stream = lru_cache(4 * MOST_PEERS * clients)(self._agree)
+    public_keys: np.ndarray  # of every client in the federation, uint8 [clients, 32]
+
+    def __init__(self, clients: Sequence[int]) -> None:
+        self._secrets = {client: X25519PrivateKey.generate() for client in clients}
+        self._stream = lru_cache(4 * MOST_PEERS * len(clients))(self._agree)
         self._piece = np.empty(_WORDS_AT_ONCE + 2, np.uint64)  # a cipher wants a block to spare
+
+    def public_key(self, client: int) -> np.ndarray:
+        return np.frombuffer(self._secrets[client].public_key().public_bytes_raw(), np.uint8)
 
     def apply(self, words: np.ndarray, number: int, members: Sequence[int], place: int) -> None:
         """Mask, in place, the uint64 `words` that one of the `members` gives to sum `number`."""

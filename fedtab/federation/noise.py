@@ -1,6 +1,8 @@
 """Noise for differential privacy: how much a budget demands, and how clients draw it."""
 
 import math
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Literal
 
@@ -31,10 +33,63 @@ class Noise:
             standard = random.normal(0, math.sqrt(copies), shape)
         else:
             standard = random.gamma(copies, 1, shape) - random.gamma(copies, 1, shape)
+        return self._as_integers(standard, unit)
+
+    def draw_parts(
+        self, random: np.random.Generator, parts: int, unit: float, shape: tuple[int, ...]
+    ) -> np.ndarray:
+        """`parts` independent draws [parts, *shape] that add up to what `draw` gives for as many.
+
+        The total is drawn first, as `draw` does it, and then the parts given the total. Their own
+        randomness is a child stream, which leaves `random` where `draw` would have left it.
+        """
+        total, own = self.draw(deepcopy(random), parts, unit, shape), random.spawn(1)[0]
+        if self.distribution == "gaussian":
+            standard = own.normal(size=(parts, *shape))
+            standard += random.normal(0, math.sqrt(parts), shape) / parts - standard.mean(axis=0)
+        else:
+            # Exponentials with a given sum have uniform shares of it.
+            shares = own.exponential(size=(2, parts, *shape))
+            shares /= shares.sum(axis=1, keepdims=True)
+            plus, minus = (share * random.gamma(parts, 1, shape) for share in shares)
+            standard = plus - minus
+        draws = self._as_integers(standard, unit)
+        draws[-1] += total - draws.sum(axis=0)  # the rounding errors
+        return draws
+
+    def _as_integers(self, standard: np.ndarray, unit: float) -> np.ndarray:
         noise = np.rint(standard * (self.scale * unit))
         # Sums wrap around at 2**64. Clipping a huge draw instead would leave the data uncovered.
         noise -= np.rint(noise / 2.0**64) * 2.0**64
         return np.where(noise == 2.0**63, -noise, noise).astype(np.int64)
+
+
+@dataclass(frozen=True)
+class ClientNoise:
+    """Client code: the noise that the clients in `own` add to their terms, out of `clients` in all.
+
+    All clients of a simulation draw from one seeded stream, so a sum gets the same noise however
+    they are divided among processes.
+    """
+
+    random: np.random.Generator
+    own: Sequence[int]
+    clients: int
+    unit: float
+
+    def in_full(self, noise: Noise, shape: tuple[int, ...]) -> np.ndarray:
+        """The total of a whole draw for each own client, which a term needs if it is not masked."""
+        if len(self.own) == self.clients:
+            return noise.draw(self.random, self.clients, self.unit, shape)
+        return noise.draw_parts(self.random, self.clients, self.unit, shape)[self.own].sum(axis=0)
+
+    def shares(self, noise: Noise, shape: tuple[int, ...]) -> Iterator[np.ndarray]:
+        """Each own client's share of one draw, which is enough if masks hide its term."""
+        own = set(self.own)
+        for client in range(self.clients):
+            share = noise.draw(self.random, 1 / self.clients, self.unit, shape)
+            if client in own:
+                yield share
 
 
 def laplace_noise(epsilon: float, releases: float, l1_sensitivity: float) -> Noise:

@@ -2,19 +2,41 @@
 
 import logging
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from fedtab.federation.channel import Channel
-from fedtab.federation.learner import DivergedError, Learner
+import numpy as np
+
+from fedtab.errors import DivergedError
+from fedtab.federation.clients import Clients
+from fedtab.federation.learner import Learner
+from fedtab.randomness import stream
 from fedtab.settings.base import Schedule
 
 log = logging.getLogger(__name__)
 
 # Guessing has a loss near 1 for regression, and of log(classes) otherwise. Normalisation layers
 # can keep a wrecked network finite, so a run that never gets below this has diverged too.
-HOPELESS_LOSS = 1000.0
+DIVERGED_LOSS = 1000.0
+
+
+@dataclass(frozen=True)
+class Participation:
+    """Which clients train in a round. Every algorithm of a seed draws the same ones."""
+
+    clients: int
+    share: float
+    seed: int
+
+    @property
+    def count(self) -> int:
+        return max(1, int(self.share * self.clients + 0.5))
+
+    def drawn(self, number: int) -> np.ndarray:
+        if self.count == self.clients:
+            return np.arange(self.clients)
+        order = stream(self.seed, "participants", number).permutation(self.clients)
+        return np.sort(order[: self.count])
 
 
 @dataclass(frozen=True)
@@ -48,7 +70,7 @@ class Progress:
 
 def run_rounds(
     learner: Learner,
-    channel: Channel,
+    clients: Clients,
     schedule: Schedule,
     progress: Progress | None = None,
     after_round: Callable[[Progress], None] = lambda progress: None,
@@ -56,16 +78,16 @@ def run_rounds(
     """Train until the schedule ends, going on from `progress` if it is given."""
     progress = progress or Progress()
     while not progress.is_finished(schedule):
-        _run_round(learner, channel, schedule, progress)
+        _run_round(learner, clients, schedule, progress)
         after_round(progress)
-    if HOPELESS_LOSS < progress.best_loss < math.inf:
+    if DIVERGED_LOSS < progress.best_loss < math.inf:
         progress.diverged = True
     return progress
 
 
-def _run_round(learner: Learner, channel: Channel, schedule: Schedule, progress: Progress) -> None:
+def _run_round(learner: Learner, clients: Clients, schedule: Schedule, progress: Progress) -> None:
     number = len(progress.history) + 1
-    started = time.perf_counter()
+    started = learner.clock()
     loss = score = None
     try:
         validation = learner.train_round(number)
@@ -84,6 +106,6 @@ def _run_round(learner: Learner, channel: Channel, schedule: Schedule, progress:
             learner.keep()
             progress.best_round = number
             progress.best_loss = math.inf if loss is None else loss
-    progress.seconds += time.perf_counter() - started
-    totals = (progress.seconds, channel.bytes_up, channel.bytes_down)
+    progress.seconds += learner.clock() - started
+    totals = (progress.seconds, clients.traffic.bytes_up, clients.traffic.bytes_down)
     progress.history.append(RoundResult(number, loss, score, *totals, learner.logged()))

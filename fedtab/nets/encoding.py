@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 
 from fedtab.data.schema import Schema
-from fedtab.federation.learner import Arrays, Federation
-from fedtab.nets.moments import BLOCK_CELLS, FAR, moments, robust_moments
+from fedtab.federation.learner import Arrays
 
 MOST_CATEGORIES = 100  # per column; the rarer ones share the all-zero code
-_GAP = -1
+GAP = -1
+FAR = 5.0  # in standard deviations
+BLOCK_CELLS = 2**18
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Encoding:
         inputs[:, :numbers] = _tame((values - self.mean) / self.deviation)
         values = features.take(self.flag_columns, axis=1)
         inputs[:, numbers : numbers + flags] = np.where(
-            self.flag_values == _GAP, np.isnan(values), values == self.flag_values
+            self.flag_values == GAP, np.isnan(values), values == self.flag_values
         )
         return inputs
 
@@ -75,45 +76,6 @@ class Encoding:
 
 def output_width(schema: Schema) -> int:
     return len(schema.classes) or 1
-
-
-def agree_on_encoding(federation: Federation) -> Encoding:
-    """Derive the encoding from sums over the training rows, and send it to the clients."""
-    schema, channel = federation.schema, federation.channel
-    tables = [client.train.features for client in federation.clients]
-    rows = channel.sum(np.array([len(table)]) for table in tables)[0]
-
-    numeric = np.flatnonzero([not column.is_categorical for column in schema.columns])
-    count, mean, deviation = robust_moments(tables, numeric, channel)
-    flags = [(column, _GAP) for column in numeric[(count > 0) & (count < rows)]]
-    for index, column in enumerate(schema.columns):
-        if column.categories is not None:
-            size = len(column.categories)
-            counts = channel.sum(_count_values(table[:, index], size) for table in tables)
-            flags += [(index, value) for value in _commonest_values(counts)]
-
-    target_scale = np.array([0.0, 1.0])
-    if schema.task == "regression":
-        targets = [client.train.target[:, None] for client in federation.clients]
-        _, target_mean, target_deviation = moments(targets, np.array([0]), channel)
-        target_scale = np.array([target_mean[0], target_deviation[0] or 1.0])
-
-    varies = deviation > 0
-    flag_columns, flag_values = np.array(flags, np.int64).reshape(-1, 2).T.copy()
-    parts = numeric[varies], mean[varies], deviation[varies], flag_columns, flag_values
-    return Encoding(*map(channel.broadcast, (*parts, target_scale)))
-
-
-def _count_values(column: np.ndarray, categories: int) -> np.ndarray:
-    """Count the gaps, then each category."""
-    values = np.nan_to_num(column, nan=_GAP).astype(np.int64)
-    return np.bincount(values - _GAP, minlength=categories + 1)
-
-
-def _commonest_values(counts: np.ndarray) -> np.ndarray:
-    commonest = np.sort(np.argsort(-counts, kind="stable")[:MOST_CATEGORIES])
-    informative = (counts[commonest] > 0) & (counts[commonest] < counts.sum())
-    return commonest[informative] + _GAP
 
 
 def _tame(scores: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from torch import Tensor
 from fedtab.data.schema import Schema
 from fedtab.federation.learner import Arrays
 from fedtab.nets.encoding import Encoding, output_width
-from fedtab.nets.network import Architecture, StackedNetwork, build_network
+from fedtab.nets.network import StackedNetwork, build_network
 from fedtab.settings.nets import NetSettings
 
 
@@ -34,9 +34,7 @@ class NetModel:
         return self.encoding.arrays() | self.stacked.to_arrays(self.vector)
 
 
-def restore_model(
-    arrays: Arrays, schema: Schema, settings: NetSettings, architecture: Architecture
-) -> NetModel:
+def restore(arrays: Arrays, schema: Schema, settings: NetSettings) -> NetModel:
     encoding = Encoding.from_arrays(arrays)
-    stacked = build_network(architecture, encoding, output_width(schema), settings, seed=0)
+    stacked = build_network(encoding, schema, settings, seed=0)
     return NetModel(schema, encoding, stacked, stacked.from_arrays(arrays))

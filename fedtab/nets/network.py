@@ -1,17 +1,21 @@
 """What an architecture defines, and the wrapper that runs it for many clients at once."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
+from fedtab.data.schema import Schema
+from fedtab.errors import DivergedError
 from fedtab.federation.learner import Arrays
-from fedtab.nets.encoding import Encoding
-from fedtab.nets.layers import StackedLinear, stack_layers
+from fedtab.nets.encoding import Encoding, output_width
+from fedtab.nets.stack.layers import StackedLinear, stack_layers
 from fedtab.randomness import stream
 from fedtab.settings.algorithms import LayerKind, MoonSettings
+from fedtab.settings.learners import architecture_module
 from fedtab.settings.nets import NetSettings
 
 _EVALUATION_CELLS = 2**19
@@ -53,7 +57,8 @@ class Network(nn.Module):
         self.is_projected = True
 
 
-# Called with the encoding, the number of outputs and the model's settings.
+# Called with the encoding, the number of outputs and the model's settings. The module of each
+# architecture binds the name `ARCHITECTURE` to it.
 Architecture = Callable[[Encoding, int, Any], Network]
 
 
@@ -146,10 +151,21 @@ class StackedNetwork:
 
 
 def build_network(
-    architecture: Architecture, encoding: Encoding, outputs: int, settings: NetSettings, seed: int
+    encoding: Encoding, schema: Schema, settings: NetSettings, seed: int
 ) -> StackedNetwork:
+    architecture: Architecture = import_module(architecture_module(settings)).ARCHITECTURE
     with seeded(seed):
-        network = architecture(encoding, outputs, settings)
+        network = architecture(encoding, output_width(schema), settings)
         if isinstance(settings, MoonSettings) and settings.projection:
             network.project(settings.projection)
     return StackedNetwork(network)
+
+
+def require_finite(numbers: Tensor, name: str) -> None:
+    if not numbers.isfinite().all():
+        raise DivergedError(f"the {name} are not finite")
+
+
+def to_arrays(tensors: Mapping[str, Tensor]) -> Arrays:
+    """Copies on the CPU, for a message or a checkpoint."""
+    return {name: torch.as_tensor(t).numpy(force=True).copy() for name, t in tensors.items()}

@@ -1,6 +1,8 @@
 """metrics.csv: one row for each planned run."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from fedtab.report.csv_file import Value, write_csv
 from fedtab.report.results.measures import METRIC_OF_TASK
@@ -17,6 +19,7 @@ BUDGET = ("epsilon", "delta")
 COLUMNS = (
     *(*RunKey._fields, "status", "scope", *SCORES, *COSTS, *OVER_CLIENTS, *DETAILS),
     *("dropped_rows", *REMARKS, "reason", *FURTHER_SCORES, "messages", "round_trips", *BUDGET),
+    "wire_bytes",
 )
 
 
@@ -30,7 +33,8 @@ def _row(run: Run) -> dict[str, Value]:
         row |= record.scores | record.costs
         row |= over_clients(record, METRIC_OF_TASK[record.data.task])
         row |= {name: record.details.get("privacy", {}).get(name) for name in BUDGET}
-        row |= {name: record.details.get(name) for name in (*DETAILS, *REMARKS)}
+        details: Mapping[str, Any] = record.details
+        row |= {name: details.get(name) for name in (*DETAILS, *REMARKS)}
         row |= {"scope": record.scope, "dropped_rows": record.data.dropped_rows}
         if record.costs:
             row["bytes_computed"] = bool(record.details.get("bytes_computed"))

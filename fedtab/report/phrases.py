@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from fedtab.report.results.selection import STATUS_WORDS, Run
 
@@ -52,7 +53,7 @@ def spread_phrase(runs: Iterable[Run]) -> str:
 
 def remarks(runs: Iterable[Run], detail: str) -> list[str]:
     """The distinct sentences that the runs' records hold under `detail`."""
-    found = (run.record.details.get(detail) for run in runs if run.record)
+    found: Iterable[Any] = (run.record.details.get(detail) for run in runs if run.record)
     return list(dict.fromkeys(filter(None, found)))
 
 

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, NotRequired, Self, TypedDict
+
+from fedtab.settings.base import Transport
 
 
 class RunKey(NamedTuple):
@@ -21,6 +23,16 @@ class RunKey(NamedTuple):
     @property
     def shards(self) -> str:
         return f"shards/{self.dataset}/{self.partition}/{self.clients}/{self.seed}"
+
+
+class RunSpec(TypedDict):
+    """All that shapes a run, apart from its shards."""
+
+    run: dict[str, Any]  # a `RunKey`
+    type: str
+    settings: dict[str, Any]
+    own_code: NotRequired[str]  # a digest of the user's algorithm file
+    transport: NotRequired[Transport]  # absent for a simulation
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,19 @@
 
 import importlib
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fedtab.data.schema import Schema
 from fedtab.errors import FedtabError
-from fedtab.federation.learner import Arrays, Model, PersonalModels
+from fedtab.federation.learner import Arrays, Model, PersonalModels, ReceivedModel
 from fedtab.files import read_versioned, write_json
-from fedtab.registry import MODEL_TYPES
 from fedtab.runs.arrays import read_arrays, write_arrays
+from fedtab.settings.base import ModelSettings
+from fedtab.settings.learners import restoring_module
 from fedtab.settings.models import stored_settings
 
 FORMAT_VERSION = 1
@@ -52,15 +55,15 @@ def write_model(
 
 
 def read_model(folder: Path) -> tuple[Model | PersonalModels, Schema]:
-    description = read_versioned(folder / DESCRIPTION, FORMAT_VERSION)
-    try:
-        return _restore(description, read_arrays(folder / ARRAYS))
-    except (zipfile.BadZipFile, EOFError, FileNotFoundError, LookupError, ValueError) as error:
-        cause = f"{type(error).__name__}: {' '.join(str(error).split()):.200}"
-        raise FedtabError(
-            f"The model in {folder} is incomplete, damaged or from a newer fedtab ({cause}). It "
-            f"needs {DESCRIPTION} and {ARRAYS} of the same run."
-        ) from error
+    with _naming_damage(folder):
+        return _read(folder, lambda arrays, restore: restore(arrays))
+
+
+def read_model_to_send(folder: Path) -> tuple[Model | PersonalModels, dict[str, Any]]:
+    """The model and its settings, for a server that passes both on and so need not build it."""
+    with _naming_damage(folder):
+        settings = read_versioned(folder / DESCRIPTION, FORMAT_VERSION)["settings"]
+        return _read(folder, ReceivedModel)[0], settings
 
 
 def read_sites(folder: Path) -> list[list[str]]:
@@ -68,15 +71,32 @@ def read_sites(folder: Path) -> list[list[str]]:
     return read_versioned(folder / DESCRIPTION, FORMAT_VERSION).get("sites", [])
 
 
-def _restore(description: dict[str, Any], arrays: Arrays) -> tuple[Model | PersonalModels, Schema]:
-    schema = Schema.from_json(description["schema"])
-    settings = stored_settings(description["type"], description["settings"])
-    restore = importlib.import_module(MODEL_TYPES[description["type"]].module).restore
+def restorer(schema: Schema, settings: ModelSettings) -> Callable[[Arrays], Model]:
+    restore = importlib.import_module(restoring_module(settings)).restore
+    return partial(restore, schema=schema, settings=settings)
+
+
+def _read(folder: Path, build: Callable[..., Model]) -> tuple[Model | PersonalModels, Schema]:
+    description = read_versioned(folder / DESCRIPTION, FORMAT_VERSION)
+    arrays, schema = read_arrays(folder / ARRAYS), Schema.from_json(description["schema"])
+    restore = restorer(schema, stored_settings(description["type"], description["settings"]))
     if description["personal_models"] is None:
-        return restore(arrays, schema, settings), schema
+        return build(arrays, restore), schema
     owned: list[Arrays] = [{} for _ in range(description["personal_models"])]
     for path, array in arrays.items():
         client, name = path.split("/", 1)
         owned[int(client)][name] = array
-    models = [restore(own, schema, settings) if own else None for own in owned]
-    return PersonalModels(models), schema
+    return PersonalModels([build(own, restore) if own else None for own in owned]), schema
+
+
+@contextmanager
+def _naming_damage(folder: Path) -> Iterator[None]:
+    (folder / DESCRIPTION).stat()  # without it, the folder is no model at all
+    try:
+        yield
+    except (zipfile.BadZipFile, EOFError, FileNotFoundError, LookupError, ValueError) as error:
+        cause = f"{type(error).__name__}: {' '.join(str(error).split()):.200}"
+        raise FedtabError(
+            f"The model in {folder} is incomplete, damaged or from a newer fedtab ({cause}). It "
+            f"needs {DESCRIPTION} and {ARRAYS} of the same run."
+        ) from error

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
+from fedtab.federation.learner import Details
 from fedtab.federation.rounds import RoundResult
 from fedtab.files import read_versioned, write_json, write_text
 
@@ -68,7 +69,7 @@ class Record:
     scores: dict[str, float] = field(default_factory=dict)
     client_scores: list[dict[str, float]] = field(default_factory=list)
     costs: dict[str, float] = field(default_factory=dict)
-    details: dict[str, Any] = field(default_factory=dict)
+    details: Details = field(default_factory=lambda: Details())
     versions: dict[str, str] = field(default_factory=dict)
     stamp: dict[str, str] = field(default_factory=dict)
 

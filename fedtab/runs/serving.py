@@ -19,8 +19,8 @@ def predict_rows(
     """As `Model.predict`, with NaN for a row that is not served."""
     if len(features) and not isinstance(model, PersonalModels):
         return model.predict(features)
-    shape = (len(features), len(schema.classes)) if schema.classes else (len(features),)
-    predicted = np.full(shape, np.nan)
+    width = () if schema.task == "regression" else (len(schema.classes),)
+    predicted = np.full((len(features), *width), np.nan)
     for client, own in enumerate(model.models if isinstance(model, PersonalModels) else ()):
         if own is not None and (is_own := owner == client).any():
             predicted[is_own] = own.predict(features[is_own])

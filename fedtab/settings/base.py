@@ -1,7 +1,7 @@
 """What all settings have in common."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -14,6 +14,9 @@ from pydantic import (
 )
 
 from fedtab.errors import FedtabError
+
+# Where a run's clients are: all in the job's own process, or each in a child process of its own.
+Transport = Literal["simulation", "processes"]
 
 
 class ConflictError(FedtabError):

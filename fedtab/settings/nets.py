@@ -11,8 +11,17 @@ from pydantic import (
 )
 
 from fedtab.errors import suggest
-from fedtab.registry import NET_ALGORITHMS, role_of
-from fedtab.settings.base import ConflictError, Integer, Number, RoundSettings, is_off
+from fedtab.registry import NET_ALGORITHMS, Role, role_of
+from fedtab.settings.base import (
+    ConflictError,
+    Integer,
+    ModelSettings,
+    Number,
+    RoundSettings,
+    is_off,
+)
+
+LEGACY_MODULE = "fedtab.nets.algorithms.legacy"
 
 Device = Literal["auto", "cpu", "cuda"]
 Width = Annotated[Integer, Field(ge=1, le=16_384)]
@@ -48,17 +57,16 @@ class NetSettings(RoundSettings):
     own_algorithm: ClassVar[type | None] = None  # the class from a user's file
 
     def without_effect(self) -> dict[str, str]:
-        void, role = {}, role_of(self.algorithm)
+        void, role = {}, role_in(self)
         if self.optimizer != "sgd":
             void["momentum"] = "needs `optimizer: sgd`"
         if role.is_baseline:
             void["participation"] = f"does not apply to {self.algorithm}, which draws no clients"
-        if has_own_secure_aggregation(self):
+        if _has_own_secure_aggregation(self):
             return void
         if role.sends != "sums":
             void["secure_aggregation"] = f"hides the terms of sums, and {self.algorithm} sends none"
-        own: Any = self.own_algorithm
-        if own and not own.run_round.__module__.startswith("fedtab."):
+        if replaces_round(self):
             void["secure_aggregation"] = (
                 "covers fedtab's own averaging, and this algorithm's `run_round` replaces that. "
                 "Override `train_locally` or `update` only"
@@ -94,7 +102,31 @@ class NetSettings(RoundSettings):
         return self
 
 
-def has_own_secure_aggregation(settings: NetSettings) -> bool:
+# These are no methods, so that their names stay free for the settings of a user's algorithm.
+
+
+def role_in(settings: NetSettings) -> Role:
+    own: Any = settings.own_algorithm
+    return Role(sends=own.sends) if own and not is_legacy(own) else role_of(settings.algorithm)
+
+
+def is_legacy(own: type) -> bool:
+    """Whether a user's class has the interface of release 0.2.0, `FedAvg`."""
+    return any(base.__module__ == LEGACY_MODULE for base in own.__mro__)
+
+
+def replaces_round(settings: NetSettings) -> bool:
+    own: Any = settings.own_algorithm
+    return bool(own) and is_legacy(own) and own.run_round.__module__ != LEGACY_MODULE
+
+
+def uses_masks(settings: ModelSettings) -> bool:
+    if isinstance(settings, NetSettings) and _has_own_secure_aggregation(settings):
+        return False
+    return bool(getattr(settings, "secure_aggregation", False))
+
+
+def _has_own_secure_aggregation(settings: NetSettings) -> bool:
     """A user's algorithm may define a setting of this name, which then asks for no masks."""
     own: Any = settings.own_algorithm
     return bool(own) and "secure_aggregation" in own.Settings.model_fields

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import re
 import sys
 import traceback
 from collections.abc import Collection
@@ -34,15 +35,22 @@ def load_algorithm(path: Path, name: str, taken: Collection[str]) -> Any:
         source = path.read_bytes()
     except OSError as error:
         raise ConflictError(f"algorithm: {path} cannot be read: {error.strerror}.") from error
-    base = importlib.import_module(PUBLIC_MODULE).FedAvg
+    public = importlib.import_module(PUBLIC_MODULE)
     module = _run(path, source)
     classes = dict(inspect.getmembers(module, inspect.isclass))
     if name not in classes:
         own = [key for key, kind in classes.items() if kind.__module__ == module.__name__]
         raise ConflictError(f"algorithm: {path} has no class '{name}'. {suggest(name, own)}")
     kind: Any = classes[name]
-    if base not in kind.__mro__:
-        raise ConflictError(f"algorithm: {name} should be a subclass of {PUBLIC_MODULE}.FedAvg.")
+    if not issubclass(kind, public.Algorithm | public.FedAvg):
+        raise ConflictError(
+            f"algorithm: {name} should be a subclass of {PUBLIC_MODULE}.Algorithm, or of "
+            f"{PUBLIC_MODULE}.FedAvg."
+        )
+    if issubclass(kind, public.Algorithm) and kind.sends not in ("sums", "updates"):
+        raise ConflictError(
+            f"algorithm: {name}.sends is {kind.sends!r}, but should be 'sums' or 'updates'."
+        )
     if not (inspect.isclass(kind.Settings) and issubclass(kind.Settings, AlgorithmSettings)):
         raise ConflictError(
             f"algorithm: {name}.Settings should be a subclass of {PUBLIC_MODULE}.AlgorithmSettings."
@@ -57,6 +65,36 @@ def load_algorithm(path: Path, name: str, taken: Collection[str]) -> Any:
     except Exception as error:
         raise ConflictError(f"algorithm: {describe_fault(path, error)}") from error
     return kind
+
+
+def mixed_halves(kind: type) -> str | None:
+    """How a subclass of `FedAvg` ties its client half to its server half, if it does."""
+    sources = {
+        name: inspect.getsource(method)
+        for name, method in inspect.getmembers(kind, inspect.isfunction)
+        if not method.__module__.startswith("fedtab.")
+    }
+    if "run_round" in sources:
+        return "`run_round` is both client and server"
+
+    def attributes(*hooks: str) -> set[str]:
+        """Those that the hooks use, directly or through the class's other methods."""
+        found, waiting = set[str](), list(hooks)
+        while waiting:
+            used = set(re.findall(r"\bself\.(\w+)", sources.get(waiting.pop(), ""))) - found
+            found |= used
+            waiting += used
+        return found
+
+    clients, server = attributes("train_locally", "weigh"), attributes("update")
+    constant = {"settings", "weight_count", "trainer", *sources}
+    if shared := sorted(name for name in (clients & server) - constant if not hasattr(kind, name)):
+        return f"`train_locally` and `update` share `self.{shared[0]}`"
+    if "log" in clients:
+        return "`train_locally` writes to the server's `self.log`"
+    if "channel" in clients | server:
+        return "`self.channel` only counts bytes"
+    return None
 
 
 @cache

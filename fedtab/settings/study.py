@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from fedtab.registry import MAX_CLIENTS, METRICS
-from fedtab.settings.base import Integer, Number, Settings
+from fedtab.settings.base import Integer, Number, Settings, Transport
 from fedtab.settings.datasets import Text, Texts, listed
 from fedtab.settings.nets import Device
 
@@ -70,6 +70,7 @@ class StudySettings(Settings):
     metric: Annotated[Texts, AfterValidator(_one_per_task)] = ()  # the headline, for each task
     experiments: tuple[Experiment, ...] = Field(min_length=1)
     device: Device = "auto"
+    transport: Transport = "simulation"
     link: Link = Link()
     models: Changes | None = None
     datasets: Changes | None = None

@@ -11,6 +11,7 @@ BoostingAlgorithm = Literal["histogram", "bagging", "cyclic", "fel", "solo", "ce
 Mechanism = Literal["random-splits", "gaussian", "laplace"]
 
 SAFE_KEY_BITS = 2048
+MOST_DEPTH = 16
 _LARGEST_BOUND = 3e38  # features are float32
 
 # These pay for every level and column of every tree, so they can afford few.
@@ -59,7 +60,7 @@ class BoostedSettings(RoundSettings):
 
     algorithm: BoostingAlgorithm = "histogram"
     learning_rate: Number = Field(0.1, gt=0)
-    depth: Integer = Field(6, ge=1, le=16)
+    depth: Integer = Field(6, ge=1, le=MOST_DEPTH)
     bins: Integer = Field(255, ge=2, le=255)
     l2: Number = Field(1.0, ge=0, le=1e9)
     min_child_weight: Number = Field(1.0, ge=0, le=1e9)
@@ -119,10 +120,13 @@ class ForestSettings(_ProtectedSettings):
 
     algorithm: Literal["histogram", "solo", "centralised"] = "histogram"
     trees: Integer = Field(100, ge=1, le=100_000)
-    depth: Integer = Field(12, ge=1, le=16)
+    depth: Integer = Field(12, ge=1, le=MOST_DEPTH)
     bins: Integer = Field(255, ge=2, le=255)
     column_share: Number | None = Field(None, gt=0, le=1)
     min_leaf_rows: Integer | None = Field(None, ge=1, le=1_000_000_000)
 
     def schedule(self) -> Schedule:
         return Schedule(self.trees, keep_last=True)
+
+
+JointSettings = BoostingSettings | ForestSettings  # of the models that fedtab's own grower grows

@@ -24,6 +24,8 @@ from fedtab.study.models import StudyModel
 
 TRAINING_SHARE = 0.72
 START_SECONDS = 3
+PROCESS_MB = 350
+USUAL_SITES = 10  # planning does not count them
 BYTES_PER_CELL = 4  # in a file that has not been read yet
 UNEVEN = {"dirichlet": 2, "labels": 2, "natural": 2, "quantity": 3.5}  # largest client over mean
 UNPRUNED_SHARE = 0.6  # of the rounds of the trials after the first
@@ -114,6 +116,12 @@ def searching(size: Size, model: StudyModel, key: RunKey, *, at_most: bool = Tru
     return Estimate(START_SECONDS + 1 + runs * trial, 700 + 3 * size.mb)
 
 
+def with_processes(estimate: Estimate, clients: int | str) -> Estimate:
+    """Add the start-up and the libraries of a process for each client."""
+    count = clients if isinstance(clients, int) else USUAL_SITES
+    return Estimate(estimate.seconds + count * START_SECONDS, estimate.mb + count * PROCESS_MB)
+
+
 def threads(model: StudyModel) -> int:
     """One thread, except for encryption: only there do cores help as much as more jobs would."""
     return (
@@ -122,7 +130,7 @@ def threads(model: StudyModel) -> int:
 
 
 def _load(size: Size, key: RunKey | None) -> Load:
-    clients = key.clients if key and isinstance(key.clients, int) else 10
+    clients = key.clients if key and isinstance(key.clients, int) else USUAL_SITES
     kind = key.partition.partition("-")[0] if key else "iid"
     share = 1 if kind == "vertical" else min(UNEVEN.get(kind, 1) / clients, 1)
     return Load(TRAINING_SHARE * size.rows, size.columns, size.outputs, clients, share)

@@ -7,10 +7,11 @@ from collections.abc import Callable
 
 from fedtab.jobs.digest import code_digest
 from fedtab.jobs.resources import Estimate
-from fedtab.registry import MASKS_MODULE, MODEL_TYPES
+from fedtab.registry import MASKS_MODULE
 from fedtab.runs.explanations import FOLDER
 from fedtab.runs.grid import RunKey
-from fedtab.study.estimates import START_SECONDS, Size
+from fedtab.settings.learners import predicting_modules
+from fedtab.study.estimates import START_SECONDS, USUAL_SITES, Size
 from fedtab.study.step import Step
 from fedtab.study.study import Study
 
@@ -48,13 +49,17 @@ def _step(study: Study, run: Callable[[RunKey], Step], name: str, keys: list[Run
     runs = [run(key) for key in keys]
     folders = tuple(f"{study.root}/{key.shards}/" for key in keys)
     shards = {s.output: s for step in runs for s in step.sources if s.output.startswith(folders)}
-    types = {study.models[key.model].type for key in keys}
-    modules = [MODEL_TYPES[name].module for name in types] + [MASKS_MODULE] * ("tabnet" in types)
+    counts = (key.clients if isinstance(key.clients, int) else USUAL_SITES for key in keys)
+    modules = set()
+    for key in keys:
+        model, is_vertical = study.models[key.model], study.partitions[key.partition].is_vertical
+        modules |= predicting_modules(model.settings, is_vertical)
+        modules |= {MASKS_MODULE} if model.type == "tabnet" else set()
     return Step(
         output=f"{study.root}/{name}.json",
         log=f"{study.root}/logs/{name}.log",
         settings={"runs": {key.folder: key.shards for key in keys}},
         code=code_digest("explain", *sorted(modules)),
-        context={"root": study.root},
+        context={"root": study.root, "clients": max(counts)},
         sources=(*runs, *shards.values()),
     )

@@ -17,7 +17,7 @@ from fedtab.files import sha256
 from fedtab.jobs.digest import own_file
 from fedtab.registry import MODEL_TYPES, NET_ALGORITHMS
 from fedtab.settings.base import ConflictError, ModelSettings, spec_values
-from fedtab.settings.learners import learner_module
+from fedtab.settings.learners import training_modules
 from fedtab.settings.models import ALGORITHM_SETTINGS, settings_class, type_settings
 from fedtab.settings.nets import NetSettings, names_a_file
 from fedtab.settings.own_algorithm import (
@@ -69,12 +69,9 @@ class StudyModel:
         values = ", ".join(f"{key}={shown(value)}" for key, value in self.sweep.values.items())
         return f"{label} ({values})"
 
-    def modules(self, is_vertical: bool = False) -> tuple[str, ...]:
+    def modules(self, is_vertical: bool = False) -> list[str]:
         """What a run of this model loads by name."""
-        module = learner_module(self.type, self.settings, is_vertical)
-        if isinstance(self.settings, NetSettings) and self.algorithm_file is None:
-            return module, NET_ALGORITHMS[self.settings.algorithm].module
-        return module, *self.own_imports
+        return sorted({*training_modules(self.settings, is_vertical), *self.own_imports})
 
     def values(self, *, given_only: bool = False) -> dict[str, Any]:
         """The settings for a job's spec, without those that a search decides."""

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from fedtab.errors import FedtabError, suggest
 from fedtab.registry import PARTITIONERS
 from fedtab.runs.grid import Grid
+from fedtab.settings.base import Transport
 from fedtab.settings.datasets import DatasetSettings
-from fedtab.settings.learners import learner_obstacle
+from fedtab.settings.learners import training_obstacle
 from fedtab.study.datasets import StudyDataset
 from fedtab.study.models import StudyModel
 
@@ -72,6 +73,7 @@ def without_infeasible_runs(
     datasets: Mapping[str, StudyDataset],
     partitions: Mapping[str, Partition],
     models: Mapping[str, StudyModel],
+    transport: Transport,
 ) -> tuple[Grid, list[str]]:
     """Return the grid without the runs that cannot be trained, and a notice for each reason."""
     left_out: list[Any] = []
@@ -87,7 +89,7 @@ def without_infeasible_runs(
             continue
         for name in grid.models:
             model, is_vertical = models[name].on(dataset), partitions[partition].is_vertical
-            if reason := learner_obstacle(model.type, model.settings, is_vertical):
+            if reason := training_obstacle(model.settings, is_vertical, transport):
                 left_out.append((*division, name))
                 shown = f"{name} on {dataset}" if models[name].per_dataset else name
                 barred[partition, reason][shown] = None

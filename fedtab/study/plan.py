@@ -13,7 +13,6 @@ from fedtab.jobs.resources import Estimate
 from fedtab.registry import PARTITIONERS, READERS
 from fedtab.runs.grid import RunKey
 from fedtab.runs.record import RECORD
-from fedtab.settings.baselines import baseline_module
 from fedtab.study import estimates
 from fedtab.study.estimates import START_SECONDS
 from fedtab.study.explanations import explanation_steps
@@ -144,14 +143,15 @@ class Plan:
 
     def _training(self, script: str, key: RunKey, model: StudyModel, output: str) -> Step:
         is_vertical = parse_partition(key.partition).kind == "vertical"
-        # This goes into the spec, so that a change counts as the user's edit and not as an upgrade.
+        # These go into the spec, so that a change counts as the user's edit and not as an upgrade.
         own = {"own_code": model.own_code} if model.own_code else {}
-        baseline = filter(None, [baseline_module(model.settings)])
+        if (transport := self.study.settings.transport) != "simulation":
+            own["transport"] = transport
         return Step(
             output=output,
             log=f"{self.root}/logs/{key.folder}.log",
             settings={"run": key._asdict(), "type": model.type, "settings": model.values(), **own},
-            code=code_digest(script, *model.modules(is_vertical), *baseline),
+            code=code_digest(script, *model.modules(is_vertical)),
             context={
                 "shards": f"{self.root}/{key.shards}",
                 "algorithm_file": model.algorithm_file,
@@ -182,7 +182,9 @@ def work_left(plan: Plan) -> Work:
         @cache
         def for_any_seed(key: RunKey) -> Estimate:
             model = study.models[key.model].on(key.dataset)
-            return estimate(size(key.dataset), model, key, at_most=False)
+            found = estimate(size(key.dataset), model, key, at_most=False)
+            is_simulated = study.settings.transport == "simulation"
+            return found if is_simulated else estimates.with_processes(found, key.clients)
 
         return {key: for_any_seed(key._replace(seed=0)) for key in keys}
 

@@ -6,7 +6,7 @@ from fedtab.registry import role_of
 from fedtab.runs.grid import RunKey
 from fedtab.study.models import StudyModel
 from fedtab.study.search_space import Search
-from fedtab.tuning.place import CLIENTS, PARTITION
+from fedtab.tuning.result import CLIENTS, PARTITION
 
 
 def where_tuned(run: RunKey, search: Search) -> RunKey:

@@ -10,7 +10,7 @@ from typing import Any
 
 from fedtab.errors import FedtabError, suggest
 from fedtab.jobs.snakemake import merged_config
-from fedtab.registry import FIGURES
+from fedtab.registry import FIGURES, MAX_PROCESSES
 from fedtab.runs.grid import Grid, RunKey, runs_of
 from fedtab.settings.figures import FigureSettings
 from fedtab.settings.study import Experiment, StudySettings
@@ -79,6 +79,8 @@ def _resolve(settings: StudySettings, base: Path) -> Study:
         _check_names(model.per_dataset, datasets, f"models.{name}.per_dataset")
     experiments = [_with_sweeps(experiment, models) for experiment in settings.experiments]
     _check_size(experiments, settings.seeds)
+    if settings.transport == "processes":
+        _check_processes(experiments)
     swept = [model.sweep.of for model in models.values() if model.sweep]
     _check_figures(settings.figures or {}, datasets)
     partitions: dict[str, Partition] = {}
@@ -94,7 +96,9 @@ def _resolve(settings: StudySettings, base: Path) -> Study:
         except FedtabError as error:
             raise FedtabError(f"{place}.partitions: {error}") from error
         axes: Any = [tuple(dict.fromkeys(axis)) for axis in _axes(experiment, settings.seeds)]
-        grid, left_out = without_infeasible_runs(Grid(*axes), datasets, partitions, models)
+        grid, left_out = without_infeasible_runs(
+            Grid(*axes), datasets, partitions, models, settings.transport
+        )
         notices += left_out
         if any(grid):
             table = experiment.table or experiment.name or f"experiment-{index + 1}"
@@ -136,6 +140,16 @@ def _check_size(experiments: Sequence[Experiment], seeds: Sequence[int]) -> None
     runs = sum(math.prod(map(len, _axes(e, seeds))) for e in experiments)
     if runs > MAX_RUNS:
         raise FedtabError(f"The experiments make {runs:,} runs; the limit is {MAX_RUNS:,}.")
+
+
+def _check_processes(experiments: Sequence[Experiment]) -> None:
+    for index, experiment in enumerate(experiments):
+        for count in experiment.clients:
+            if isinstance(count, int) and count > MAX_PROCESSES:
+                raise FedtabError(
+                    f"experiments[{index}].clients: {count} is too many for "
+                    f"`transport: processes`, which starts at most {MAX_PROCESSES}."
+                )
 
 
 def _check_target(table: str, target: float, tasks: Collection[str]) -> None:

@@ -3,16 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
 from fedtab.data.schema import Schema
 from fedtab.errors import FedtabError
-from fedtab.federation.learner import Arrays, Federation, Learner
-from fedtab.trees.agreement import agree
+from fedtab.federation.learner import Arrays, Details, Federation, Learner
+from fedtab.federation.validation import Validation
 from fedtab.trees.binning import Binning
 from fedtab.trees.compiled import Threads
+from fedtab.trees.grower import HistogramSource
 from fedtab.trees.objective import Objective
 from fedtab.trees.tree import Tree, trees_from_arrays, trees_to_arrays
 
@@ -26,13 +27,25 @@ class Ensemble(ABC):
     trees: Sequence[Tree]
 
     @abstractmethod
-    def expected(self, bins: np.ndarray) -> np.ndarray:
-        """Combine the trees' values for some binned rows, as `Objective.expected` gives them."""
+    def first_totals(self, rows: int) -> np.ndarray:
+        """What the trees' values are added to: [outputs, rows]."""
+
+    @abstractmethod
+    def add(self, totals: np.ndarray, number: int, values: np.ndarray) -> None:
+        """Add the values [its outputs, rows] that tree `number` gives."""
+
+    @abstractmethod
+    def expected(self, totals: np.ndarray) -> np.ndarray:
+        """From the totals of all trees, what `Objective.expected` gives."""
 
     def predict(self, features: np.ndarray) -> np.ndarray:
+        expected = []
         # Every tree reads the same bins, so take as many rows as stay in the processor's cache.
-        batches = np.array_split(features, features.size // _CELLS_AT_ONCE + 1)
-        expected = [self.expected(self.binning.apply(batch)) for batch in batches]
+        for batch in np.array_split(features, features.size // _CELLS_AT_ONCE + 1):
+            bins, totals = self.binning.apply(batch), self.first_totals(len(batch))
+            for number, tree in enumerate(self.trees):
+                self.add(totals, number, tree.predict(bins))
+            expected.append(self.expected(totals))
         return self.objective.predictions(np.hstack(expected))
 
     def arrays(self) -> Arrays:
@@ -40,7 +53,7 @@ class Ensemble(ABC):
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, schema: Schema) -> Self:
-        objective = Objective.from_arrays(arrays, schema.task == "regression")
+        objective = Objective.from_arrays(arrays, schema.task)
         binning, trees = Binning.from_arrays(arrays, schema), trees_from_arrays(arrays)
         if not all(tree.is_sound(len(binning.columns)) for tree in trees):
             raise FedtabError("The model's trees are damaged. Delete the run to train it again.")
@@ -50,52 +63,72 @@ class Ensemble(ABC):
 class BoostedTrees(Ensemble):
     """The trees come in sets of one per output, in the order of the outputs."""
 
-    def expected(self, bins: np.ndarray) -> np.ndarray:
-        return self.objective.expected(boosted_margins(self.objective, self.trees, bins))
+    def first_totals(self, rows: int) -> np.ndarray:
+        return self.objective.first_margins(rows)
 
+    def add(self, totals: np.ndarray, number: int, values: np.ndarray) -> None:
+        totals[number % len(totals)] += values[0]
 
-def boosted_margins(objective: Objective, trees: Sequence[Tree], bins: np.ndarray) -> np.ndarray:
-    margins = objective.intercept[:, None].repeat(len(bins), axis=1)
-    add_trees(margins, trees, bins)
-    return margins
-
-
-def add_trees(margins: np.ndarray, trees: Sequence[Tree], bins: np.ndarray) -> None:
-    """Add whole sets of boosted trees to the margins [outputs, rows] of some binned rows."""
-    for number, tree in enumerate(trees):
-        margins[number % len(margins)] += tree.predict(bins)[0]
+    def expected(self, totals: np.ndarray) -> np.ndarray:
+        return self.objective.expected(totals)
 
 
 class EnsembleLearner(Learner):
-    """The trees are the whole state: all else follows from them, the rows and the seed."""
+    """The trees are the server's whole state."""
 
-    def __init__(self, federation: Federation, bins: int, model_type: type[Ensemble]) -> None:
-        self.channel = federation.channel
-        self.binning, self.objective = self.agree(federation, bins)
-        self.threads = Threads(federation.threads)
+    def __init__(self, objective: Objective, model_type: type[Ensemble]) -> None:
+        self.objective, self._model_type = objective, model_type
         self.trees: list[Tree] = []
         self._kept = 0
-        self._model_type = model_type
-
-    def agree(self, federation: Federation, bins: int) -> tuple[Binning, Objective]:
-        return agree(federation, bins)
 
     @abstractmethod
-    def replay(self) -> None:
-        """Have the clients apply `trees` to their rows, after a restart."""
+    def binning(self) -> Binning:
+        """For the stored model."""
 
     def keep(self) -> None:
         self._kept = len(self.trees)
 
     def model(self) -> Ensemble:
-        return self._model_type(self.binning, self.objective, self.trees[: self._kept])
+        return self._model_type(self.binning(), self.objective, self.trees[: self._kept])
 
     def state(self) -> Arrays:
         return trees_to_arrays(self.trees) | {"kept_trees": np.array(self._kept)}
 
     def resume(self, state: Arrays) -> None:
         self.trees, self._kept = trees_from_arrays(state), int(state["kept_trees"])
-        self.replay()
+
+
+class TreeSource(HistogramSource, Protocol):
+    """The server's way to the rows, which a horizontal and a vertical federation each offer."""
+
+    objective: Objective
+
+    def start_tree(self, number: int, output: int) -> None:
+        """Have the clients start round `number`'s tree for this output."""
+
+    def finish_tree(self, values: np.ndarray) -> None:
+        """Give them the values of its leaves."""
+
+    def validate(self) -> Validation | None: ...
+
+    def binning(self) -> Binning: ...
+
+
+class JointLearner(EnsembleLearner):
+    """What F-GBDT and F-RF have in common when all clients grow each tree together."""
+
+    def __init__(
+        self, federation: Federation, source: TreeSource, model_type: type[Ensemble]
+    ) -> None:
+        super().__init__(source.objective, model_type)
+        self.source, self.threads = source, Threads(federation.threads)
+        self.warnings: list[str] = []
+
+    def binning(self) -> Binning:
+        return self.source.binning()
+
+    def details(self) -> Details:
+        return {"warnings": self.warnings} if self.warnings else {}
 
     def close(self) -> None:
         self.threads.close()

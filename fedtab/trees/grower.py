@@ -11,9 +11,8 @@ from typing import Protocol
 
 import numpy as np
 
-from fedtab.trees.binning import Binning
 from fedtab.trees.compiled import Threads
-from fedtab.trees.histograms import Layout
+from fedtab.trees.histograms import Layout, Layouts
 from fedtab.trees.splits import NO_SPLIT, find_splits
 from fedtab.trees.tree import MASK_BYTES, Tree, split_gains
 
@@ -26,10 +25,16 @@ ColumnSampler = Callable[[np.ndarray], np.ndarray]
 
 
 class HistogramSource(Protocol):
-    """Whoever holds the rows. When a tree starts, they are all in node 0."""
+    """Whoever holds the rows. When a tree starts, they are all in node 0.
+
+    widths, is_categorical: the bins of the columns that trees may split on. See `Binning`.
+    """
+
+    widths: np.ndarray
+    is_categorical: np.ndarray
 
     def add_histograms(self, nodes: np.ndarray, layout: Layout, cells: np.ndarray) -> None:
-        """Add the histograms of these nodes, over all rows, to `cells`."""
+        """Add the histograms of these nodes, over all rows, to `cells`, which are zeros."""
 
     def split(self, nodes: np.ndarray, columns: np.ndarray, masks: np.ndarray) -> None:
         """Move these nodes' rows to their children, which take the next free numbers in turn."""
@@ -52,16 +57,14 @@ class Rules:
 
 
 class Grower:
-    def __init__(
-        self, source: HistogramSource, binning: Binning, rules: Rules, threads: Threads
-    ) -> None:
+    def __init__(self, source: HistogramSource, rules: Rules, threads: Threads) -> None:
         self._source, self._rules, self._threads = source, rules, threads
-        self._widths, self._is_categorical = binning.widths, binning.is_categorical
+        self._widths, self._is_categorical = source.widths, source.is_categorical
         self._least_weight = int(min(max(rules.least_weight * rules.unit, 1), 2**62 - 1))
         self._sample: ColumnSampler | None = None
         # Reused from tree to tree, since fresh memory costs more than filling it.
         self._blocks = [np.empty((0, rules.outputs + 1), np.int64)] * rules.depth
-        self._all_columns = Layout.of(np.arange(len(self._widths))[None], self._widths)
+        self._layouts = Layouts(self._widths)
         self._most_cells = np.sort(self._widths)[::-1].cumsum()  # of a node, by its columns
         nodes = 2 ** (rules.depth + 1)
         self._column, self._child = np.zeros((2, nodes), np.int32)
@@ -138,12 +141,8 @@ class Grower:
         return nodes, layout, cells
 
     def _layout(self, nodes: np.ndarray) -> Layout:
-        if self._sample is not None:
-            return Layout.of(self._sample(self._place[nodes]), self._widths)
-        if len(self._all_columns.columns) < len(nodes):
-            columns = self._all_columns.columns[:1].repeat(len(nodes), axis=0)
-            self._all_columns = Layout.of(columns, self._widths)
-        return self._all_columns.head(len(nodes))
+        sampled = None if self._sample is None else self._sample(self._place[nodes])
+        return self._layouts.of(len(nodes), sampled)
 
     def _block(self, depth: int, cells: int) -> np.ndarray:
         if len(self._blocks[depth]) < cells:

@@ -12,8 +12,7 @@ from llvmlite import ir  # type: ignore[import-untyped, unused-ignore]
 from numba import types, uint64
 from numba.extending import intrinsic
 
-from fedtab.trees.compiled import kernel
-from fedtab.trees.prefetch import ROWS_AHEAD, prefetch
+from fedtab.trees.compiled import ROWS_AHEAD, kernel, prefetch
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,33 @@ class Layout:
     def head(self, nodes: int) -> "Layout":
         cells = self.cells if nodes == len(self.offsets) else int(self.offsets[nodes, 0])
         return Layout(self.columns[:nodes], self.offsets[:nodes], cells)
+
+    def sampled(self, columns: int) -> np.ndarray | None:
+        """What `Layouts.of` needs to repeat this layout; None if nodes have all `columns`."""
+        has_all = self.columns.shape[1] == columns
+        return None if has_all else self.columns.astype(np.min_scalar_type(columns))
+
+
+class Layouts:
+    """Makes the layouts for columns with these numbers of bins."""
+
+    def __init__(self, widths: np.ndarray) -> None:
+        self._widths = widths
+        self._all_columns = Layout.of(np.arange(len(widths))[None], widths)
+
+    def of(self, nodes: int, sampled: np.ndarray | None) -> Layout:
+        """sampled: each node's columns, if not all."""
+        if sampled is not None:
+            return Layout.of(sampled.astype(np.int64, copy=False), self._widths)
+        if len(self._all_columns.columns) < nodes:
+            columns = self._all_columns.columns[:1].repeat(nodes, axis=0)
+            self._all_columns = Layout.of(columns, self._widths)
+        return self._all_columns.head(nodes)
+
+
+def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Several `arange(start, start + size)`, laid end to end."""
+    return np.arange(sizes.sum()) + np.repeat(starts - (sizes.cumsum() - sizes), sizes)
 
 
 def _lower_add_pair(typing_context: Any, cells: Any, cell: Any, first: Any, second: Any) -> Any:

@@ -1,16 +1,17 @@
-"""The target as trees see it, and the way from a model's margins to predictions and losses.
+"""The target as trees see it, and the way from a model's margins to predictions.
 
 Margins are float64 [outputs, rows]: the standardised value for regression, the log-odds of the
 second class for two classes, and one logit per class otherwise.
 """
 
 from dataclasses import dataclass
-from functools import reduce
 from typing import Self
 
 import numpy as np
 
+from fedtab.data.schema import Task
 from fedtab.federation.learner import Arrays
+from fedtab.federation.validation import add_outputs
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,13 @@ class Objective:
     """
 
     counts: np.ndarray
-    is_regression: bool
+    task: Task
     centre: float = 0.0
     spread: float = 1.0
+
+    @property
+    def is_regression(self) -> bool:
+        return self.task == "regression"
 
     @property
     def rows(self) -> int:
@@ -44,6 +49,10 @@ class Objective:
         logs = np.log(np.maximum(self.counts, 0.5))
         return np.diff(logs) if self.is_binary else logs - logs.mean()
 
+    def first_margins(self, rows: int) -> np.ndarray:
+        """Those of some rows before the first boosted tree."""
+        return self.intercept[:, None].repeat(rows, axis=1)
+
     def encode(self, target: np.ndarray) -> np.ndarray:
         return (target - self.centre) / self.spread if self.is_regression else target
 
@@ -55,7 +64,7 @@ class Objective:
             with np.errstate(over="ignore"):
                 return 1 / (1 + np.exp(-margins))
         odds = np.exp(margins - margins.max(axis=0))
-        odds /= _add_outputs(odds)
+        odds /= add_outputs(odds)
         return odds
 
     def predictions(self, expected: np.ndarray) -> np.ndarray:
@@ -64,34 +73,11 @@ class Objective:
             return self.centre + self.spread * expected[0]
         if self.is_binary:
             return np.column_stack([1 - expected[0], expected[0]])
-        return np.ascontiguousarray((expected / _add_outputs(expected)).T)
-
-    def losses(self, margins: np.ndarray, encoded: np.ndarray) -> np.ndarray:
-        """Each row's squared error or cross-entropy."""
-        if self.is_regression:
-            return (margins[0] - encoded) ** 2
-        if self.is_binary:
-            against = margins[0] * (1 - 2 * encoded)
-            # The formula of `logaddexp`, which NumPy does not vectorise.
-            return np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
-        shifted = margins - margins.max(axis=0)
-        return np.log(_add_outputs(np.exp(shifted))) - shifted[encoded, np.arange(len(encoded))]
-
-    def hits(self, margins: np.ndarray, encoded: np.ndarray) -> int:
-        """The number of rows whose class is the most likely one."""
-        if self.is_regression:
-            return 0
-        chosen = margins[0] > 0 if self.is_binary else margins.argmax(axis=0)
-        return int(np.count_nonzero(chosen == encoded))
+        return np.ascontiguousarray((expected / add_outputs(expected)).T)
 
     def arrays(self) -> Arrays:
         return {"target_counts": self.counts, "target_scale": np.array([self.centre, self.spread])}
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays, is_regression: bool) -> Self:
-        return cls(arrays["target_counts"], is_regression, *arrays["target_scale"].tolist())
-
-
-def _add_outputs(values: np.ndarray) -> np.ndarray:
-    # `sum(axis=0)` adds in another order when there is only one row.
-    return reduce(np.add, values)
+    def from_arrays(cls, arrays: Arrays, task: Task) -> Self:
+        return cls(arrays["target_counts"], task, *arrays["target_scale"].tolist())

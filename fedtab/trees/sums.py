@@ -1,25 +1,15 @@
 """Sums in integers, whose result does not depend on how the rows are divided or ordered."""
 
 import math
-from functools import partial
 
 import numpy as np
 
-from fedtab.federation.channel import Channel
+LOWEST_EXPONENT = -1073  # of a float64, as `frexp` gives it
+EXPONENTS = 1024 - LOWEST_EXPONENT + 1
 
 _LIMB_EXPONENTS = (32, 0, -32, -64)
 _LIMB_SCALES = np.array([[2.0**-exponent] for exponent in _LIMB_EXPONENTS])
 _LARGEST_TERM = 2.0**63
-
-
-def receive_sum(channel: Channel, *messages: np.ndarray) -> np.ndarray:
-    """Pass the sum of the cohorts' messages to the server."""
-    adders = (partial(_add, message) for message in messages)
-    return channel.sum_into(np.zeros_like(messages[0]), *adders)
-
-
-def _add(message: np.ndarray, total: np.ndarray) -> None:
-    total += message
 
 
 def fixed_point_unit(rows: int, largest: float) -> float:

@@ -8,10 +8,12 @@ import numpy as np
 from numba import uint64
 
 from fedtab.federation.learner import Arrays
+from fedtab.federation.messages import Message
 from fedtab.trees.compiled import kernel
 
 MASK_BYTES = 32  # one bit for each of 256 bins
 _ROWS_AT_ONCE = 64
+_OF_SPLITS = ("tree_columns", "tree_masks", "tree_gains")  # a leaf has zeros in these
 
 
 @dataclass(frozen=True)
@@ -112,3 +114,21 @@ def trees_from_arrays(arrays: Arrays) -> list[Tree]:
             np.split(arrays["tree_gains"], node_ends) if "tree_gains" in arrays else repeat(None),
         )
     )
+
+
+def pack_trees(trees: Sequence[Tree], with_gains: bool = False) -> Message:
+    """As they travel: each node's child, each split's test and each leaf's value."""
+    arrays = trees_to_arrays(trees)
+    is_split = ~np.concatenate([tree.is_leaf for tree in trees])
+    splits = {name: arrays[name][is_split] for name in _OF_SPLITS[: 2 + with_gains]}
+    return [arrays["tree_sizes"].tolist(), arrays["tree_children"], arrays["tree_values"], splits]
+
+
+def unpack_trees(packed: Message) -> list[Tree]:
+    sizes, children, values, splits = packed
+    arrays = {"tree_sizes": np.array(sizes), "tree_children": children, "tree_values": values}
+    is_split = children != np.concatenate([np.arange(size) for size in sizes])
+    for name, part in splits.items():
+        arrays[name] = np.zeros((len(children), *part.shape[1:]), part.dtype)
+        arrays[name][is_split] = part
+    return trees_from_arrays(arrays)

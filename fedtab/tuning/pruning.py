@@ -1,7 +1,7 @@
 """Ending a trial that cannot win.
 
 Loss curves flatten, so a trial that would miss the best loss so far even if it kept its recent
-pace to the last round is hopeless. Unlike a comparison with other trials at the same round, this
+pace to the last round is pruned. Unlike a comparison with other trials at the same round, this
 spares a low learning rate that starts behind and ends ahead.
 """
 
@@ -14,8 +14,8 @@ from fedtab.settings.base import Schedule
 WARM_UP_SHARE, LEAST_WARM_UP = 0.2, 5  # of the rounds; networks may begin on a plateau
 
 
-class HopelessError(Exception):
-    """Carries the trial's progress up to the round that showed it."""
+class TrialPruned(Exception):
+    """Ends a trial, with its progress up to the round that showed that it cannot win."""
 
     def __init__(self, progress: Progress) -> None:
         self.progress = progress
@@ -34,12 +34,12 @@ class Pruner:
             self._lowest.append(min([loss, *self._lowest[-1:]]))
             if line is progress.history[-1] and progress.is_finished(self.schedule):
                 return
-            if self._is_hopeless():
+            if self._cannot_win():
                 best_round = self._lowest.index(self._lowest[-1]) + 1
                 history = progress.history[: line.round]
-                raise HopelessError(Progress(history, best_round, self._lowest[-1], line.seconds))
+                raise TrialPruned(Progress(history, best_round, self._lowest[-1], line.seconds))
 
-    def _is_hopeless(self) -> bool:
+    def _cannot_win(self) -> bool:
         done, rounds = len(self._lowest), self.schedule.rounds
         if done < max(LEAST_WARM_UP, WARM_UP_SHARE * rounds):
             return False

@@ -1,14 +1,24 @@
-"""What a search hands to the runs that use it."""
+"""What a search is asked, and what it hands to the runs that use it."""
 
 from pathlib import Path
 from typing import Any
 
+from fedtab.federation.learner import Details
 from fedtab.files import read_versioned, write_json
+from fedtab.runs.grid import RunSpec
 from fedtab.settings.base import spec_values
 from fedtab.settings.models import model_settings
 
 FORMAT_VERSION = 1
 RESULT = "search.json"
+PARTITION, CLIENTS = "iid", 10  # where a search runs by default, for all partitions and counts
+
+
+class SearchSpec(RunSpec):
+    """settings: those that are fixed. space: see `fedtab.tuning.proposals`."""
+
+    space: dict[str, Any]
+    trials: int
 
 
 def write_result(
@@ -24,12 +34,12 @@ def read_result(path: Path) -> dict[str, Any]:
 
 
 def apply_result(
-    spec: dict[str, Any], path: Path, algorithm_file: Path | None = None
-) -> tuple[dict[str, Any], dict[str, Any]]:
+    spec: RunSpec, path: Path, algorithm_file: Path | None = None
+) -> tuple[RunSpec, Details]:
     """Return the run's spec with the chosen settings, and the details for its record."""
     result = read_result(path)
     settings = model_settings(spec["type"], spec["settings"] | result["values"], algorithm_file)
-    details = {"tuning": result["tuning"]} if result["tuning"] else {}
+    details: Details = {"tuning": result["tuning"]} if result["tuning"] else {}
     if result["warning"]:
         details["warnings"] = [result["warning"]]
     return {**spec, "settings": spec_values(settings)}, details

@@ -12,18 +12,18 @@ from typing import Any
 from fedtab.data.partition import PartitionSpec, partition
 from fedtab.data.shards import MANIFEST, Shards
 from fedtab.errors import ImpossibleError
+from fedtab.federation.learner import Federation
 from fedtab.files import sha256
+from fedtab.registry import role_of
 from fedtab.runs import machine
-from fedtab.runs.checkpoint import remove_checkpoints
-from fedtab.runs.federating import fit_shards, fitter_for
+from fedtab.runs.checkpoint import checkpoint_prefix, remove_checkpoints
 from fedtab.runs.fitting import Fitter
-from fedtab.settings.baselines import baseline_module
-from fedtab.settings.models import model_settings
+from fedtab.runs.launch import Launcher
+from fedtab.settings.nets import NetSettings
 from fedtab.stamp import fingerprint
-from fedtab.tuning.place import CLIENTS, PARTITION
 from fedtab.tuning.proposals import propose
-from fedtab.tuning.pruning import HopelessError, Pruner
-from fedtab.tuning.result import write_result
+from fedtab.tuning.pruning import Pruner, TrialPruned
+from fedtab.tuning.result import CLIENTS, PARTITION, SearchSpec, write_result
 from fedtab.tuning.trials import Trial, read_trials, write_trials
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ OWN_SHARDS = "shards"
 
 
 def tune(
-    spec: dict[str, Any],
+    spec: SearchSpec,
     shards_folder: Path,
     data: Path,
     folder: Path,
@@ -42,7 +42,7 @@ def tune(
     device: str | None = None,
     algorithm_file: Path | None = None,
 ) -> None:
-    """Search as `spec` (run, type, settings, space, trials) says. The result is written last."""
+    """Search as `spec` says. The result is written last."""
     run, space = spec["run"], spec["space"]
     shards = Shards.open(shards_folder)
     # Without the budget, so that a larger one goes on from the trials of a smaller one.
@@ -54,18 +54,21 @@ def tune(
     left_out = () if algorithm_file else ENCRYPTION
     fixed = {name: value for name, value in spec["settings"].items() if name not in left_out}
     fixed |= {"device": device} if device else {}
+    launcher = Launcher(shards, spec.get("transport", "simulation"), threads)
 
     def attempt(values: dict[str, Any], number: int, to_beat: float) -> Trial:
-        settings = model_settings(spec["type"], fixed | values, algorithm_file)
+        checkpoint = checkpoint_prefix(folder, f"{key}-trial{number}")
+        asked = spec["type"], fixed | values, run["seed"], checkpoint, algorithm_file
         try:
-            fitter = fitter_for(spec["type"], settings, shards, folder, f"{key}-trial{number}")
-            return _run_trial(fitter, values, shards, run["seed"], threads, to_beat)
+            with launcher.training(*asked) as (fitter, federation):
+                return _run_trial(fitter, federation, values, to_beat)
         except ImpossibleError as reason:
             return Trial(values, "skipped", reason=str(reason))
 
     can_compare = any(client["valid"] for client in shards.manifest.get("clients", ()))
     budget = spec["trials"] if can_compare else 0
-    trials = _run_trials(space, budget, run["seed"], attempt, folder, key)
+    with launcher:
+        trials = _run_trials(space, budget, run["seed"], attempt, folder, key)
     remove_checkpoints(folder)
     shutil.rmtree(folder / OWN_SHARDS, ignore_errors=True)
     _conclude(folder, {**spec, "run": run}, trials, "skipped" in shards.manifest)
@@ -103,17 +106,17 @@ def _run_trials(
 
 
 def _run_trial(
-    fitter: Fitter, values: dict[str, Any], shards: Shards, seed: int, threads: int, to_beat: float
+    fitter: Fitter, federation: Federation, values: dict[str, Any], to_beat: float
 ) -> Trial:
-    schedule = fitter.settings.schedule()
-    # A forest counts with its last round, and trees that train alone go client by client.
-    is_one_course = baseline_module(fitter.settings) != "fedtab.runs.solo"
-    if is_one_course and not schedule.keep_last:
+    settings, schedule = fitter.settings, fitter.settings.schedule()
+    # A forest counts with its last round, and trees that train alone finish before they report.
+    reports_early = isinstance(settings, NetSettings) or not role_of(settings.algorithm).is_alone
+    if reports_early and not schedule.keep_last:
         fitter = replace(fitter, watch=Pruner(schedule, to_beat))
     try:
-        progress = fit_shards(fitter, shards, seed, threads).progress
+        progress = fitter.fit(federation).progress
         trial = Trial(values, "diverged" if progress.diverged else "ok")
-    except HopelessError as error:
+    except TrialPruned as error:
         progress, trial = error.progress, Trial(values, "pruned")
     if progress.best_round:
         kept = progress.history[progress.best_round - 1]
@@ -126,7 +129,7 @@ def _run_trial(
     )
 
 
-def _conclude(folder: Path, spec: dict[str, Any], trials: list[Trial], is_skipped: bool) -> None:
+def _conclude(folder: Path, spec: SearchSpec, trials: list[Trial], is_skipped: bool) -> None:
     run = spec["run"]
     name = f"{run['model']} on {run['dataset']}"
     ran = [trial for trial in trials if trial.status != "skipped"]

@@ -1,8 +1,10 @@
 """The benchmark's parts on a small made-up table, without the peers' environment."""
 
 import sys
+from functools import partialmethod
 from importlib import import_module
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
@@ -13,6 +15,7 @@ from benchmarks.parts import (
     forest,
     jobs,
     masks,
+    mechanisms,
     memory,
     networks,
     overhead,
@@ -20,8 +23,10 @@ from benchmarks.parts import (
     scaling,
 )
 from benchmarks.peers import isolated
-from benchmarks.training import time_rounds
+from benchmarks.training import time_rounds, train_run
 from benchmarks.workbench import Workbench
+from fedtab.settings.trees import Mechanism
+from fedtab.trees.node_rows import NodeRows
 from tests.studies import visits
 
 SMALL = {
@@ -75,6 +80,34 @@ def test_a_part_gives_its_verdicts_and_names_missing_peers(
     assert len(lines_of(blocks, "| met") + lines_of(blocks, "| **missed**")) == verdicts
     absent = lines_of(blocks, "missing: there is no environment")
     assert [line.partition(" | missing")[0].rpartition(" | ")[2] for line in absent] == missing
+
+
+def test_the_mechanisms_are_scored_with_and_without_masks(bench, monkeypatch):
+    monkeypatch.setattr(mechanisms, "METRICS", {"adult": "auc"})
+    monkeypatch.setattr(mechanisms, "EPSILONS", [10])
+    monkeypatch.setattr(Workbench, "prepare", partialmethod(Workbench.prepare, clients=3, rounds=3))
+    rows = [line.strip("| ").split(" | ") for line in lines_of(mechanisms.run(bench), "| adult")]
+    assert [row[2:4] for row in rows] == [
+        [m, k] for m in ("no", "yes") for k in get_args(Mechanism)
+    ]
+    assert all(0 <= float(row[4]) <= 1 for row in rows)
+
+
+@pytest.mark.parametrize(("model", "length"), [("gbdt", "rounds"), ("rf", "trees")])
+def test_only_validation_rows_that_follow_a_tree_count_as_scoring(model, length, bench):
+    job, seen = bench.prepare("adult", model, **{length: 2}), set()
+    watched = {NodeRows.split.__code__, NodeRows.add_leaf_values.__code__}
+
+    def note(frame, event, argument):
+        if event == "call" and frame.f_code in watched:
+            seen.add((len(frame.f_locals["self"]._bins), overhead._kind_of(frame)))
+
+    sys.setprofile(note)
+    try:
+        data = train_run(job).data
+    finally:
+        sys.setprofile(None)
+    assert seen == {(data.train_rows, overhead.REST), (data.valid_rows, overhead.SCORING)}
 
 
 def test_the_others_take_a_turn_after_each_round(bench):

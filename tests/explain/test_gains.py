@@ -6,9 +6,9 @@ import xgboost
 from sklearn.tree import DecisionTreeClassifier
 
 from fedtab.explain.gains import split_gain
-from fedtab.trees import xgb
-from fedtab.trees.collective.matrix import as_matrix
-from fedtab.trees.sampling import bootstrap_weights
+from fedtab.trees.forest.sampling import bootstrap_weights
+from fedtab.trees.xgboost.matrix import as_matrix
+from fedtab.trees.xgboost.parameters import parameters
 from tests.tables import make_table
 from tests.trees.training import TASKS, module_of, settings_of, train, without_validation
 
@@ -29,7 +29,7 @@ def test_boosting_agrees_with_xgboosts_total_gain(name, classes):
     objective, binning = model.objective, model.binning
     label = objective.encode(rows.target)
     matrix = as_matrix(xgboost.DMatrix, binning.apply(rows.features), [False] * 2, label=label)
-    booster = xgboost.train(xgb.parameters(settings_of("xgb", depth=2), objective, 1), matrix, 3)
+    booster = xgboost.train(parameters(settings_of("xgb", depth=2), objective, 1), matrix, 3)
     totals = booster.get_score(importance_type="total_gain")
     np.testing.assert_allclose(split_gain(model, 3), [0, totals["f0"], totals["f1"]], rtol=1e-4)
 

@@ -4,17 +4,17 @@ import torch
 
 from benchmarks.plain_loop import stock_network
 from fedtab.explain.masks import mask_weights
-from fedtab.nets import tabnet
+from tests.federations import start
 from tests.nets.cases import federation_of, settings_of, weights_of
 
 
 @pytest.mark.parametrize("classes", [0, 3])
 def test_masks_agree_with_pytorch_tabnet(classes):
     federation, settings = federation_of([60, 60], classes), settings_of("tabnet")
-    learner = tabnet.start(federation, settings)
+    learner = start(federation, settings).learner
     learner.train_round(1)
     weights = {name: torch.tensor(array) for name, array in weights_of(learner).items()}
-    model, features = learner.model(), federation.clients[0].valid.features
+    model, features = learner.model(), federation.shards[0].valid.features
     stock = stock_network(model.encoding, classes or 1, settings).eval()
     assert not stock.load_state_dict(weights, strict=False).unexpected_keys
     with torch.no_grad():

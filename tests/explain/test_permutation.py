@@ -10,10 +10,18 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.metrics import brier_score_loss
 
 from fedtab.data.schema import Column, Rows, Schema
-from fedtab.explain import permutation
-from fedtab.explain.permutation import permutation_importance
-from fedtab.federation.learner import PersonalModels
+from fedtab.explain import permutation, server
+from fedtab.explain.client import ImportanceClient
+from fedtab.explain.permutation import find_quantiles, sort_keys
+from fedtab.federation.client import Agent, Cohort, Shard, in_process
+from fedtab.federation.clients import Remote
+from fedtab.federation.learner import Federation, PersonalModels
+from fedtab.runs.client.serving import Serving
+from fedtab.runs.explanations import Explanation
+from tests.federations import Wire, each_alone
 from tests.tables import make_table
+
+FORMULAS = {}  # a model travels as its place here
 
 
 @dataclass
@@ -24,6 +32,25 @@ class Formula:
     def predict(self, features):
         self.seen.append(features)
         return self.function(features)
+
+    def arrays(self):
+        FORMULAS[id(self)] = self
+        return {"place": np.array(id(self))}
+
+
+def permutation_importance(model, schema, clients, seed, remote=False):
+    def parts(cohort):
+        serving = Serving(cohort, lambda arrays: FORMULAS[int(arrays["place"])], None)
+        return ImportanceClient(serving, is_masked=False), serving
+
+    shards = [Shard(rows.take(np.arange(0)), rows) for rows in clients]
+    cohort = Cohort(schema, shards, range(len(shards)), len(shards), seed)
+    if remote:
+        handle = Remote([Wire(Agent(*parts(own))) for own in each_alone(cohort)])
+    else:
+        handle = in_process(*parts(cohort))
+    found = server.measure(Explanation("", {}), Federation(schema, handle, seed), model, False)
+    return None if found.reason else (np.array(found.importances["permutation"]), found.swaps)
 
 
 def first_column():
@@ -36,8 +63,9 @@ def table_of(features, target):
     return schema, Rows(features, np.array(target, float), np.arange(len(features)))
 
 
+@pytest.mark.parametrize("remote", [False, True])
 @pytest.mark.parametrize("classes", [0, 2, 3])
-def test_it_agrees_with_scikit_learn(classes):
+def test_it_agrees_with_scikit_learn(classes, remote):
     schema, rows = make_table(800, classes)
     train, valid = rows.take(rows.row_id < 400), rows.take(rows.row_id >= 400)
     kind = RandomForestClassifier if classes else RandomForestRegressor
@@ -55,8 +83,9 @@ def test_it_agrees_with_scikit_learn(classes):
         random_state=0,
     )
     model = Formula(forest.predict_proba if classes else forest.predict)
-    clients = [valid.take(valid.row_id % 3 == client) for client in range(3)]
-    found, swaps = permutation_importance(model, schema, clients, seed=0)
+    # Each client has its own range of the target, so its own rows would show too little.
+    clients = [valid.take(own) for own in np.split(np.argsort(valid.target), [50, 250])]
+    found, swaps = permutation_importance(model, schema, clients, 0, remote)
     assert swaps == 4000
     assert found[[0, 1, 4]].min() > 0.15
     # Both are means of ten shuffles: allow four standard errors of their difference.
@@ -70,7 +99,7 @@ def test_few_rows_give_the_mean_over_all_swaps(values, seed):
     schema, rows = table_of([[value, -value] for value in values], values)
     found, _ = permutation_importance(first_column(), schema, [rows], seed)
     expected = np.mean([(a - b) ** 2 for a, b in permutations(values, 2)]) / np.var(values)
-    np.testing.assert_allclose(found, [expected, 0])
+    np.testing.assert_allclose(found, [expected, 0], atol=5e-9)  # eight decimals are stored
 
 
 def test_the_seed_alone_fixes_the_result():
@@ -82,16 +111,17 @@ def test_the_seed_alone_fixes_the_result():
     assert once[0] != other[0]
 
 
-def test_a_personal_model_sees_only_its_own_clients_values():
+@pytest.mark.parametrize("remote", [False, True])
+def test_a_personal_model_sees_only_its_own_clients_values(remote):
     values = [0, 1, 2, 100, 101, 200, 300, 301]
     schema, rows = table_of([[value] for value in values], values)
     clients = [rows.take(rows.target // 100 == client) for client in range(4)]
     models = [first_column(), first_column(), first_column(), None]
-    found, _ = permutation_importance(PersonalModels(models), schema, clients, seed=0)
+    found, _ = permutation_importance(PersonalModels(models), schema, clients, 0, remote)
     assert set(np.concatenate(models[0].seen).ravel()) == {0, 1, 2}
     assert set(np.concatenate(models[1].seen).ravel()) == {100, 101}
     assert not models[2].seen  # one row has nobody to swap with
-    assert found[0] == pytest.approx((1 + 1 + 4 + 1 + 1) / 5 / np.var(values[:5]))
+    assert found[0] == pytest.approx((1 + 1 + 4 + 1 + 1) / 5 / np.var(values[:5]), abs=5e-9)
 
 
 def test_a_wide_table_stays_within_the_budget(monkeypatch):
@@ -106,10 +136,11 @@ def test_a_wide_table_stays_within_the_budget(monkeypatch):
     assert not found[1:].any()
 
 
-def test_unused_and_constant_columns_cost_nothing():
+def test_unused_and_constant_columns_cost_nothing(monkeypatch):
     schema, rows = table_of([[k, 7, np.nan, k] for k in range(20)], range(20))
-    model, is_used = first_column(), np.array([True, True, True, False])
-    _, swaps = permutation_importance(model, schema, [rows], 0, is_used)
+    monkeypatch.setattr(server, "split_gain", lambda *_: np.array([1.0, 1.0, 1.0, 0.0]))
+    model = first_column()
+    _, swaps = permutation_importance(model, schema, [rows], 0)
     assert sum(map(len, model.seen)) == 2 * swaps  # as they are, and with the first column swapped
 
 
@@ -119,3 +150,11 @@ def test_rows_that_can_show_nothing_give_no_importance(classes):
     constant = replace(rows, target=rows.target[[0] * 20])
     for useless in (rows.take(rows.row_id < 0), rows.take(rows.row_id < 1), constant):
         assert permutation_importance(first_column(), schema, [useless], 0) is None
+
+
+@given(st.lists(st.floats(width=32, allow_infinity=False), min_size=1, max_size=40))
+def test_the_quantiles_of_few_rows_are_their_values(values):
+    column = np.array(values, np.float32)
+    keys = np.sort(sort_keys(column))
+    found = find_quantiles(lambda asked: np.searchsorted(keys, asked, "right"), len(keys), 1)
+    np.testing.assert_array_equal(found[0], np.sort(column))

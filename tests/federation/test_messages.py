@@ -1,59 +1,99 @@
+import io
+import json
+import zlib
+
 import numpy as np
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as npst
 
-from fedtab.federation.channel import Channel
-from fedtab.runs import checkpoint
-from fedtab.runs.fitting import Fitter
-from fedtab.trees import boosting, grower
-from tests.tables import federate, make_table
-from tests.trees.training import settings_of
+from fedtab.federation.messages import Connection, payload_bytes
+from tests.federation.cases import arrays_in
+from tests.federations import Pipe
 
-CLIENTS, DEPTH = 3, 4
-
-
-def fit(folder, rounds, watch=lambda progress: None, **changes):
-    schema, rows = make_table(rows=2000, classes=0)
-    settings = settings_of("gbdt", rounds, depth=DEPTH, **changes)
-    fitter = Fitter(boosting.start, settings, folder, "key", watch)
-    return fitter.fit(federate(schema, rows, rows.row_id % CLIENTS))
-
-
-def test_arrays_that_go_the_same_way_are_one_message():
-    channel, array = Channel(4), np.zeros(2)
-    for _ in range(3):
-        channel.broadcast(channel.broadcast(array))
-        channel.sum([array] * 4)
-        channel.gather(array, senders=2)
-    assert (channel.messages.sent, channel.messages.round_trips) == (3 * 2 * 4, 3)
+dtypes = st.one_of(
+    npst.boolean_dtypes(),
+    npst.integer_dtypes(),
+    npst.unsigned_integer_dtypes(),
+    npst.floating_dtypes(),
+)
+whole_arrays = npst.arrays(dtypes, npst.array_shapes(min_dims=0, min_side=0, max_side=3))
+arrays = whole_arrays | whole_arrays.map(lambda a: a.T[::-2] if a.ndim else a)
+plain = st.none() | st.booleans() | st.integers() | st.floats() | st.text()
+names = st.text().filter(lambda name: name != "\0")
+messages = st.recursive(
+    arrays | plain, lambda inner: st.lists(inner) | st.dictionaries(names, inner), max_leaves=8
+)
 
 
-@pytest.mark.parametrize("is_masked", [False, True])
-def test_a_tree_takes_a_round_trip_per_level_and_one_to_validate(tmp_path, is_masked):
-    two, three = (fit(tmp_path, n, secure_aggregation=is_masked).messages for n in (2, 3))
-    nodes = 1 + 1 + 2 + 4  # the root, then one of each two siblings
-    assert {name: three[name] - two[name] for name in two} == {
-        "round_trips": DEPTH + 1,
-        "messages": 2 * CLIENTS * (DEPTH + 1),
-        "per_node_round_trips": nodes + 1,
-        "per_node_messages": 2 * CLIENTS * (nodes + 1),
-        **dict.fromkeys(["setup_messages", "setup_round_trips", "setup_bytes"], 0),
-    }
-    assert two["round_trips"] - two["setup_round_trips"] == 2 * (DEPTH + 1)
+def exactly(message):
+    if isinstance(message, np.ndarray):
+        return message.dtype.str, message.shape, message.tobytes()
+    if isinstance(message, dict):
+        return {name: exactly(value) for name, value in message.items()}
+    return list(map(exactly, message)) if isinstance(message, list) else repr(message)
 
 
-def test_each_block_of_a_large_level_is_a_round_trip(tmp_path, monkeypatch):
-    whole = fit(tmp_path, 1).messages
-    monkeypatch.setattr(grower, "BLOCK_BYTES", 1)
-    assert fit(tmp_path, 1).messages["round_trips"] == whole["per_node_round_trips"]
+def both_ends():
+    pipe = Pipe()
+    return Connection(None, pipe), Connection(pipe, None), pipe
 
 
-@pytest.mark.parametrize("is_masked", [False, True])
-def test_counts_survive_a_restart(tmp_path, monkeypatch, is_masked):
-    undisturbed = fit(tmp_path, 4, secure_aggregation=is_masked)
-    monkeypatch.setattr(checkpoint, "SHORTEST_PAUSE", 0)
-    fit(tmp_path, 1, secure_aggregation=is_masked)
-    rounds = []
-    resumed = fit(tmp_path, 4, rounds.append, secure_aggregation=is_masked)
-    assert len(rounds) == 3
-    assert resumed.messages == undisturbed.messages
-    assert resumed.progress.history[-1].bytes_up == undisturbed.progress.history[-1].bytes_up
+@settings(max_examples=100)
+@given(st.lists(messages, max_size=3))
+@example([np.arange(6).reshape(2, 3).T, np.arange(6)[::-2], np.array(1.5), np.empty((2, 0))])
+def test_messages_arrive_exactly_and_in_order(sent):
+    sender, receiver, pipe = both_ends()
+    for message in sent:
+        sender.send(message)
+    received = [receiver.receive() for _ in sent]
+    assert exactly(received) == exactly(sent)
+    assert all(a.flags.writeable and a.flags.c_contiguous for a in arrays_in(received))
+    assert sender.bytes_moved == receiver.bytes_moved == len(pipe.getvalue())
+
+
+def test_the_payload_is_the_arrays_at_any_depth():
+    assert payload_bytes([1, "text", {"a": (np.zeros(3), [np.zeros(5, np.uint8)])}, None]) == 29
+
+
+def test_a_repeated_header_takes_few_bytes():
+    sender, _, _ = both_ends()
+    message = ["sum", "an operation with a rather long name", [np.zeros((10, 2))], None]
+    sender.send(message)
+    first = sender.bytes_moved
+    sender.send(message)
+    assert 160 < sender.bytes_moved - first < 160 + 20
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *(np.array([None]), np.array(["text"]), np.array([1j]), np.zeros(1, "i4,f4")),
+        *(np.zeros(1, "datetime64[s]"), np.int64(1), b"bytes", {1}, print, Exception()),
+    ],
+    ids=repr,
+)
+def test_anything_else_is_refused_before_a_byte_is_written(value):
+    sender, receiver, pipe = both_ends()
+    with pytest.raises(TypeError, match="JSON values and arrays of numbers"):
+        sender.send([np.ones(2), value])
+    assert not pipe.getvalue()
+    sender.send("next")
+    assert receiver.receive() == "next"
+
+
+@pytest.mark.parametrize("dtype", ["|O", "<U2", "|V8", "O,i4"])
+def test_a_header_that_names_another_kind_of_array_is_refused(dtype):
+    header = zlib.compress(json.dumps({"\0": [dtype, 1]}).encode())
+    incoming = io.BytesIO(len(header).to_bytes(4) + header + bytes(16))
+    with pytest.raises(TypeError, match="arrays of numbers"):
+        Connection(incoming, None).receive()
+
+
+def test_a_message_cut_off_anywhere_is_the_end_of_the_connection():
+    sender, _, pipe = both_ends()
+    sender.send([np.arange(2), np.ones(1)])
+    for length in range(sender.bytes_moved):
+        with pytest.raises(EOFError):
+            Connection(io.BytesIO(pipe.getvalue()[:length]), None).receive()

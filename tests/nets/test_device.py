@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -5,7 +9,30 @@ from torch.utils._pytree import tree_leaves
 
 from fedtab.errors import FedtabError
 from fedtab.nets.device import choose_device
-from tests.nets.cases import NETWORKS, federation_of, module_of, settings_of
+from fedtab.nets.network import to_arrays
+from fedtab.nets.solo import StackedSolo
+from tests.federations import start
+from tests.nets.cases import (
+    ALGORITHMS,
+    FEDERATED,
+    NETWORKS,
+    assert_same_models,
+    federation_of,
+    resume,
+    run,
+    settings_of,
+    start_exact,
+    states_of,
+)
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+SGD = {"optimizer": "sgd", "learning_rate": 0.05, "batch_size": 16}
+
+
+@pytest.fixture
+def meta(monkeypatch):
+    """A meta tensor has no values, so reading one back, which would make a GPU wait, raises."""
+    monkeypatch.setattr("fedtab.nets.client.choose_device", lambda _: (torch.device("meta"), []))
 
 
 @pytest.fixture
@@ -15,7 +42,7 @@ def no_gpu(monkeypatch):
 
 def test_cuda_without_a_gpu_is_refused(no_gpu):
     with pytest.raises(FedtabError, match=r"device is 'cuda'.*'auto' or 'cpu'"):
-        module_of("mlp").start(federation_of([9]), settings_of("mlp", device="cuda"))
+        start(federation_of([9]), settings_of("mlp", device="cuda"))
 
 
 @pytest.mark.parametrize(("wanted", "visible"), [("auto", ""), ("auto", "-1"), ("cpu", "0")])
@@ -26,9 +53,7 @@ def test_no_warning_unless_a_gpu_was_given_and_wanted(no_gpu, monkeypatch, wante
 
 def test_an_unusable_gpu_is_logged_and_recorded(no_gpu, monkeypatch, caplog):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
-    details = (
-        module_of("mlp").start(federation_of([9]), settings_of("mlp", device="auto")).details()
-    )
+    details = start(federation_of([9]), settings_of("mlp", device="auto")).parts[0].details()
     (warning,) = details["warnings"]
     assert details["device"] == "cpu"
     assert "CUDA_VISIBLE_DEVICES=1" in warning
@@ -65,15 +90,75 @@ class HostOperations(TorchDispatchMode):
 
 @pytest.mark.parametrize(("classes", "optimizer"), [(0, "sgd"), (3, "adam")])
 @pytest.mark.parametrize("name", NETWORKS)
-def test_a_round_stays_on_the_device(name, classes, optimizer, monkeypatch):
-    # A meta tensor has no values, so reading one back, which would make a GPU wait, raises.
-    monkeypatch.setattr("fedtab.nets.learner.choose_device", lambda _: (torch.device("meta"), []))
+def test_a_round_stays_on_the_device(name, classes, optimizer, meta):
     settings = settings_of(name, batch_size=8, optimizer=optimizer)
-    learner = module_of(name).start(federation_of([24, 20, 0], classes), settings)
+    (part,) = start(federation_of([24, 20, 0], classes), settings).parts
     with HostOperations() as host:
-        model = learner.algorithm.run_round(learner.current, 1)
-        outputs = learner.stacked.evaluate(model, learner.valid.inputs)
+        assert [sent.is_meta for _, sent in part._train_stacks(1)] == [True, True]
+        outputs = part.stacked.evaluate(part.model, part.valid.inputs)
     assert outputs.is_meta
-    assert learner.valid.targets.is_meta
+    assert part.valid.targets.is_meta
     # All three steps' row numbers go over in one copy.
     assert [op for op in host.seen if not op.startswith("lift_fresh")] == ["_to_copy.default"]
+
+
+@pytest.mark.parametrize("algorithm", FEDERATED)
+def test_training_reads_no_value_back_and_the_server_stays_on_the_cpu(algorithm, meta, monkeypatch):
+    monkeypatch.setattr("fedtab.nets.stack.optimizers.adam", lambda *args, **kwargs: None)
+    training = start(federation_of([9, 5]), settings_of("resnet", **ALGORITHMS[algorithm]))
+    server, (part,) = training.learner.algorithm, training.parts
+    server.broadcast(training.learner.current)
+    part.use_published(to_arrays({name: server.memory[name] for name in server.published}))
+    ((stack, sent),) = part._train_stacks(1)
+    assert all(tensor.is_meta for tensor in (*sent, part.model, *part.algorithm.memory.values()))
+    assert all(tensor.is_cpu for tensor in (training.learner.current, *server.memory.values()))
+    if hasattr(part.algorithm, "personalise"):
+        assert part.algorithm.personalise(stack, part.model, 1).is_meta
+
+
+def test_training_alone_reads_no_value_back(meta):
+    part = StackedSolo(federation_of([9, 5]), settings_of("resnet", algorithm="solo", **SGD))
+    assert all(tensor.is_meta for tensor in part.memory.values())
+    for stack in part.trainer.stacks:
+        assert part.trainer.train(stack, part.memory["models"][stack.places], 1).is_meta
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+def test_a_resumed_solo_on_a_device_trains_as_the_cpu_does(device):
+    def started(device):
+        settings = settings_of("resnet", algorithm="solo", device=device, **SGD)
+        return StackedSolo(federation_of([40, 1, 0, 21]), settings, torch.float64)
+
+    expected, first, second = map(started, ("cpu", device, device))
+    for part in (expected, first):
+        part.train_alone(1)
+    second.resume(first.state())
+    for part in (expected, second):
+        part.train_alone(2)
+        part.keep()
+    torch.testing.assert_close(second.personal_model(0), expected.personal_model(0))
+
+
+@needs_gpu
+@pytest.mark.parametrize("remote", [False, True])
+@pytest.mark.parametrize("algorithm", FEDERATED)
+def test_a_resumed_algorithm_on_a_gpu_trains_as_on_the_cpu(algorithm, remote, tmp_path):
+    def started(device):
+        values = {"device": device, "participation": 0.75, **SGD, **ALGORITHMS[algorithm]}
+        return start_exact(federation_of([40, 1, 0, 21]), settings_of("resnet", **values), remote)
+
+    expected, first, second = map(started, ("cpu", "cuda", "cuda"))
+    for training in (expected, first):
+        run(training, 1)
+    resume(second, states_of(first), tmp_path)
+    for training in (expected, second):
+        training.learner.train_round(2)
+        training.learner.keep()
+    assert_same_models(second, expected, 1e-6)
+
+
+def test_the_tests_for_a_gpu_need_few_packages():
+    job = "import sys, tests.nets.test_device, tests.nets.stack.test_graphs; print(*sys.modules)"
+    root = Path(__file__).parents[2]
+    loaded = subprocess.check_output([sys.executable, "-c", job], cwd=root, text=True).split()
+    assert not {"pyarrow", "pandas", "numba", "cryptography", "yaml"}.intersection(loaded)

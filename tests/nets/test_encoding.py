@@ -5,9 +5,11 @@ from hypothesis import strategies as st
 from sklearn.preprocessing import StandardScaler
 
 from fedtab.data.schema import Column, Rows, Schema
-from fedtab.nets import moments
-from fedtab.nets.encoding import MOST_CATEGORIES, agree_on_encoding
-from tests.tables import federate, make_table
+from fedtab.nets import statistics
+from fedtab.nets.encoding import MOST_CATEGORIES
+from tests.federations import federate
+from tests.nets.cases import encoding_of
+from tests.tables import make_table
 
 
 def encode(values, categories=None, target=None):
@@ -15,7 +17,7 @@ def encode(values, categories=None, target=None):
     features, ids = np.array(values, np.float32)[:, None], np.arange(len(values))
     rows = Rows(features, ids / 2 if target is None else target, ids)
     schema = Schema((Column("x", categories),), "y")
-    encoding = agree_on_encoding(federate(schema, rows, ids % 3, np.zeros(len(ids), bool)))
+    encoding = encoding_of(federate(schema, rows, ids % 3, np.zeros(len(ids), bool)))
     return encoding, encoding.inputs(features)
 
 
@@ -23,7 +25,7 @@ def encode(values, categories=None, target=None):
 def test_any_division_of_the_rows_gives_the_pooled_scaling(clients, seed):
     schema, rows = make_table(90, classes=0)
     owner = np.random.default_rng(seed).integers(0, clients, len(rows))
-    encoding = agree_on_encoding(federate(schema, rows, owner, clients=clients))
+    encoding = encoding_of(federate(schema, rows, owner, clients=clients))
     train = rows.take(rows.row_id % 10 != 9)
     expected = StandardScaler().fit_transform(train.features[:, :3].astype(float))
     inputs = encoding.inputs(train.features)
@@ -33,7 +35,7 @@ def test_any_division_of_the_rows_gives_the_pooled_scaling(clients, seed):
 
 def test_gaps_and_categories_become_flags_and_constants_vanish():
     schema, rows = make_table()
-    encoding = agree_on_encoding(federate(schema, rows, rows.row_id % 3))
+    encoding = encoding_of(federate(schema, rows, rows.row_id % 3))
     gappy, colour = rows.features[:, 2], rows.features[:, 4]
     flags = np.column_stack([np.isnan(gappy), np.isnan(colour), *(colour == k for k in range(4))])
     assert encoding.sources.tolist() == [0, 1, 2, 2, 4, 4, 4, 4, 4]
@@ -42,21 +44,19 @@ def test_gaps_and_categories_become_flags_and_constants_vanish():
 
 def test_validation_rows_do_not_shape_the_encoding():
     schema, rows = make_table(classes=0)
-    before = agree_on_encoding(federate(schema, rows, rows.row_id % 3)).arrays()
+    before = encoding_of(federate(schema, rows, rows.row_id % 3)).arrays()
     rows.features[9::10] = [9, 9, 9, np.nan, 0]
     rows.target[9::10] = -5
-    np.testing.assert_equal(
-        agree_on_encoding(federate(schema, rows, rows.row_id % 3)).arrays(), before
-    )
+    np.testing.assert_equal(encoding_of(federate(schema, rows, rows.row_id % 3)).arrays(), before)
 
 
 def test_block_size_changes_nothing(monkeypatch):
     schema, rows = make_table()
     federation = federate(schema, rows, rows.row_id % 2)
-    whole = agree_on_encoding(federation).inputs(rows.features)
-    monkeypatch.setattr(moments, "BLOCK_CELLS", 28)
+    whole = encoding_of(federation).inputs(rows.features)
+    monkeypatch.setattr(statistics, "BLOCK_CELLS", 28)
     monkeypatch.setattr("fedtab.nets.encoding.BLOCK_CELLS", 28)
-    blocks = list(agree_on_encoding(federation).input_blocks(rows.features))
+    blocks = list(encoding_of(federation).input_blocks(rows.features))
     assert len(blocks) > 100
     np.testing.assert_allclose(np.concatenate(blocks), whole, atol=1e-6)
 

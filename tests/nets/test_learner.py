@@ -12,27 +12,33 @@ from sklearn.metrics import accuracy_score, log_loss, mean_squared_error, r2_sco
 
 from benchmarks.plain_loop import stock_network
 from fedtab.data.schema import Rows
-from fedtab.federation.rounds import run_rounds
 from fedtab.nets import network
-from fedtab.settings.base import Schedule
-from tests.nets.cases import NETWORKS, arrays_of, federation_of, module_of, settings_of, weights_of
-from tests.tables import federate, make_table
+from fedtab.nets.model import restore
+from tests import federations
+from tests.federations import federate
+from tests.nets.cases import (
+    NETWORKS,
+    arrays_of,
+    federation_of,
+    resume,
+    run,
+    settings_of,
+    states_of,
+    through_a_file,
+    weights_of,
+)
+from tests.tables import make_table
 
 pytestmark = pytest.mark.parametrize("name", NETWORKS)
 
 
 def start(name, federation, **changes):
-    return module_of(name).start(federation, settings_of(name, **changes))
+    return federations.start(federation, settings_of(name, **changes))
 
 
 def train(name, federation, rounds, **changes):
-    learner = start(name, federation, **changes)
-    return learner, run_rounds(learner, federation.channel, Schedule(rounds))
-
-
-def through_a_file(arrays, folder):
-    np.savez(folder / "arrays.npz", **arrays)
-    return dict(np.load(folder / "arrays.npz", allow_pickle=False))
+    training = start(name, federation, **changes)
+    return training.learner, run(training, rounds)
 
 
 @pytest.mark.parametrize("classes", [0, 3])
@@ -57,16 +63,16 @@ def test_it_learns_and_reports_the_pooled_validation_scores(name, classes):
 def test_resuming_is_exact(name, tmp_path):
     sizes = [40, 1, 0, 21]
     first = start(name, federation_of(sizes))
-    first.train_round(1)
-    first.keep()
-    first.train_round(2)
+    first.learner.train_round(1)
+    first.learner.keep()
+    first.learner.train_round(2)
     second = start(name, federation_of(sizes))
-    second.resume(through_a_file(first.state(), tmp_path))
+    resume(second, states_of(first), tmp_path)
     for number in (3, 4):
-        assert second.train_round(number) == first.train_round(number)
-    np.testing.assert_equal(second.state(), first.state())
+        assert second.learner.train_round(number) == first.learner.train_round(number)
+    np.testing.assert_equal(states_of(second), states_of(first))
     after_one_round, _ = train(name, federation_of(sizes), 1)
-    np.testing.assert_equal(second.model().arrays(), after_one_round.model().arrays())
+    np.testing.assert_equal(second.learner.model().arrays(), after_one_round.model().arrays())
 
 
 def test_the_seed_alone_decides_the_model(name):
@@ -83,7 +89,7 @@ def test_a_restored_model_predicts_the_same(name, classes, tmp_path):
     schema, rows = make_table(50, classes, seed=1)
     model = train(name, federation_of([40, 21], classes), 2)[0].model()
     arrays = through_a_file(model.arrays(), tmp_path)
-    restored = module_of(name).restore(arrays, schema, settings_of(name))
+    restored = restore(arrays, schema, settings_of(name))
     predicted = restored.predict(rows.features)
     np.testing.assert_array_equal(predicted, model.predict(rows.features))
     assert (predicted.dtype, predicted.shape) == (np.float64, (50, 3) if classes else (50,))
@@ -105,7 +111,7 @@ def test_saved_weights_load_into_the_stock_network(name, monkeypatch):
 
 @pytest.mark.parametrize(("sizes", "batch_size"), [([33, 1], 32), ([30, 30], 1024), ([1] * 9, 32)])
 def test_awkward_batches_still_train(name, sizes, batch_size):
-    learner = start(name, federation_of(sizes), batch_size=batch_size)
+    learner = start(name, federation_of(sizes), batch_size=batch_size).learner
     before = weights_of(learner)
     assert 0 < learner.train_round(1).loss < 100
     matrices = [key for key, array in before.items() if array.ndim == 2]
@@ -182,23 +188,25 @@ def test_the_threads_of_the_job_are_used(name):
 
 def test_a_job_imports_nothing_heavy_and_no_other_network(name):
     unwanted = {"xgboost", "numba", "pandas", "sklearn", "scipy", "sympy", "torch._dynamo"}
-    unwanted |= {f"fedtab.nets.{other}" for other in NETWORKS if other != name}
+    unwanted |= {f"fedtab.nets.architectures.{other}" for other in NETWORKS if other != name}
     job = f"""
 import sys
-from fedtab.nets import {name} as family
+from fedtab.nets.model import restore
 from fedtab.settings.models import type_settings
-from tests.tables import federate, make_table
+from tests.federations import federate, start
+from tests.tables import make_table
 
 for classes, optimizer in ((0, "sgd"), (3, "adam")):
     schema, rows = make_table(80, classes)
     settings = type_settings("{name}")(optimizer=optimizer)
-    learner = family.start(federate(schema, rows, rows.row_id % 3), settings)
-    learner.train_round(1)
-    learner.resume(learner.state())
-    family.restore(learner.model().arrays(), schema, settings).predict(rows.features)
+    training = start(federate(schema, rows, rows.row_id % 3), settings)
+    training.learner.train_round(1)
+    for side in (training.learner, *training.parts):
+        side.resume(side.state())
+    restore(training.learner.model().arrays(), schema, settings).predict(rows.features)
 print(*sys.modules)
 """
     root = Path(__file__).parents[2]
     loaded = subprocess.check_output([sys.executable, "-c", job], cwd=root, text=True).split()
-    assert "torch" in loaded
+    assert {"torch", f"fedtab.nets.architectures.{name}"} <= set(loaded)
     assert not unwanted.intersection(loaded)

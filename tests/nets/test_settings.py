@@ -1,8 +1,8 @@
 import pytest
 from pydantic import ValidationError
 
-from fedtab.nets import tabnet
 from fedtab.settings.nets import MlpSettings, TabNetSettings
+from tests.federations import start
 from tests.nets.cases import federation_of
 
 
@@ -23,7 +23,7 @@ def test_an_unknown_algorithm_names_the_nearest():
 )
 def test_each_tabnet_setting_changes_the_training(change):
     default, changed = (
-        tabnet.start(federation_of([40]), TabNetSettings(**values)).train_round(1)
+        start(federation_of([40]), TabNetSettings(**values)).learner.train_round(1)
         for values in ({}, change)
     )
     assert default.loss != changed.loss

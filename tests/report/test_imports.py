@@ -8,14 +8,6 @@ from fedtab.layout import PACKAGE
 from fedtab.registry import FIGURES, TABLES
 
 REPORT = PACKAGE / "report"
-# Lowest first. A part may import from itself and from lower layers.
-LAYERS = (
-    {"results"},
-    {"phrases", "numbers"},
-    {"csv_file", "statistics"},
-    {"aggregate", "tables", "figures", "page", "products"},
-)
-HEIGHTS = {part: height for height, layer in enumerate(LAYERS) for part in layer}
 
 
 def imported(path):
@@ -28,12 +20,6 @@ def imports_of(part):
     paths = [*REPORT.glob(f"{part}.py"), *(REPORT / part).rglob("*.py")]
     assert paths
     return {name for path in paths for name in imported(path) if name.startswith("fedtab.report.")}
-
-
-@pytest.mark.parametrize("part", HEIGHTS)
-def test_a_part_imports_only_from_below(part):
-    others = {name.split(".")[2] for name in imports_of(part)} - {part}
-    assert not {other for other in others if HEIGHTS[other] >= HEIGHTS[part]}
 
 
 @pytest.mark.parametrize(("part", "modules"), [("tables", TABLES), ("figures", FIGURES)])

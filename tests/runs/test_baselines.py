@@ -7,17 +7,14 @@ import pandas as pd
 import pytest
 
 from fedtab.data.shards import Shards
-from fedtab.federation.channel import Channel
-from fedtab.federation.learner import Client, Federation, PersonalModels
-from fedtab.federation.rounds import run_rounds
+from fedtab.federation.client import Cohort, Shard
+from fedtab.federation.learner import PersonalModels
 from fedtab.registry import NET_ALGORITHMS
-from fedtab.runs import solo
-from fedtab.runs.fitting import Fitter
 from fedtab.runs.model import read_model
 from fedtab.settings.trees import BoostingSettings
-from fedtab.trees import boosting
+from tests.federations import federate, start
 from tests.studies import MODELS, SHORT, clinic, make_run, make_shards, plan_of, visits
-from tests.tables import federate, make_table
+from tests.tables import make_table
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -65,11 +62,11 @@ def test_each_solo_client_gets_the_model_that_it_would_train_by_itself():
     test, owner = shards.read_test(), shards.read_test_owners()
     stored, best_rounds = predictions(run).filter(like="probability_"), set()
     for index, parts in enumerate(shards.read_clients()):
-        alone = Federation(shards.schema, [Client(*parts)], Channel(1), seed=0)
-        learner = boosting.start(alone, BoostingSettings(**settings))
-        schedule = BoostingSettings(**settings).schedule()
-        best_rounds.add(run_rounds(learner, alone.channel, schedule).best_round)
-        expected = learner.model().predict(test.features[owner == index])
+        alone = start(
+            Cohort(shards.schema, [Shard(*parts)], [0], 1, 0), BoostingSettings(**settings)
+        )
+        best_rounds.add(alone.run().best_round)
+        expected = alone.learner.model().predict(test.features[owner == index])
         np.testing.assert_array_equal(stored[owner == index], expected)
     assert len(best_rounds) > 1
     assert record.costs["best_round"] == max(best_rounds)
@@ -125,8 +122,9 @@ def test_the_history_of_tree_solo_describes_the_kept_models_on_one_scale():
 def test_a_client_with_almost_no_variance_does_not_make_solo_diverge():
     schema, rows = make_table(40, classes=0)
     rows.target[20:] = np.where(np.arange(20) % 10 == 9, 1010, 1000 + np.arange(20) * 1e-3)
-    fitter = Fitter(boosting.start, BoostingSettings(rounds=3), Path(), "key")
-    assert not solo.fit(fitter, federate(schema, rows, np.arange(40) // 20)).progress.diverged
+    cohort = federate(schema, rows, np.arange(40) // 20)
+    progress = start(cohort, BoostingSettings(algorithm="solo", rounds=3)).run()
+    assert (len(progress.history), progress.diverged) == (3, False)
 
 
 @pytest.mark.parametrize("algorithm", NET_ALGORITHMS)

@@ -100,6 +100,7 @@ def test_divergence_is_a_result(model):
 
 
 def interrupt(run, monkeypatch, after_round=2):
+    """Return the checkpoint files, the server's first."""
     save = checkpoint.Checkpoint.save_if_due
 
     def save_and_die(self, progress):
@@ -112,40 +113,75 @@ def interrupt(run, monkeypatch, after_round=2):
         patch.setattr(checkpoint.Checkpoint, "save_if_due", save_and_die)
         with pytest.raises(KeyboardInterrupt):
             make_run(run)
-    (path,) = Path(run.output).parent.glob("checkpoint-*")
-    return path
+    return sorted(Path(run.output).parent.glob("checkpoint-*"), reverse=True)
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_a_resumed_run_equals_an_undisturbed_one(model, monkeypatch, caplog):
-    (run,) = plan_of({"models": [model]}).runs
+@pytest.mark.parametrize(
+    ("settings", "transport"),
+    [
+        *(({"type": model, **SHORT[model]}, "simulation") for model in MODELS),
+        ({"type": "mlp", "rounds": 3, "algorithm": "solo"}, "simulation"),
+        ({"type": "mlp", "rounds": 3, "algorithm": "fedrep"}, "simulation"),
+        ({"type": "mlp", "rounds": 3, "algorithm": "scaffold"}, "processes"),
+        ({"type": "gbdt", "rounds": 3, "secure_aggregation": True}, "processes"),
+    ],
+    ids=str,
+)
+def test_a_resumed_run_equals_an_undisturbed_one(settings, transport, monkeypatch, caplog):
+    experiment = {"models": ["m"], "clients": [2]}
+    (run,) = plan_of(experiment, models={"m": settings}, transport=transport).runs
 
     def outcome():
-        make_run(run)
+        costs = make_run(run).costs
         history = pd.read_csv(file_of(run, "history.csv")).drop(columns="seconds")
-        return history.to_dict(), predictions(run).to_dict()
+        arrays = {name: a.tobytes() for name, a in read_arrays(file_of(run, "model.npz")).items()}
+        return history.to_dict(), arrays, costs["round_trips"]
 
     undisturbed = outcome()
-    path = interrupt(run, monkeypatch)
+    paths = interrupt(run, monkeypatch)
     with caplog.at_level(logging.INFO, "fedtab"):
         assert outcome() == undisturbed
     assert "resumed from round 2" in caplog.messages
     assert not any(message.startswith("round 1") for message in caplog.messages)
-    assert not path.exists()
+    assert not any(path.exists() for path in paths)
 
 
-@pytest.mark.parametrize("obstacle", ["other settings", "damage"])
+@pytest.mark.parametrize(
+    "obstacle", ["other settings", "damage", "a client's damage", "a lost file"]
+)
 def test_a_checkpoint_that_does_not_fit_is_not_used(obstacle, monkeypatch, caplog):
     (run,) = plan_of().runs
-    path = interrupt(run, monkeypatch)
-    if obstacle == "damage":
+    paths = interrupt(run, monkeypatch)
+    path = paths[0 if obstacle == "damage" else 1]
+    if "damage" in obstacle:
         path.write_bytes(path.read_bytes()[:-50])
+    elif obstacle == "a lost file":
+        path.unlink()
     else:
         (run,) = plan_of(models={"gbdt": {**SHORT["gbdt"], "depth": 2}}).runs
     with caplog.at_level(logging.INFO, "fedtab"):
         assert make_run(run).status == "ok"
     assert "resumed" not in caplog.text
-    assert not path.exists()
+    assert not any(path.exists() for path in paths)
+
+
+def test_the_sides_agree_on_a_round_if_only_the_clients_saved_the_last(monkeypatch, caplog):
+    (run,) = plan_of(models={"gbdt": {"rounds": 5}}).runs
+    undisturbed, write = make_run(run).scores, checkpoint.write_arrays
+
+    def die_in_round_3(path, arrays):
+        if len(json.loads(arrays[checkpoint.PROGRESS].tobytes())["history"]) == 3:
+            raise KeyboardInterrupt
+        write(path, arrays)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(checkpoint, "write_arrays", die_in_round_3)
+        server, *clients = interrupt(run, monkeypatch, after_round=None)
+    assert [path.stem.rpartition("-")[2] for path in clients] == ["round3", "round2"]
+    assert "margins" in read_arrays(clients[0]).keys() - read_arrays(server).keys()
+    with caplog.at_level(logging.INFO, "fedtab"):
+        assert make_run(run).scores == undisturbed
+    assert "resumed from round 2" in caplog.messages
 
 
 @pytest.mark.parametrize(

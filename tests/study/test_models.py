@@ -13,12 +13,14 @@ from pydantic import TypeAdapter
 
 from fedtab.errors import FedtabError
 from fedtab.jobs.digest import code_digest
-from fedtab.nets import mlp
+from fedtab.nets.model import restore
 from fedtab.registry import MODEL_TYPES, NET_ALGORITHMS
 from fedtab.settings.models import model_settings, stored_settings
 from fedtab.settings.study import Name
 from fedtab.study.models import Sweep, resolve_models
-from tests.nets.cases import federation_of
+from tests import federations
+from tests.studies import LEGACY_MEDIAN
+from tests.tables import make_table
 
 ROOT = Path(__file__).parents[2]
 MEDIAN = re.search(
@@ -38,9 +40,12 @@ def own(folder, source=MEDIAN, **given):
 
 
 def start(model, sizes):
-    federation = federation_of(sizes)
+    schema, rows = make_table(sum(sizes))
+    cohort = federations.federate(
+        schema, rows, np.repeat(range(len(sizes)), sizes), rows.row_id < 0
+    )
     settings = model_settings("mlp", {**model.values(), "device": "cpu"}, model.algorithm_file)
-    return mlp.start(federation, settings), federation
+    return federations.start(cohort, settings)
 
 
 @pytest.mark.parametrize("algorithm", NET_ALGORITHMS)
@@ -150,7 +155,7 @@ def test_members_names_are_distinct_and_fit_for_paths(rates, widths):
 def test_each_algorithm_has_code_of_its_own():
     models = [models_of(type="resnet", algorithm=name)[0] for name in NET_ALGORITHMS]
     digests = {code_digest("train", *model.modules()) for model in models}
-    assert len(digests) == len(NET_ALGORITHMS) - 1  # centralised is FedAvg
+    assert len(digests) == len(NET_ALGORITHMS)
 
 
 def test_planning_built_in_algorithms_imports_no_torch():
@@ -164,29 +169,34 @@ def test_planning_built_in_algorithms_imports_no_torch():
     assert "torch" not in loaded
 
 
-def test_the_documented_algorithm_takes_the_median(tmp_path):
-    model = own(tmp_path, step=0.5)
-    learner, federation = start(model, [20, 0, 9, 33])
-    before, sent = learner.current, federation.channel.bytes_up
-    (stack, _) = learner.trainer.stacks
-    updates = (learner.trainer.train(stack, before, 1) - before).numpy()
+@pytest.mark.parametrize("source", [MEDIAN, LEGACY_MEDIAN], ids=["today's", "0.2.0's"])
+def test_the_documented_algorithm_takes_the_median(tmp_path, source):
+    model = own(tmp_path, source, step=0.5, batch_size=8)
+    training = start(model, [20, 0, 9, 33])
+    learner, traffic, trainer = (
+        training.learner,
+        training.clients.traffic,
+        training.parts[0].trainer,
+    )
+    before, sent = learner.current, traffic.bytes_up
+    (stack, _) = trainer.stacks
+    updates = (trainer.train(stack, before, 1) - before).numpy()
     learner.train_round(1)
     median = np.median(updates, axis=0)
     np.testing.assert_allclose(learner.current, before.numpy() + 0.5 * median, atol=1e-7)
     assert learner.logged() == {"spread": pytest.approx(np.abs(updates - median).mean())}
-    assert federation.channel.bytes_up - sent == 3 * before.nbytes + 4 * 24
-    assert model.modules() == ("fedtab.nets.mlp", "fedtab.algorithm")
+    assert traffic.bytes_up - sent == 3 * before.nbytes + 4 * 24
+    assert {"fedtab.nets.architectures.mlp", "fedtab.algorithm"} < set(model.modules())
 
 
 def test_a_stored_model_needs_no_file(tmp_path):
     model = own(tmp_path, hidden=[5])
-    learner, federation = start(model, [20, 9])
+    learner, (schema, rows) = start(model, [20, 9]).learner, make_table(9)
     learner.train_round(1)
     model.algorithm_file.unlink()
-    settings = stored_settings("mlp", model.values())
-    restored = mlp.restore(learner.model().arrays(), federation.schema, settings)
-    features = federation.clients[0].train.features
-    np.testing.assert_array_equal(restored.predict(features), learner.model().predict(features))
+    restored = restore(learner.model().arrays(), schema, stored_settings("mlp", model.values()))
+    expected = learner.model().predict(rows.features)
+    np.testing.assert_array_equal(restored.predict(rows.features), expected)
 
 
 def test_only_a_change_to_the_files_code_counts(tmp_path):
@@ -212,7 +222,7 @@ def test_only_a_change_to_the_files_code_counts(tmp_path):
         (MEDIAN.replace("step:", "rounds:"), {}, "defines 'rounds', a name that fedtab uses"),
         (MEDIAN.replace("step: float", "step: 'Flot'"), {}, "name 'Flot' is not defined"),
         (MEDIAN.replace("(AlgorithmSettings)", ""), {}, "Median.Settings should be a subclass"),
-        ("class Median: pass", {}, "Median should be a subclass of fedtab.algorithm.FedAvg."),
+        ("class Median: pass", {}, "Median should be a subclass of fedtab.algorithm.Algorithm"),
         ("\ndef broken(:", {}, "my_method.py, line 2: SyntaxError: invalid syntax"),
         ("\n\nimport absent", {}, "my_method.py, line 3: ModuleNotFoundError: No module named"),
         ("raise SystemExit(3)", {}, "my_method.py, line 1: SystemExit: 3"),
@@ -243,7 +253,7 @@ def test_a_fault_in_the_file_is_named(tmp_path, source, given, message):
 )
 def test_a_misused_interface_is_named(tmp_path, body, message):
     source = f"{OPENING}class Median(FedAvg):\n    def run_round(self, model, number): {body}"
-    learner, _ = start(own(tmp_path, source), [9])
+    learner = start(own(tmp_path, source), [9]).learner
     with pytest.raises(FedtabError, match=message):
         learner.train_round(1)
         learner.logged()

@@ -5,9 +5,10 @@ import pytest
 
 from fedtab.data.schema import Column, Rows, Schema
 from fedtab.trees import compiled, grower
-from fedtab.trees.horizontal import HorizontalSource
-from tests.tables import federate, make_table
-from tests.trees.training import module_of, settings_of, train, without_validation
+from fedtab.trees.horizontal.server import HorizontalSource
+from tests.federations import federate, start
+from tests.tables import make_table
+from tests.trees.training import settings_of, train, without_validation
 
 GROWERS = [("gbdt", {}), ("rf", {}), ("rf", {"column_share": 1})]
 
@@ -24,8 +25,9 @@ def test_neither_small_blocks_nor_threads_change_the_model(name, changes, monkey
 
 def test_a_level_is_one_request_for_one_of_each_two_siblings(monkeypatch):
     schema, rows = make_table(rows=2000, classes=0)
-    federation = federate(schema, rows, rows.row_id % 5)
-    learner = module_of("gbdt").start(federation, settings_of("gbdt", depth=4))
+    cohort = federate(schema, rows, rows.row_id % 5)
+    training = start(cohort, settings_of("gbdt", depth=4))
+    learner, traffic = training.learner, training.clients.traffic
     requested, add = [], HorizontalSource.add_histograms
 
     def record(source, nodes, layout, cells):
@@ -33,11 +35,11 @@ def test_a_level_is_one_request_for_one_of_each_two_siblings(monkeypatch):
         add(source, nodes, layout, cells)
 
     monkeypatch.setattr(HorizontalSource, "add_histograms", record)
-    before = federation.channel.bytes_up
+    before = traffic.bytes_up
     learner.train_round(1)
     assert requested == [1, 1, 2, 4]
-    histograms, validation = 8 * 16 * learner.binning.widths.sum(), 6 * 8
-    assert federation.channel.bytes_up - before == 5 * (histograms + validation)
+    histograms, validation = 8 * 16 * learner.binning().widths.sum(), 6 * 8
+    assert traffic.bytes_up - before == 5 * (histograms + validation)
 
 
 @pytest.mark.parametrize(("name", "changes"), GROWERS)
@@ -47,8 +49,8 @@ def test_memory_is_one_block_per_level_however_many_nodes_and_clients(name, chan
     rows = Rows(features, features.sum(axis=1, dtype=float), np.arange(8000))
     schema = Schema(tuple(Column(str(index)) for index in range(20)), "y")
     monkeypatch.setattr(grower, "BLOCK_BYTES", 2**18)
-    federation = without_validation(schema, rows, clients=100)
-    learner = module_of(name).start(federation, settings_of(name, depth=10, **changes))
+    cohort = without_validation(schema, rows, clients=100)
+    learner = start(cohort, settings_of(name, depth=10, **changes)).learner
     tracemalloc.start()
     learner.train_round(1)
     peak = tracemalloc.get_traced_memory()[1]

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from fedtab.trees.compiled import Threads
 from fedtab.trees.histograms import Layout
-from fedtab.trees.horizontal import NodeRows
+from fedtab.trees.node_rows import NodeRows
 
 WIDTHS = np.array([3, 256, 7, 2])
 

@@ -1,9 +1,7 @@
 """What holds for F-GBDT, F-RF and F-XGB alike."""
 
-import io
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +13,18 @@ from fedtab.data.schema import Column, Rows, Schema
 from fedtab.errors import FedtabError
 from fedtab.federation.rounds import run_rounds
 from fedtab.settings.base import Schedule
-from tests.tables import federate, make_table
+from tests.federations import federate
+from tests.tables import make_table
 from tests.trees.training import (
     MODELS,
     TASKS,
     losses,
     module_of,
+    resume,
     settings_of,
+    started,
+    state_of,
+    through_a_file,
     train,
     without_validation,
 )
@@ -40,13 +43,6 @@ def divisions(rows):
     yield np.array([rng.choice(3, p=shares[k]) for k in label]), 3
     yield label, label.max() + 1
     yield rng.choice(50, len(rows), p=rng.dirichlet([0.5] * 50)), 50
-
-
-def through_a_file(arrays):
-    file = io.BytesIO()
-    np.savez(file, **arrays)
-    file.seek(0)
-    return dict(np.load(file, allow_pickle=False))
 
 
 @each_model
@@ -87,15 +83,17 @@ def test_validation_describes_the_saved_model(name, classes):
 @each_task
 def test_resuming_changes_nothing(name, classes):
     schema, rows = make_table(classes=classes)
-    federation, settings = federate(schema, rows, rows.row_id % 3), settings_of(name)
-    with closing(module_of(name).start(federation, settings)) as first:
+    cohort = federate(schema, rows, rows.row_id % 3)
+    with started(name, cohort) as whole:
+        first = whole.learner
         for number in range(1, 5):
             first.train_round(number)
             if number == 2:
                 first.keep()
                 kept = first.model().predict(rows.features)
-        with closing(module_of(name).start(federation, settings)) as second:
-            second.resume(through_a_file(first.state()))
+        with started(name, cohort) as resumed:
+            resume(resumed, state_of(whole))
+            second = resumed.learner
             np.testing.assert_array_equal(second.model().predict(rows.features), kept)
             for number in range(5, 9):
                 assert second.train_round(number) == first.train_round(number)
@@ -115,10 +113,10 @@ def test_validation_rows_do_not_shape_the_trees(name):
     changed.target[is_valid] = -1e6
     predictions = []
     for table in (rows, changed):
-        federation = federate(schema, table, rows.row_id % 3)
-        with closing(module_of(name).start(federation, settings_of(name))) as learner:
-            run_rounds(learner, federation.channel, Schedule(3, keep_last=True))
-            predictions.append(learner.model().predict(rows.features))
+        cohort = federate(schema, table, rows.row_id % 3)
+        with started(name, cohort) as training:
+            run_rounds(training.learner, training.clients, Schedule(3, keep_last=True))
+            predictions.append(training.learner.model().predict(rows.features))
     np.testing.assert_array_equal(*predictions)
 
 
@@ -134,8 +132,8 @@ def test_a_stump_finds_a_subset_of_categories_and_a_side_for_gaps(name):
     ]
     for column, values, label in cases:
         rows = Rows(values[:, None], label.astype(np.int64), np.arange(len(label)))
-        federation = without_validation(Schema((column,), "y", ("no", "yes")), rows)
-        model, _ = train(name, federation, rounds=1, depth=1)
+        cohort = without_validation(Schema((column,), "y", ("no", "yes")), rows)
+        model, _ = train(name, cohort, rounds=1, depth=1)
         share = model.predict(rows.features)[:, 1]
         assert share[label].min() > share[~label].max()
 
@@ -157,8 +155,8 @@ def test_a_class_and_a_category_without_training_rows_and_too_many_categories(na
 @each_model
 def test_one_training_row_and_no_varying_column(name):
     schema, rows = make_table(rows=6, classes=0)
-    federation = federate(schema, rows, rows.row_id % 3, is_valid=rows.row_id != 4)
-    model, progress = train(name, federation, rounds=8)
+    cohort = federate(schema, rows, rows.row_id % 3, is_valid=rows.row_id != 4)
+    model, progress = train(name, cohort, rounds=8)
     assert not progress.diverged
     np.testing.assert_array_equal(model.predict(rows.features), np.full(6, rows.target[4]))
 
@@ -172,6 +170,19 @@ def test_a_table_of_gaps_predicts_the_class_shares(name, categories):
     np.testing.assert_allclose(model.predict(rows.features[:1]), [[2 / 3, 1 / 3]], atol=0.03)
 
 
+@pytest.mark.parametrize(
+    ("name", "algorithm"),
+    [*((name, "histogram") for name in MODELS), ("gbdt", "bagging"), ("xgb", "bagging")],
+)
+def test_a_single_class_is_certain_and_costs_no_loss(name, algorithm):
+    schema, rows = make_table(60, classes=1)
+    cohort = federate(schema, rows, rows.row_id % 3)
+    model, progress = train(name, cohort, rounds=2, algorithm=algorithm)
+    restored = module_of(name).restore(model.arrays(), schema, settings_of(name))
+    np.testing.assert_array_equal(restored.predict(rows.features), np.ones((60, 1)), strict=True)
+    assert losses(progress) == [(0, 1)] * 2
+
+
 @each_model
 def test_no_training_row_is_refused(name):
     schema, rows = make_table(rows=6)
@@ -182,10 +193,9 @@ def test_no_training_row_is_refused(name):
 @pytest.mark.parametrize("name", ["gbdt", "xgb"])
 @pytest.mark.parametrize("classes", [2, 0])
 def test_an_absurd_learning_rate_diverges_even_without_validation(name, classes):
-    federation = without_validation(*make_table(classes=classes))
-    settings = settings_of(name, rounds=20, learning_rate=1e300)
-    with closing(module_of(name).start(federation, settings)) as learner:
-        assert run_rounds(learner, federation.channel, settings.schedule()).diverged
+    cohort = without_validation(*make_table(classes=classes))
+    with started(name, cohort, rounds=20, learning_rate=1e300) as training:
+        assert training.run().diverged
 
 
 @pytest.mark.parametrize(
@@ -216,7 +226,9 @@ def test_an_unknown_setting_is_refused_by_name(name):
 def test_a_job_imports_only_its_own_libraries(name, unwanted):
     script = f"""
 import sys
-from tests.tables import federate, make_table
+from tests.federations import federate
+from tests.tables import make_table
+from tests.trees.training import resume, started, state_of, through_a_file
 from tests.trees.training import train
 schema, rows = make_table()
 train({name!r}, federate(schema, rows, rows.row_id % 3))[0].predict(rows.features)
@@ -225,4 +237,4 @@ print(*sys.modules)
     root = Path(__file__).parents[2]
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=root, text=True).split()
     assert module_of(name).__name__ in loaded
-    assert not unwanted & set(loaded)
+    assert not {*unwanted, "cryptography"} & set(loaded)

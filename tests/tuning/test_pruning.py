@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from fedtab.federation.rounds import Progress, RoundResult
 from fedtab.settings.base import Schedule
-from fedtab.tuning.pruning import HopelessError, Pruner
+from fedtab.tuning.pruning import Pruner, TrialPruned
 
 
 def pruned_at(losses, to_beat, resumed_after=0):
@@ -15,7 +15,7 @@ def pruned_at(losses, to_beat, resumed_after=0):
             progress.history.append(RoundResult(number, loss, 0.0, 0.0, 0, 0))
             if number > resumed_after:
                 pruner(progress)
-    except HopelessError as error:
+    except TrialPruned as error:
         return len(error.progress.history), error.progress.best_round
     return None
 

@@ -12,8 +12,8 @@ ADAPTIVITY = 1e-3
 
 
 class FedAdam(FedAvgM):
-    def start(self, model: Tensor) -> None:
-        super().start(model)
+    def start_server(self, model: Tensor) -> None:
+        super().start_server(model)
         self.memory["squares"] = model.new_zeros(self.weight_count)
 
     def direction(self, delta: Tensor) -> Tensor:

@@ -1,47 +1,151 @@
-"""FedAvg: the mean of the clients' models, weighted by their training rows.
+"""FedAvg, which every other algorithm starts from: the mean of the clients' models, by their rows.
 
 McMahan et al., Communication-Efficient Learning of Deep Networks from Decentralized Data.
 BatchNorm's running statistics are averaged like the weights.
+
+The module of each algorithm binds the name `ALGORITHM` to its class.
 """
 
-from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import torch
 from torch import Tensor
 
-from fedtab.nets.algorithms.base import Algorithm
-from fedtab.nets.round_sum import RoundSum
-from fedtab.nets.stacks import Stack
+from fedtab.errors import FedtabError
+from fedtab.federation.clients import Clients
+from fedtab.federation.learner import Arrays
+from fedtab.nets.network import StackedNetwork, to_arrays
+from fedtab.settings.algorithms import AlgorithmSettings
+from fedtab.settings.learners import algorithm_module
+from fedtab.settings.nets import NetSettings, role_in
+
+if TYPE_CHECKING:
+    from fedtab.nets.stack.stacks import Stack
+    from fedtab.nets.stack.trainer import LocalTrainer
+
+_MEMORY = "memory."
 
 
-class FedAvg(Algorithm):
-    def run_round(self, model: Tensor, number: int) -> Tensor:
-        average = self.average(number, lambda s: self.train_locally(s, model, number), model)
-        return self.channel.broadcast(self.update(model, average))
+class Algorithm:
+    """The server has one object of this class, and the clients have their own.
 
-    def train_locally(self, stack: Stack, model: Tensor, number: int) -> Tensor:
-        """The clients' part: return their models [clients, numbers]."""
+    The two share nothing but messages. A model is a flat vector: `weight_count` trained weights,
+    then the running statistics.
+
+    memory: whatever must outlast a round on this side. It is saved in that side's checkpoint.
+    log: the server's values of the present round for the history. It is emptied before each round.
+    shared: the numbers of the model that the server sends to the clients.
+    published: entries of the server's `memory` that a round's participants get in theirs.
+    """
+
+    # For an algorithm in a user's file. The registry has the others' settings and roles.
+    Settings = AlgorithmSettings
+    sends: ClassVar[Literal["sums", "updates"]] = "sums"
+
+    published: ClassVar[tuple[str, ...]] = ()
+    trainer: "LocalTrainer"  # the clients' side only
+    rows: int  # the server's side only: all clients' training rows
+    round: int  # the server's side only: the present round's number
+
+    def __init__(
+        self, stacked: StackedNetwork, settings: NetSettings, clients: int, seed: int
+    ) -> None:
+        self.stacked, self.settings, self.clients, self.seed = stacked, settings, clients, seed
+        self.weight_count = stacked.weight_count
+        self.shared: Tensor | slice = slice(None)
+        self.memory: dict[str, Tensor] = {}
+        self.log: dict[str, Tensor | float] = {}
+
+    # The client half.
+
+    def start_client(self, model: Tensor) -> None:
+        """Fill `memory`, given the initial model."""
+
+    def train_locally(self, stack: "Stack", model: Tensor, number: int) -> Tensor:
+        """Return the stack's models [clients, numbers] after round `number`."""
         return self.trainer.train(stack, model, number)
 
+    def send(self, stack: "Stack", model: Tensor, trained: Tensor) -> Any:
+        """Return what leaves each client: a tensor with a row for each, or a list of tensors."""
+        return weighted(trained, stack.rows)
+
+    # The server half.
+
+    def start_server(self, model: Tensor) -> None:
+        """Fill `memory`, given the initial model."""
+
+    def combine(self, model: Tensor, received: Any) -> Tensor:
+        """Return one model from the sum of what was sent, or from each client's by its number."""
+        if not isinstance(received, Tensor) or received.shape != (len(model) + 1,):
+            raise FedtabError(
+                f"{self.settings.algorithm}: the inherited `combine` needs the sum of what the "
+                "inherited `send` returns: a client's model times its weight, then that weight. "
+                "Override `combine` too."
+            )
+        return weighted_mean(received, otherwise=model)
+
     def update(self, model: Tensor, average: Tensor) -> Tensor:
-        """The server's part: return the next model."""
+        """Return the next model, given what `combine` returned."""
         return average
 
-    def weigh(self, stack: Stack) -> Tensor:
-        """The clients' weights in the average: [clients, 1]."""
-        return stack.rows
+    # How fedtab runs the halves.
 
-    def average(self, number: int, send: Callable[[Stack], Tensor], otherwise: Tensor) -> Tensor:
-        """The weighted mean of what the participants send; `otherwise` if none has a row."""
-        terms = self.open_sum(number, otherwise.new_zeros(len(otherwise) + 1))
-        for stack in self.trainer.participants(number):
-            weights = self.weigh(stack)
-            terms.add(stack.clients, torch.cat([send(stack) * weights, weights], dim=1))
-        total = terms.total()
-        return torch.where(total[-1] > 0, total[:-1] / total[-1], otherwise)
+    def join_client(self, trainer: "LocalTrainer", model: Tensor) -> None:
+        self.trainer = trainer
+        self.start_client(model)
 
-    def open_sum(self, number: int, zeros: Tensor) -> RoundSum:
-        return RoundSum(self.channel, self.trainer.drawn(number).tolist(), zeros)
+    def join_server(self, clients: Clients, model: Tensor, rows: int) -> None:
+        self._clients, self.rows = clients, rows
+        self.start_server(model)
+
+    def lead_round(self, model: Tensor, number: int, drawn: list[int]) -> Tensor:
+        clients, self.round = self._clients, number
+        received: Any
+        to = None if len(drawn) == clients.count else drawn
+        if absent := [name for name in self.published if name not in self.memory]:
+            raise FedtabError(
+                f"{self.settings.algorithm}: `published` names '{absent[0]}', which the server's "
+                "`memory` lacks. Set it in `start_server`."
+            )
+        if self.published:
+            arrays = to_arrays({name: self.memory[name] for name in self.published})
+            clients.tell("use_published", arrays, to=to)
+        if not role_in(self.settings).shows_each_message:
+            received = torch.as_tensor(clients.sum("train_and_sum", number, to=to))
+        else:
+            clients.tell("train", number, to=to)
+            messages = map(torch.from_numpy, clients.gather("own_message", to=to))
+            received = dict(zip(drawn, messages, strict=True))
+        return self.update(model, self.combine(model, received))
+
+    def broadcast(self, model: Tensor) -> None:
+        self._clients.tell("use_model", model[self.shared].numpy())
+
+    def state(self) -> Arrays:
+        return to_arrays({_MEMORY + name: tensor for name, tensor in self.memory.items()})
+
+    def resume(self, state: Arrays, device: torch.device) -> None:
+        self.memory = {
+            name.removeprefix(_MEMORY): torch.tensor(array, device=device)
+            for name, array in state.items()
+            if name.startswith(_MEMORY)
+        }
 
 
-ALGORITHM = FedAvg
+def weighted(values: Tensor, weights: Tensor) -> Tensor:
+    """Terms [clients, numbers + 1] whose sum gives `weighted_mean` all that it needs."""
+    return torch.cat([values * weights, weights], dim=1)
+
+
+def weighted_mean(total: Tensor, otherwise: Tensor) -> Tensor:
+    """From a sum of `weighted` terms. otherwise: the result if no client had any weight."""
+    return torch.where(total[-1] > 0, total[:-1] / total[-1], otherwise)
+
+
+def algorithm_class(settings: NetSettings) -> type[Algorithm]:
+    own: Any = settings.own_algorithm
+    return import_module(name).ALGORITHM if (name := algorithm_module(settings)) else own
+
+
+ALGORITHM = Algorithm

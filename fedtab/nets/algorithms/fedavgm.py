@@ -7,14 +7,14 @@ Classification. With no momentum and a server rate of 1 it is FedAvg.
 import torch
 from torch import Tensor
 
-from fedtab.nets.algorithms.fedavg import FedAvg
+from fedtab.nets.algorithms.fedavg import Algorithm
 from fedtab.settings.algorithms import FedAvgMSettings
 
 
-class FedAvgM(FedAvg):
+class FedAvgM(Algorithm):
     settings: FedAvgMSettings
 
-    def start(self, model: Tensor) -> None:
+    def start_server(self, model: Tensor) -> None:
         self.memory["momentum"] = model.new_zeros(self.weight_count)
 
     def update(self, model: Tensor, average: Tensor) -> Tensor:

@@ -8,25 +8,23 @@ can add up to more than 1 and turn a variance negative.
 import torch
 from torch import Tensor
 
-from fedtab.nets.algorithms.fedavg import FedAvg
-from fedtab.nets.stacks import Stack
+from fedtab.nets.algorithms.fedavg import Algorithm, weighted, weighted_mean
+from fedtab.nets.stack.stacks import Stack
 
 
-class FedNova(FedAvg):
-    def run_round(self, model: Tensor, number: int) -> Tensor:
+class FedNova(Algorithm):
+    def send(self, stack: Stack, model: Tensor, trained: Tensor) -> Tensor:
         count = self.weight_count
-        weights, statistics = model[:count], model[count:]
+        work = model.new_tensor([[self._work(max(1, steps))] for steps in stack.steps])
+        step = (model[:count] - trained[:, :count]) / work
+        return weighted(torch.cat([step, trained[:, count:], work], 1), stack.rows)
 
-        def send(stack: Stack) -> Tensor:
-            trained = self.train_locally(stack, model, number)
-            work = model.new_tensor([[self._work(max(1, steps))] for steps in stack.steps])
-            return torch.cat([(weights - trained[:, :count]) / work, trained[:, count:], work], 1)
-
-        nothing = torch.cat([torch.zeros_like(weights), statistics, model.new_zeros(1)])
-        mean = self.average(number, send, nothing)
+    def combine(self, model: Tensor, received: Tensor) -> Tensor:
+        count = self.weight_count
+        nothing = torch.cat([model.new_zeros(count), model[count:], model.new_zeros(1)])
+        mean = weighted_mean(received, otherwise=nothing)
         self.log["effective_steps"] = mean[-1]
-        moved = weights - mean[-1] * mean[:count]
-        return self.channel.broadcast(torch.cat([moved, mean[count:-1]]))
+        return torch.cat([model[:count] - mean[-1] * mean[:count], mean[count:-1]])
 
     def _work(self, steps: int) -> float:
         """The sum of the coefficients that a client's gradients have in its update."""

@@ -5,12 +5,12 @@ Li et al., Federated Optimization in Heterogeneous Networks. At mu = 0 it is Fed
 
 from torch import Tensor
 
-from fedtab.nets.algorithms.fedavg import FedAvg
-from fedtab.nets.stacks import Stack
+from fedtab.nets.algorithms.fedavg import Algorithm
+from fedtab.nets.stack.stacks import Stack
 from fedtab.settings.algorithms import FedProxSettings
 
 
-class FedProx(FedAvg):
+class FedProx(Algorithm):
     settings: FedProxSettings
 
     def train_locally(self, stack: Stack, model: Tensor, number: int) -> Tensor:

@@ -10,38 +10,37 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fedtab.nets.algorithms.fedavg import FedAvg
-from fedtab.nets.own_rows import on_own_rows
-from fedtab.nets.stacks import Stack
+from fedtab.nets.algorithms.fedavg import Algorithm
+from fedtab.nets.stack.examples import on_own_rows
+from fedtab.nets.stack.stacks import Stack
 from fedtab.settings.algorithms import MoonSettings
 
 _SHORTEST = 1e-8  # as in torch's cosine_similarity
 
 
-class Moon(FedAvg):
+class Moon(Algorithm):
     settings: MoonSettings
 
-    def start(self, model: Tensor) -> None:
-        clients, rows = self.trainer.clients, len(self.trainer.examples.inputs)
-        self.memory["previous"] = model.new_zeros(clients, len(model))
-        self.memory["has_previous"] = model.new_zeros(clients, dtype=torch.bool)
-        self.away = model.new_empty(rows, self.trainer.stacked.head.inputs)
+    def start_client(self, model: Tensor) -> None:
+        previous = self.memory["previous"] = self.trainer.for_each_client(model)
+        self.memory["has_previous"] = model.new_zeros(len(previous), dtype=torch.bool)
+        self.away = model.new_empty(len(self.trainer.examples.inputs), self.stacked.head.inputs)
 
     def train_locally(self, stack: Stack, model: Tensor, number: int) -> Tensor:
         self._find_directions(stack, model)
         trained = self.trainer.train(stack, model, number, penalty=self._contrast)
-        self.memory["previous"][stack.clients] = trained
-        self.memory["has_previous"][stack.clients] = True
+        self.memory["previous"][stack.places] = trained
+        self.memory["has_previous"][stack.places] = True
         return trained
 
     def _find_directions(self, stack: Stack, model: Tensor) -> None:
         # In a client's first round the global model stands in, and the two terms cancel.
-        known = self.memory["has_previous"][stack.clients, None]
-        previous = torch.where(known, self.memory["previous"][stack.clients], model)
-        stacked, examples = self.trainer.stacked, self.trainer.examples
-        for rows, z, _ in on_own_rows(stacked, previous, stack.clients, examples):
+        known = self.memory["has_previous"][stack.places, None]
+        previous = torch.where(known, self.memory["previous"][stack.places], model)
+        stacked, examples = self.stacked, self.trainer.examples
+        for rows, z, _ in on_own_rows(stacked, previous, stack.places, examples):
             self.away[rows] = _unit(z)
-        for rows, z, _ in on_own_rows(stacked, model.expand_as(previous), stack.clients, examples):
+        for rows, z, _ in on_own_rows(stacked, model.expand_as(previous), stack.places, examples):
             self.away[rows] = (self.away[rows] - _unit(z)) / self.settings.temperature
 
     def _contrast(self, z: Tensor, rows: Tensor) -> Tensor:

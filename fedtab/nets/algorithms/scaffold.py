@@ -6,25 +6,22 @@ paper's c_i - c + (x - y_i) / (steps * rate). Like the models, the c_i are weigh
 their mean over all clients. Variates cover the trained weights only.
 """
 
+import torch
 from torch import Tensor
 
-from fedtab.nets.algorithms.fedavg import FedAvg
-from fedtab.nets.stacks import Stack
+from fedtab.nets.algorithms.fedavg import Algorithm
+from fedtab.nets.stack.stacks import Stack
 
 
-class Scaffold(FedAvg):
-    def start(self, model: Tensor) -> None:
-        self.memory["server"] = model.new_zeros(self.weight_count)
-        self.memory["clients"] = model.new_zeros(self.trainer.clients, self.weight_count)
-        self.all_rows = int(self.trainer.examples.sizes.sum())  # known from the encoding's sums
+class Scaffold(Algorithm):
+    published = ("control",)
 
-    def run_round(self, model: Tensor, number: int) -> Tensor:
-        self.change = self.open_sum(number, model.new_zeros(self.weight_count))  # of rows * c_i
-        return super().run_round(model, number)
+    def start_client(self, model: Tensor) -> None:
+        self.memory["own"] = self.trainer.for_each_client(model.new_zeros(self.weight_count))
 
     def train_locally(self, stack: Stack, model: Tensor, number: int) -> Tensor:
-        old = self.memory["clients"][stack.clients]
-        correction, total = self.memory["server"] - old, old.new_zeros(old.shape)
+        old = self.memory["own"][stack.places]
+        correction, total = self.memory["control"] - old, old.new_zeros(old.shape)
 
         def correct(weights: Tensor, gradients: Tensor) -> None:
             total[: len(gradients)].add_(gradients)
@@ -32,15 +29,20 @@ class Scaffold(FedAvg):
 
         trained = self.trainer.train(stack, model, number, correct)
         new = total / total.new_tensor(stack.steps).clamp_(min=1)[:, None]
-        self.memory["clients"][stack.clients] = new
-        self.change.add(stack.clients, (new - old) * stack.rows)
+        self.memory["own"][stack.places] = new
+        self._change = (new - old) * stack.rows
         return trained
 
-    def update(self, model: Tensor, average: Tensor) -> Tensor:
-        control = self.memory["server"] + self.change.total() / self.all_rows
-        self.memory["server"] = self.channel.broadcast(control)
-        self.log["control_norm"] = control.norm()
-        return average
+    def send(self, stack: Stack, model: Tensor, trained: Tensor) -> Tensor:
+        return torch.cat([self._change, super().send(stack, model, trained)], dim=1)
+
+    def start_server(self, model: Tensor) -> None:
+        self.memory["control"] = model.new_zeros(self.weight_count)
+
+    def combine(self, model: Tensor, received: Tensor) -> Tensor:
+        self.memory["control"] += received[: self.weight_count] / self.rows
+        self.log["control_norm"] = self.memory["control"].norm()
+        return super().combine(model, received[self.weight_count :])
 
 
 ALGORITHM = Scaffold

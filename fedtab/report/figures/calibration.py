@@ -15,7 +15,7 @@ from fedtab.report.figures.drawing.panels import (
 )
 from fedtab.report.figures.drawing.style import look, styled
 from fedtab.report.phrases import gaps_phrase, seeds_phrase
-from fedtab.report.results.predictions import read_predictions
+from fedtab.report.results.predictions import read_forecasts
 from fedtab.report.results.selection import Run, Selection
 from fedtab.settings.figures import FigureSettings
 
@@ -60,10 +60,8 @@ def reliability(selection: Selection, runs: Sequence[Run]) -> np.ndarray:
     pairs = [np.empty((0, 2))]
     for run in runs:
         folder = selection.root / run.key.folder
-        if run.record and run.status == "ok" and (found := read_predictions(folder, run.record)):
-            truth, predicted = found
-            named = np.ones_like(truth) if predicted.shape[1] == 2 else predicted.argmax(axis=1)
-            pairs.append(np.column_stack([predicted[np.arange(len(truth)), named], truth == named]))
+        if run.record and run.status == "ok" and (found := read_forecasts(folder, run.record)):
+            pairs.append(np.column_stack(found[::-1]))
     rows = np.concatenate(pairs)
     bins = min(MOST_BINS, len(rows) // FEWEST_ROWS)
     if not bins:

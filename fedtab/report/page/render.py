@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
@@ -98,7 +99,7 @@ def _remarks(selection: Selection) -> Remarks:
     remarks: Remarks = {}
     for detail, heading in REMARKS.items():
         for run in selection.runs:
-            found = run.record and run.record.details.get(detail)
+            found: Any = run.record and run.record.details.get(detail)
             for sentence in dict.fromkeys(
                 [found] if found and isinstance(found, str) else found or ()
             ):

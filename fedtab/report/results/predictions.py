@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fedtab.metrics import score
+from fedtab.metrics import forecasts, score
+from fedtab.runs.predictions import CALIBRATION, PREDICTIONS, read_calibration
 from fedtab.runs.record import Record
 
-PREDICTIONS = "predictions.parquet"
 PREFIX = "probability_"
 
 
@@ -27,6 +27,14 @@ def read_predictions(folder: Path, record: Record) -> tuple[np.ndarray, np.ndarr
     labels = {name.removeprefix(PREFIX): label for label, name in enumerate(columns)}
     probabilities = [np.from_dlpack(table[name].combine_chunks()) for name in columns]
     return np.array([labels[name] for name in truth]), np.column_stack(probabilities)
+
+
+def read_forecasts(folder: Path, record: Record) -> tuple[np.ndarray, np.ndarray] | None:
+    """See `forecasts`. A run whose server saw no prediction has a histogram of them."""
+    if (folder / CALIBRATION).is_file():
+        return read_calibration(folder)
+    found = read_predictions(folder, record)
+    return forecasts(*found) if found else None
 
 
 def rescored(record: Record, folder: Path) -> Record:

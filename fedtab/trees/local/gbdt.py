@@ -4,17 +4,16 @@ from functools import partial
 
 import numpy as np
 
-from fedtab.federation.learner import Federation
+from fedtab.federation.client import Cohort
 from fedtab.settings.trees import BoostedSettings
 from fedtab.trees.binning import Binning
+from fedtab.trees.boosting.gradients import fixed_point_terms, gradient_unit, newton_steps
 from fedtab.trees.compiled import Threads
-from fedtab.trees.gradients import fixed_point_terms, largest_residual, newton_steps
 from fedtab.trees.grower import Grower, Rules
 from fedtab.trees.histograms import Layout
-from fedtab.trees.horizontal import NodeRows
-from fedtab.trees.local.learner import LocalLearner
+from fedtab.trees.local.client import LocalClient
+from fedtab.trees.node_rows import NodeRows
 from fedtab.trees.objective import Objective
-from fedtab.trees.sums import fixed_point_unit
 from fedtab.trees.tree import Tree
 
 
@@ -25,9 +24,10 @@ class GrowerBooster:
         self, settings: BoostedSettings, binning: Binning, objective: Objective, threads: Threads
     ) -> None:
         self._settings, self._objective, self._threads = settings, objective, threads
-        self._unit = fixed_point_unit(objective.rows, largest_residual(objective))
+        self.widths, self.is_categorical = binning.widths, binning.is_categorical
+        self._unit = gradient_unit(objective)
         rules = Rules(settings.depth, 1, self._unit, settings.l2, settings.min_child_weight)
-        self._grower = Grower(self, binning, rules, threads)
+        self._grower = Grower(self, rules, threads)
 
     def boost(
         self, client: int, bins: np.ndarray, target: np.ndarray, margins: np.ndarray
@@ -46,5 +46,5 @@ class GrowerBooster:
         self._rows.split(nodes, columns, masks)
 
 
-def start(federation: Federation, settings: BoostedSettings) -> LocalLearner:
-    return LocalLearner(federation, settings, partial(GrowerBooster, settings))
+def start(cohort: Cohort, settings: BoostedSettings) -> LocalClient:
+    return LocalClient(cohort, settings, GrowerBooster)

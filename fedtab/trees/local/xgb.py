@@ -10,23 +10,24 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from fedtab.federation.learner import Federation
+from fedtab.federation.client import Cohort
 from fedtab.settings.trees import BoostedSettings
 from fedtab.trees.binning import MISSING, Binning
-from fedtab.trees.collective.matrix import as_matrix
-from fedtab.trees.collective.parameters import parameters
-from fedtab.trees.local.learner import LocalLearner
+from fedtab.trees.compiled import Threads
+from fedtab.trees.local.client import LocalClient
 from fedtab.trees.objective import Objective
 from fedtab.trees.tree import MASK_BYTES, Tree
+from fedtab.trees.xgboost.matrix import as_matrix
+from fedtab.trees.xgboost.parameters import parameters
 
 _VALUE_OF_BIN = np.arange(8 * MASK_BYTES) - 1  # as `as_matrix` gives it to XGBoost
 
 
 class LibraryBooster:
     def __init__(
-        self, settings: BoostedSettings, binning: Binning, objective: Objective, threads: int
+        self, settings: BoostedSettings, binning: Binning, objective: Objective, threads: Threads
     ) -> None:
-        self._parameters = parameters(settings, objective, threads)
+        self._parameters = parameters(settings, objective, threads.count)
         self._is_categorical = binning.is_categorical
         self._matrices: dict[int, xgboost.DMatrix] = {}
 
@@ -68,8 +69,5 @@ def read_tree(tree: dict[str, Any]) -> Tree:
     )
 
 
-def start(federation: Federation, settings: BoostedSettings) -> LocalLearner:
-    def make_booster(binning: Binning, objective: Objective, _: object) -> LibraryBooster:
-        return LibraryBooster(settings, binning, objective, federation.threads)
-
-    return LocalLearner(federation, settings, make_booster)
+def start(cohort: Cohort, settings: BoostedSettings) -> LocalClient:
+    return LocalClient(cohort, settings, LibraryBooster)

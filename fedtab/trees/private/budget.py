@@ -12,6 +12,7 @@ from fedtab.federation.noise import Noise, gaussian_noise, laplace_noise
 from fedtab.settings.trees import BoostingSettings
 from fedtab.trees.objective import Objective
 
+UNIT = 2.0**24  # stands for 1 in the sums; fixed, since the number of rows is private
 RESIDUAL_CLIP = 4.0  # for regression, in the units of the margins
 
 

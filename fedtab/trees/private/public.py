@@ -6,7 +6,6 @@ import numpy as np
 
 from fedtab.data.schema import Schema
 from fedtab.errors import FedtabError, suggest
-from fedtab.federation.learner import Federation
 from fedtab.trees.binning import Binning, ColumnBins, category_bins
 from fedtab.trees.objective import Objective
 
@@ -16,22 +15,18 @@ TARGET_STEPS = 16  # the width of the target's bounds, in the units of the margi
 _MOST_CATEGORIES = 255
 
 
-def complete_bounds(federation: Federation, declared: Bounds) -> Bounds:
-    """Give every numeric column and a regression target a range: as declared, or else the rows'.
+def undeclared(schema: Schema, declared: Bounds) -> list[str]:
+    """The numeric columns, and a regression target, that `bounds` gives no range."""
+    numeric = _numeric(schema)
+    if unknown := [name for name in declared if name not in numeric]:
+        raise FedtabError(f"bounds: '{unknown[0]}' {_fault(unknown[0], schema, numeric)}")
+    return [name for name in numeric if name not in declared]
 
-    The rows' range stands in for public knowledge. It is no message, and no budget covers it.
-    """
-    schema, parts = federation.schema, [client.train for client in federation.clients]
-    values = {
-        column.name: [rows.features[:, index] for rows in parts]
-        for index, column in enumerate(schema.columns)
-        if not column.is_categorical
-    }
-    if schema.task == "regression":
-        values[schema.target] = [rows.target for rows in parts]
-    if unknown := [name for name in declared if name not in values]:
-        raise FedtabError(f"bounds: '{unknown[0]}' {_fault(unknown[0], schema, values)}")
-    return {name: declared.get(name) or _range(arrays) for name, arrays in values.items()}
+
+def complete_bounds(schema: Schema, declared: Bounds, ranges: np.ndarray) -> Bounds:
+    """ranges: [undeclared, 2], from the training rows. They stand in for public knowledge."""
+    bounds = {**declared, **dict(zip(undeclared(schema, declared), ranges.tolist(), strict=True))}
+    return {name: bounds[name] for name in _numeric(schema)}
 
 
 def public_binning(schema: Schema, bounds: Bounds, bins: int) -> Binning:
@@ -49,11 +44,13 @@ def public_binning(schema: Schema, bounds: Bounds, bins: int) -> Binning:
 
 def public_objective(schema: Schema, bounds: Bounds) -> Objective:
     """Training starts from even odds, or from the middle of the target's bounds."""
-    if schema.classes:
-        return Objective(np.ones(len(schema.classes), np.int64), is_regression=False)
+    if schema.task == "classification":
+        return Objective(np.ones(len(schema.classes), np.int64), schema.task)
     low, high = bounds[schema.target]
     spread = high / TARGET_STEPS - low / TARGET_STEPS
-    return Objective(np.ones(1, np.int64), True, low / 2 + high / 2, spread or abs(low) or 1.0)
+    return Objective(
+        np.ones(1, np.int64), schema.task, low / 2 + high / 2, spread or abs(low) or 1.0
+    )
 
 
 def _fault(name: str, schema: Schema, numeric: Iterable[str]) -> str:
@@ -65,7 +62,6 @@ def _fault(name: str, schema: Schema, numeric: Iterable[str]) -> str:
     )
 
 
-def _range(arrays: Sequence[np.ndarray]) -> tuple[float, float]:
-    values = np.concatenate(arrays)
-    values = values[~np.isnan(values)]
-    return (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
+def _numeric(schema: Schema) -> list[str]:
+    names = [column.name for column in schema.columns if not column.is_categorical]
+    return [*names, schema.target] if schema.task == "regression" else names

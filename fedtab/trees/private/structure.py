@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fedtab.trees.binning import MISSING, Binning
+from fedtab.trees.binning import MISSING
 from fedtab.trees.grower import Grower, HistogramSource
 from fedtab.trees.histograms import Layout
 from fedtab.trees.tree import MASK_BYTES, Tree
@@ -12,9 +12,7 @@ _NOISE_FLOOR = 2.0  # in the noise's deviations: taken off the size of each bin'
 _LARGEST_SUM = 2.0**50  # a column's bins still add up within int64
 
 
-def random_tree(
-    source: HistogramSource, binning: Binning, depth: int, random: np.random.Generator
-) -> Tree:
+def random_tree(source: HistogramSource, depth: int, random: np.random.Generator) -> Tree:
     """A full tree that no row has a say in (Maddock et al. 2022).
 
     Each node draws a column, and then a cut among the bins that can still reach it, or a side for
@@ -23,11 +21,11 @@ def random_tree(
     nodes, inner = 2 ** (depth + 1) - 1, 2**depth - 1
     column, child = np.zeros(nodes, np.int32), np.arange(nodes, dtype=np.int32)
     child[:inner] = 2 * child[:inner] + 1
-    column[:inner] = random.integers(len(binning.columns), size=inner)
+    column[:inner] = random.integers(len(source.widths), size=inner)
     mask = np.zeros((nodes, MASK_BYTES), np.uint8)
     # The first and the last bin of each column, for each node of the level.
-    first, last = np.ones((1, len(binning.columns)), np.int16), binning.widths[None] - 1
-    last, is_categorical = last.astype(np.int16), binning.is_categorical
+    first, last = np.ones((1, len(source.widths)), np.int16), source.widths[None] - 1
+    last, is_categorical = last.astype(np.int16), source.is_categorical
     for level in range(depth):
         places = np.arange(2**level)
         parents = places + 2**level - 1

@@ -1,9 +1,14 @@
+from dataclasses import replace
+
 import pytest
 
+from fedtab.federation.client import in_process
+from fedtab.federation.learner import Federation
 from fedtab.report.tables.costs import messages
+from fedtab.runs.client.training import Keeper
 from fedtab.runs.fitting import Fitter
 from fedtab.runs.grid import runs_of
-from fedtab.trees import boosting
+from fedtab.trees.boosting import client
 from tests.report.reading import column, texts
 from tests.report.studies import COSTS, finish, grid, method, select
 from tests.tables import make_table
@@ -13,8 +18,11 @@ LINK = {"latency_ms": 50, "bandwidth_mbps": 8}  # 0.1 s per round trip, and 1 MB
 
 
 def test_a_real_run_takes_a_round_trip_per_level_or_per_node(tmp_path):
-    federation = without_validation(*make_table(2000, classes=0), clients=2)
-    fit = Fitter(boosting.start, settings_of("gbdt", 10, depth=4), tmp_path, "").fit(federation)
+    cohort = without_validation(*make_table(2000, classes=0), clients=2)
+    settings, checkpoint = settings_of("gbdt", 10, depth=4), tmp_path / "checkpoint"
+    trainer = client.start(replace(cohort, checkpoint=checkpoint), settings)
+    federation = Federation(cohort.schema, in_process(trainer, Keeper(trainer)), seed=0)
+    fit = Fitter(settings, checkpoint).fit(federation)
     last = fit.progress.history[-1]
     costs = COSTS | fit.messages | {"bytes_up": last.bytes_up, "bytes_down": last.bytes_down}
     runs = grid(models=["gbdt"], seeds=[0])

@@ -114,7 +114,7 @@ from fedtab.trees.vertical.paillier import pool
 def name_workers(_):
     print(*(w._process.pid for w in busy._workers), flush=True)
     input()
-pool.WorkerProcess.reply = name_workers
+pool.ChildProcess.receive = name_workers
 busy, sums = pool.Pool(2), 10**6  # most of an hour's work
 busy.add(2**4095 + 1, np.ones((1, 1024), np.uint8), np.zeros(sums, int), np.ones(sums, int))
 """

@@ -1,14 +1,21 @@
 """Dividing the columns, with or without encryption, changes nothing in the model."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fedtab.errors import FedtabError
 from fedtab.trees import grower
-from tests.tables import federate, make_table
-from tests.trees.training import TASKS, losses, settings_of, train
-from tests.trees.vertical.federations import HOLDINGS, PAILLIER, by_columns, start, train_vertically
+from fedtab.trees.vertical.prediction import JointPrediction
+from fedtab.trees.vertical.server import predict_jointly
+from tests.federation.cases import arguments_of
+from tests.federations import connect, federate
+from tests.tables import make_table
+from tests.trees.training import TASKS, losses, resume, started, state_of, train
+from tests.trees.vertical.federations import HOLDINGS, PAILLIER, by_columns
 
 
 def assert_same(
@@ -16,8 +23,8 @@ def assert_same(
 ):
     changes = {"rounds": 2, "depth": 4, "bins": 16} | changes
     expected, course = train(name, federate(schema, rows, rows.row_id % 3, valid), **changes)
-    federation = by_columns(schema, rows, holdings, threads, valid)
-    model, progress = train_vertically(name, federation, **changes, **dict(privacy))
+    cohort = by_columns(schema, rows, holdings, threads, valid)
+    model, progress = train(name, cohort, **changes, **dict(privacy))
     np.testing.assert_equal(model.arrays(), expected.arrays())
     np.testing.assert_array_equal(model.predict(rows.features), expected.predict(rows.features))
     assert losses(progress) == losses(course)
@@ -66,21 +73,46 @@ def test_the_default_key_gives_the_same_model():
 
 
 def test_a_resumed_run_goes_on_under_a_new_key():
-    schema, rows = make_table(100)
-    chosen = settings_of("gbdt", depth=3, **PAILLIER)
-    first, second = by_columns(schema, rows), by_columns(schema, rows)
-    with start("gbdt", first, chosen) as whole, start("gbdt", second, chosen) as resumed:
-        whole.train_round(1)
-        resumed.resume(whole.state())
-        assert resumed.train_round(2) == whole.train_round(2)
-        np.testing.assert_equal(resumed.state(), whole.state())
-    assert not np.array_equal(first.channel.down[0], second.channel.down[0])
+    cohort = by_columns(*make_table(100))
+    with (
+        started("gbdt", cohort, remote=True, depth=3, **PAILLIER) as whole,
+        started("gbdt", cohort, remote=True, depth=3, **PAILLIER) as resumed,
+    ):
+        whole.learner.train_round(1)
+        resumed.clients.gather("cuts")  # delivers what the set-up told the parties
+        resume(resumed, state_of(whole))
+        assert resumed.learner.train_round(2) == whole.learner.train_round(2)
+        np.testing.assert_equal(state_of(resumed), state_of(whole))
+    (first,), (second,) = (arguments_of(each.wires[1], "use_modulus") for each in (whole, resumed))
+    assert not np.array_equal(first, second)
 
 
 def test_the_routing_bits_take_validation_rows_to_their_leaves():
-    with start("gbdt", by_columns(*make_table(600)), settings_of("gbdt", depth=3)) as learner:
-        learner.train_round(1)
-        (tree,), (cohort,) = learner.trees, learner.cohorts
-        routed = np.zeros(len(cohort.valid_bins))
-        learner.source._routings[1].add_leaf_values(tree, routed)
-    np.testing.assert_array_equal(routed, tree.predict(cohort.valid_bins)[0])
+    cohort = by_columns(*make_table(600))
+    with started("gbdt", cohort, remote=True, depth=3) as training:
+        training.learner.train_round(1)
+        (tree,), valid = training.learner.trees, cohort.shards[0].valid
+        routed = np.zeros((1, len(valid)))
+        training.parts[0]._valid.add_leaf_values(tree.values, routed)
+        bins = training.learner.binning().apply(valid.features)
+    np.testing.assert_array_equal(routed, tree.predict(bins))
+
+
+@pytest.mark.parametrize("block_bytes", [1, grower.BLOCK_BYTES])
+@pytest.mark.parametrize(("name", "classes"), [("gbdt", 3), ("rf", 3), ("gbdt", 0)])
+def test_parties_predict_together_what_the_whole_model_does(
+    name, classes, block_bytes, monkeypatch
+):
+    monkeypatch.setattr(grower, "BLOCK_BYTES", block_bytes)  # it decides the nodes' order
+    schema, rows = make_table(200, classes)
+    cohort = by_columns(schema, rows)
+    model, _ = train(name, cohort, rounds=2, depth=4)
+    restore = partial(type(model).from_arrays, schema=schema)
+    joint, parties, _ = connect(cohort, lambda own: JointPrediction(own, restore), remote=True)
+    for party in parties:
+        party.stage(party.cohort.shards[0].valid.features)
+    predict_jointly(joint, model)
+    with pytest.raises(FedtabError, match="no operation"):  # any request delivers what was told
+        joint.clients.gather("none", to=[0])
+    expected = model.predict(cohort.shards[0].valid.features)
+    np.testing.assert_array_equal(parties[0].predicted(), expected)

@@ -9,9 +9,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from fedtab.trees.processes import WorkerProcess
+from fedtab.federation.messages import Message
+from fedtab.federation.processes import ChildProcess
 from fedtab.trees.vertical.paillier import pairs, worker
-from fedtab.trees.wire import Message
 
 
 class Pool:
@@ -19,11 +19,8 @@ class Pool:
 
     def __init__(self, threads: int) -> None:
         self._count = threads
-        self._workers: list[WorkerProcess] = []
-
-    @property
-    def peak_mb(self) -> float:
-        return sum(process.peak_mb for process in self._workers)
+        self._workers: list[ChildProcess] = []
+        self.peak_mb = 0.0  # of all workers together
 
     def encrypt(self, secret: Sequence[int], plain: np.ndarray) -> np.ndarray:
         parts = np.array_split(plain, self._count)
@@ -58,7 +55,9 @@ class Pool:
         if self._count == 1:
             return function(**tasks[0])
         while len(self._workers) < self._count:
-            self._workers.append(WorkerProcess("An encrypting process", worker.__name__))
+            self._workers.append(ChildProcess("An encrypting process", worker.__name__))
         for process, task in zip(self._workers, tasks, strict=True):
-            process.ask({"function": function.__name__, **task})
-        return np.concatenate([process.reply()["result"] for process in self._workers])
+            process.send([function.__name__, task])
+        results, peaks = zip(*(process.receive() for process in self._workers), strict=True)
+        self.peak_mb = sum(peaks)
+        return np.concatenate(results)

@@ -1,17 +1,17 @@
-"""A worker process: it runs the functions of `pairs` until its standard input ends."""
+"""A child process: it runs the functions of `pairs` until its standard input ends."""
 
-import sys
 from collections.abc import Iterator
 
-from fedtab.trees.processes import serve
+from fedtab.federation.messages import Message
+from fedtab.federation.processes import serve
+from fedtab.memory import peak_mb
 from fedtab.trees.vertical.paillier import pairs
-from fedtab.trees.wire import Message
 
 
 def answer(requests: Iterator[Message]) -> Iterator[Message]:
-    for request in requests:
-        yield {"result": getattr(pairs, request.pop("function"))(**request)}
+    for function, arguments in requests:
+        yield getattr(pairs, function)(**arguments), peak_mb()
 
 
 if __name__ == "__main__":
-    serve(answer, sys.stdout.buffer)
+    serve(answer)

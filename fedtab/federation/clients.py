@@ -1,0 +1,275 @@
+"""The server's only way to the clients. It calls their operations by name, and counts the bytes.
+
+`InProcess` and `Remote` differ in where the client code runs, and in nothing else.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from fedtab.errors import DivergedError, FedtabError, ImpossibleError
+from fedtab.federation.fixed_point import decode
+from fedtab.federation.messages import Connection, Message, payload_bytes
+
+if TYPE_CHECKING:
+    from fedtab.federation.client import Agent
+
+# What a client may raise for the server to act on, the most specific first.
+ERRORS = {"diverged": DivergedError, "impossible": ImpossibleError, "refused": FedtabError}
+
+Arguments = Sequence[Message]
+
+
+@dataclass
+class Traffic:
+    """Totals over all clients. A round trip is one wait for replies, however many clients reply.
+
+    bytes_up, bytes_down: the messages' arrays, without framing or compression.
+    wire_bytes: what a transport really carried, both ways. A simulation has none.
+    saved_messages, saved_round_trips: what a round trip for every node of a tree would add.
+    """
+
+    bytes_up: int = 0
+    bytes_down: int = 0
+    wire_bytes: int = 0
+    messages: int = 0
+    round_trips: int = 0
+    saved_messages: int = 0
+    saved_round_trips: int = 0
+
+    def add_round_trip(self, clients: int) -> None:
+        self.round_trips += clients > 0
+        self.messages += 2 * clients
+
+    def add_batch(self, nodes: int, clients: int) -> None:
+        """Note that a round trip to these clients served this many nodes."""
+        if clients:
+            self.saved_round_trips += nodes - 1
+            self.saved_messages += (nodes - 1) * 2 * clients
+
+    def message_counts(self) -> dict[str, int]:
+        return {
+            "messages": self.messages,
+            "round_trips": self.round_trips,
+            "per_node_messages": self.messages + self.saved_messages,
+            "per_node_round_trips": self.round_trips + self.saved_round_trips,
+        }
+
+
+class Clients(ABC):
+    """Clients are numbered from 0. `to` lists those to ask, in ascending order; by default, all.
+
+    host: a client at whose site the server runs. Its messages cross no network, and don't count.
+    """
+
+    is_simulated: ClassVar[bool]
+
+    def __init__(self, count: int, host: int | None = None) -> None:
+        self.count, self.host, self.traffic = count, host, Traffic()
+        self.is_masked, self._masked_sums = False, 0
+
+    def tell(self, operation: str, *arguments: Message, to: Sequence[int] | None = None) -> None:
+        """Call an operation that has no reply. It travels with the client's next request."""
+        asked = self._asked(to)
+        self.traffic.bytes_down += payload_bytes(arguments) * self._away(asked)
+        self._tell(operation, arguments, asked)
+
+    def sum(
+        self,
+        operation: str,
+        *arguments: Message,
+        to: Sequence[int] | None = None,
+        out: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """The sum of the clients' arrays. Under masks, the server can learn nothing else of them.
+
+        out: zeros of the sum's shape, to be filled and returned.
+        """
+        asked = self._asked(to)
+        away = self._away(asked)
+        self.traffic.bytes_down += payload_bytes(arguments) * away
+        if self.is_masked:
+            self._masked_sums += 1
+            masking = [self._masked_sums, None if to is None else list(to)]
+            replies = list(self._terms(operation, arguments, asked, masking, None))
+            sent = add_terms(words for words, _ in replies)
+            total = decode(sent, *replies[0][1])
+        else:
+            sent = total = add_terms(self._terms(operation, arguments, asked, None, out))
+        self.traffic.bytes_up += sent.nbytes * away
+        self.traffic.add_round_trip(away)
+        if out is None or total is out:
+            return total
+        out += total
+        return out
+
+    def gather(
+        self,
+        operation: str,
+        *arguments: Message,
+        to: Sequence[int] | Mapping[int, Arguments] | None = None,
+    ) -> list[Message]:
+        """Each client's own reply, which the server then sees.
+
+        to: may map each client to further arguments, which that client alone gets.
+        """
+        own = to if isinstance(to, Mapping) else dict.fromkeys(self._asked(to), ())
+        requests = {client: (*arguments, *more) for client, more in own.items()}
+        replies = self._replies(operation, requests)
+        for (client, request), reply in zip(requests.items(), replies, strict=True):
+            if client != self.host:
+                self.traffic.bytes_down += payload_bytes(request)
+                self.traffic.bytes_up += payload_bytes(reply)
+        self.traffic.add_round_trip(self._away(requests))
+        return replies
+
+    def mask_sums(self) -> None:
+        """Have the clients exchange keys, so that they mask their terms of every later sum."""
+        self.tell("use_keys", np.stack(self.gather("public_key")))
+        self.is_masked = True
+
+    @contextmanager
+    def uncounted(self) -> Iterator[None]:
+        """For what is no cost of training, such as scoring and checkpoints."""
+        counted, self.traffic = self.traffic, Traffic()
+        try:
+            yield
+        finally:
+            self.traffic = counted
+
+    @abstractmethod
+    def peek(self, operation: str, *arguments: Any) -> Any:
+        """In a simulation only: call an operation that sees all clients' rows at once."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release the clients' threads and processes."""
+
+    @abstractmethod
+    def _tell(self, operation: str, arguments: Arguments, asked: Sequence[int]) -> None: ...
+
+    @abstractmethod
+    def _terms(
+        self,
+        operation: str,
+        arguments: Arguments,
+        asked: Sequence[int],
+        masking: Message,
+        out: np.ndarray | None,
+    ) -> Iterable[Message]: ...
+
+    @abstractmethod
+    def _replies(self, operation: str, requests: Mapping[int, Arguments]) -> list[Message]: ...
+
+    def _asked(self, to: Sequence[int] | None) -> Sequence[int]:
+        return range(self.count) if to is None else to
+
+    def _away(self, asked: Collection[int]) -> int:
+        return len(asked) - (self.host is not None and self.host in asked)
+
+
+def add_terms(terms: Iterable[np.ndarray]) -> np.ndarray:
+    """In the clients' order, so that floats are rounded alike wherever the clients run."""
+    others = iter(terms)
+    total = next(others)
+    for term in others:
+        if term.shape != total.shape:
+            raise FedtabError(
+                f"The clients' terms of a sum should have one shape, but have {list(total.shape)} "
+                f"and {list(term.shape)}."
+            )
+        total = total + term
+    return total
+
+
+class InProcess(Clients):
+    """A simulation. One client object holds all clients, so it can stack and fuse their work."""
+
+    is_simulated = True
+
+    def __init__(self, agent: "Agent", count: int, host: int | None = None) -> None:
+        super().__init__(count, host)
+        self._agent = agent
+
+    def peek(self, operation: str, *arguments: Any) -> Any:
+        return self._agent.peek(operation, arguments)
+
+    def close(self) -> None:
+        self._agent.close()
+
+    def _tell(self, operation: str, arguments: Arguments, asked: Sequence[int]) -> None:
+        if asked:
+            self._agent.run(operation, arguments)
+
+    def _terms(
+        self,
+        operation: str,
+        arguments: Arguments,
+        asked: Sequence[int],
+        masking: Message,
+        out: np.ndarray | None,
+    ) -> Iterable[Message]:
+        return [self._agent.term(operation, arguments, masking, out)]
+
+    def _replies(self, operation: str, requests: Mapping[int, Arguments]) -> list[Message]:
+        return [self._agent.reply(operation, own, client) for client, own in requests.items()]
+
+
+class Remote(Clients):
+    """One client object per client, each at the other end of a connection that carries bytes.
+
+    A request is a list of calls, for `Agent.answer`. The reply is that of the last call.
+    """
+
+    is_simulated = False
+
+    def __init__(self, connections: Sequence[Connection], host: int | None = None) -> None:
+        super().__init__(len(connections), host)
+        self._connections = connections
+        self._told: list[list[Message]] = [[] for _ in connections]
+
+    def peek(self, operation: str, *arguments: Any) -> Any:
+        raise ImpossibleError(f"`{operation}` needs the rows of all clients in one process")
+
+    def close(self) -> None:
+        """Whoever opened the connections closes them."""
+
+    def _tell(self, operation: str, arguments: Arguments, asked: Sequence[int]) -> None:
+        call = ["tell", operation, deepcopy(arguments)]  # the server may reuse its arrays meanwhile
+        for client in asked:
+            self._told[client].append(call)
+        # The next request may be an uncounted one, so these bytes are booked now and not with it.
+        self.traffic.wire_bytes += payload_bytes(arguments) * self._away(asked)
+
+    def _terms(
+        self,
+        operation: str,
+        arguments: Arguments,
+        asked: Sequence[int],
+        masking: Message,
+        out: np.ndarray | None,
+    ) -> Iterable[Message]:
+        return self._exchange(dict.fromkeys(asked, ("sum", operation, arguments, masking)))
+
+    def _replies(self, operation: str, requests: Mapping[int, Arguments]) -> list[Message]:
+        return self._exchange({c: ("gather", operation, own) for c, own in requests.items()})
+
+    def _exchange(self, calls: Mapping[int, Message]) -> list[Message]:
+        counted = [self._connections[client] for client in calls if client != self.host]
+        before = sum(connection.bytes_moved for connection in counted)
+        for client, call in calls.items():
+            told, self._told[client] = self._told[client], []
+            self._connections[client].send([*told, call])
+            before += payload_bytes(told) if client != self.host else 0
+        # Every reply is read before any error is raised, so that the next exchange starts in step.
+        replies = [self._connections[client].receive() for client in calls]
+        self.traffic.wire_bytes += sum(connection.bytes_moved for connection in counted) - before
+        for error, content in replies:
+            if error:
+                raise ERRORS[error](content)
+        return [content for _, content in replies]

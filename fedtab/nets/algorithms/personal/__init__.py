@@ -1,0 +1,1 @@
+"""Algorithms that leave each client with a model of its own."""

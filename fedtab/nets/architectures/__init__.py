@@ -1,0 +1,1 @@
+"""The networks, each an ordinary `torch.nn.Module`."""

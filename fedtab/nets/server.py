@@ -1,0 +1,114 @@
+"""The server's side of training any network under any algorithm."""
+
+import math
+from dataclasses import fields
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fedtab.errors import DivergedError, FedtabError, ImpossibleError
+from fedtab.federation.learner import (
+    Arrays,
+    Details,
+    Federation,
+    Learner,
+    Model,
+    PersonalModels,
+    gather_models,
+)
+from fedtab.federation.rounds import Participation, RoundResult
+from fedtab.federation.validation import Validation
+from fedtab.nets.agreement import agree_on_batch_size, agree_on_encoding
+from fedtab.nets.algorithms.fedavg import algorithm_class
+from fedtab.nets.model import restore
+from fedtab.nets.network import build_network, require_finite, to_arrays
+from fedtab.settings.nets import NetSettings, role_in, uses_masks
+
+
+class NetLearner(Learner):
+    """It holds the global model on the CPU, wherever the clients train."""
+
+    def __init__(
+        self, federation: Federation, settings: NetSettings, dtype: torch.dtype = torch.float32
+    ) -> None:
+        clients, epochs, seed = federation.clients, settings.local_epochs, federation.seed
+        if isinstance(epochs, tuple) and len(epochs) != clients.count:
+            raise ImpossibleError(
+                f"local_epochs has {len(epochs)} entries for {clients.count} clients"
+            )
+        torch.set_num_threads(federation.threads)
+        self.schema, self.clients, self.settings = federation.schema, clients, settings
+        self.role = role_in(settings)
+        self.participation = Participation(clients.count, settings.participation, seed)
+        if uses_masks(settings):
+            clients.mask_sums()
+        self.batch_size, rows = agree_on_batch_size(clients, settings.batch_size)
+        self.encoding = agree_on_encoding(clients, self.schema, rows)
+        self.stacked = build_network(self.encoding, self.schema, settings, seed)
+        self.kept = self.current = self.stacked.initial.to(dtype)
+        agreed = self.encoding.arrays(), np.array(self.batch_size), self.current.numpy()
+        clients.tell("build", *agreed)
+        self.algorithm = algorithm_class(settings)(self.stacked, settings, clients.count, seed)
+        self.algorithm.join_server(clients, self.current, rows)
+
+    def train_round(self, number: int) -> Validation | None:
+        self.algorithm.log.clear()
+        drawn = self.participation.drawn(number).tolist()
+        # A copy, since `kept` may be this tensor and a user's algorithm may change it in place.
+        model = self.algorithm.lead_round(self.current.clone(), number, drawn)
+        if not isinstance(model, Tensor) or model.shape != self.current.shape:
+            raise FedtabError(
+                f"A round of {self.settings.algorithm} should return the next model, a tensor of "
+                f"shape {list(self.current.shape)}."
+            )
+        self.current = model.detach().to(self.current, copy=True)  # the algorithm may reuse it
+        require_finite(self.current, "weights")
+        # Clients that sat the round out validate too, so that all rounds are judged alike.
+        self.algorithm.broadcast(self.current)
+        loss, score, rows = self.clients.sum("validate", number)
+        if not np.isfinite(loss):
+            raise DivergedError("the validation loss is not finite")
+        return Validation.from_sums(loss, score, rows)
+
+    def keep(self) -> None:
+        self.kept = self.current
+        if self.role.is_personal:
+            self.clients.tell("keep")
+
+    def model(self) -> Model | PersonalModels:
+        restored = partial(restore, schema=self.schema, settings=self.settings)
+        if self.role.is_personal:
+            return gather_models(self.clients, restored)
+        return restored(self.encoding.arrays() | self.stacked.to_arrays(self.kept))
+
+    def state(self) -> Arrays:
+        return to_arrays({"current": self.current, "kept": self.kept}) | self.algorithm.state()
+
+    def resume(self, state: Arrays) -> None:
+        self.current, self.kept = torch.tensor(state["current"]), torch.tensor(state["kept"])
+        self.algorithm.resume(state, self.current.device)
+        with self.clients.uncounted():
+            self.algorithm.broadcast(self.current)
+
+    def logged(self) -> dict[str, float]:
+        values = {name: float(value) for name, value in self.algorithm.log.items()}
+        if taken := [field.name for field in fields(RoundResult) if field.name in values]:
+            raise FedtabError(
+                f"{self.settings.algorithm} logs '{taken[0]}', which the history has already. "
+                "Choose another name."
+            )
+        return {name: value for name, value in values.items() if math.isfinite(value)}
+
+    def details(self) -> Details:
+        details: Details = {}
+        if variant := self.settings.variant():
+            details["variant"] = variant
+        if self.participation.count < self.clients.count:
+            details["participants"] = self.participation.count
+        return details
+
+
+def start(federation: Federation, settings: NetSettings) -> NetLearner:
+    return NetLearner(federation, settings)

@@ -1,0 +1,214 @@
+"""A fused forward and backward pass for a network of common layers, without autograd.
+
+For layers this small, autograd's bookkeeping and copies cost as much as the arithmetic. Here each
+client's rows lie together, nothing is allocated, and gradients are written straight to their place.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fedtab.nets.network import Layers
+from fedtab.nets.stack.examples import Examples
+from fedtab.nets.stack.layers import StackedBatchNorm, StackedLinear
+
+
+@dataclass(frozen=True)
+class Activations:
+    """What passes between two layers, and the loss's gradient by it: [clients, rows, width]."""
+
+    values: Tensor
+    gradient: Tensor
+
+    def of_width(self, width: int) -> Self:
+        return type(self)(*self.values.new_empty(2, *self.values.shape[:2], width))
+
+
+class FusedLayer(Protocol):
+    output: Activations
+
+    def forward(self) -> None: ...
+
+    def backward(self) -> None:
+        """From the output's gradient, set the input's and the gradients."""
+
+
+class FusedLinear:
+    def __init__(
+        self, layer: StackedLinear, gradients: list[Tensor], source: Activations, is_first: bool
+    ) -> None:
+        matrix, self._bias = (leaf.detach() for leaf in layer.leaves)
+        self.output = source.of_width(layer.outputs)
+        self._to_output = _Product(source.values, matrix, self.output.values)
+        self._to_matrix = _Product(source.values.mT, self.output.gradient, gradients[0])
+        self._to_source = (
+            None if is_first else _Product(self.output.gradient, matrix.mT, source.gradient)
+        )
+        self._bias_gradient = gradients[1]
+
+    def forward(self) -> None:
+        self._to_output()
+        self.output.values.add_(self._bias)
+
+    def backward(self) -> None:
+        self._to_matrix()
+        torch.sum(self.output.gradient, 1, keepdim=True, out=self._bias_gradient)
+        if self._to_source is not None:
+            self._to_source()
+
+
+class FusedRelu:
+    """Works in place, since no layer needs its own output to go back."""
+
+    def __init__(self, source: Activations) -> None:
+        self.output = source
+
+    def forward(self) -> None:
+        self.output.values.relu_()
+
+    def backward(self) -> None:
+        values, gradient = self.output.values, self.output.gradient
+        torch.ops.aten.threshold_backward.grad_input(gradient, values, 0, grad_input=gradient)
+
+
+class FusedResidual:
+    """Adds its input to the output of a branch of layers."""
+
+    def __init__(self, branch: list[FusedLayer], source: Activations) -> None:
+        self._branch, self._source, self.output = branch, source, branch[-1].output
+
+    def forward(self) -> None:
+        for fused in self._branch:
+            fused.forward()
+        self.output.values.add_(self._source.values)
+
+    def backward(self) -> None:
+        for fused in reversed(self._branch):
+            fused.backward()
+        self._source.gradient.add_(self.output.gradient)
+
+
+class FusedBatchNorm:
+    def __init__(
+        self, layer: StackedBatchNorm, gradients: list[Tensor], source: Activations
+    ) -> None:
+        self._layer, self._source = layer, source
+        self._scale, self._shift = (leaf.detach()[:, None] for leaf in layer.leaves)
+        self._gradients = [part[:, None] for part in gradients]
+        self._running = [statistic.view_as(self._scale) for statistic in layer.running]
+        self._centred, self._rows = torch.empty_like(source.values), source.values.shape[1]
+        self.output = source.of_width(layer.columns)
+
+    def forward(self) -> None:
+        values, centred, out = self._source.values, self._centred, self.output.values
+        mean = values.sum(1, keepdim=True).div_(self._rows)
+        torch.sub(values, mean, out=centred)
+        squares = torch.mul(centred, centred, out=out).sum(1, keepdim=True)
+        momentum = self._layer.momentum or 0.0
+        self._running[0].lerp_(mean, momentum)
+        self._running[1].lerp_(squares / (self._rows - 1), momentum)
+        self._inverse = squares.div_(self._rows).add_(self._layer.eps).rsqrt_()
+        self._factor = self._inverse * self._scale
+        torch.addcmul(self._shift, centred, self._factor, out=out)
+
+    def backward(self) -> None:
+        gradient, below = self.output.gradient, self._source.gradient
+        by_scale, by_shift = self._gradients
+        torch.sum(gradient, 1, keepdim=True, out=by_shift)
+        torch.sum(torch.mul(gradient, self._centred, out=below), 1, keepdim=True, out=by_scale)
+        by_scale *= self._inverse
+        torch.addcmul(by_shift, self._centred, by_scale * self._inverse, out=below)
+        torch.sub(gradient, below, alpha=1 / self._rows, out=below).mul_(self._factor)
+
+
+class _Product:
+    """When called, multiplies two stacks of matrices into a third.
+
+    On one CPU thread NumPy does it, in the same memory: its OpenBLAS has kernels for small
+    matrices that are up to twice as fast as torch's.
+    """
+
+    def __init__(self, left: Tensor, right: Tensor, out: Tensor) -> None:
+        self._tensors = (left, right, out)
+        is_serial = left.is_cpu and torch.get_num_threads() == 1
+        self._arrays = [tensor.numpy() for tensor in self._tensors] if is_serial else None
+
+    def __call__(self) -> None:
+        if self._arrays:
+            np.matmul(*self._arrays)
+        else:
+            left, right, out = self._tensors
+            torch.bmm(left, right, out=out)
+
+
+def can_fuse(layers: Layers) -> bool:
+    return bool(layers) and all(map(_can_fuse_layer, layers))
+
+
+def _can_fuse_layer(layer: nn.Module | Layers) -> bool:
+    if isinstance(layer, list):
+        # At either end, a ReLU would overwrite what the sum of the branch and its input needs.
+        return can_fuse(layer) and not any(isinstance(layer[end], nn.ReLU) for end in (0, -1))
+    if isinstance(layer, StackedLinear):
+        return "bias" in layer.weights
+    return isinstance(layer, nn.ReLU) or (isinstance(layer, StackedBatchNorm) and layer.training)
+
+
+class FusedPass:
+    """Serves the clients whose weights the layers hold now. gradients: [clients, numbers]."""
+
+    def __init__(self, layers: Layers, gradients: Tensor, examples: Examples, rows: int) -> None:
+        self._examples, self._clients = examples, len(gradients)
+        self._unassigned = gradients
+        self._input = Activations(
+            *gradients.new_empty(2, self._clients, rows, examples.inputs.shape[1])
+        )
+        self._layers = list(self._fuse(layers, self._input))
+        self._minus_ones = gradients.new_full((self._clients, rows, 1), -1)
+
+    def differentiate(self, rows: Tensor) -> None:
+        """Fill in each client's gradient of its mean loss on these interleaved rows."""
+        rows = rows.view(-1, self._clients).T.flatten()
+        torch.index_select(self._examples.inputs, 0, rows, out=self._input.values.flatten(0, 1))
+        with np.errstate(all="ignore"):  # a divergence shows in the weights
+            for fused in self._layers:
+                fused.forward()
+            self._set_loss_gradient(self._examples.targets.index_select(0, rows))
+            for fused in reversed(self._layers):
+                fused.backward()
+
+    def _set_loss_gradient(self, targets: Tensor) -> None:
+        """That of `task_loss`."""
+        output, targets = self._layers[-1].output, targets.view_as(self._minus_ones)
+        if targets.is_floating_point():
+            total = 2 * (output.values - targets)
+        else:
+            shares = output.values.mT.softmax(1).mT  # along a short last axis it is 3 times slower
+            total = shares.scatter_add_(2, targets, self._minus_ones)
+        torch.div(total, targets.shape[1], out=output.gradient)
+
+    def _fuse(self, layers: Layers, source: Activations) -> Iterator[FusedLayer]:
+        fused: FusedLayer
+        for layer in layers:
+            if isinstance(layer, list):
+                fused = FusedResidual(list(self._fuse(layer, source)), source)
+            elif isinstance(layer, StackedLinear):
+                fused = FusedLinear(
+                    layer, self._assign(layer.leaves), source, source is self._input
+                )
+            elif isinstance(layer, StackedBatchNorm):
+                fused = FusedBatchNorm(layer, self._assign(layer.leaves), source)
+            else:
+                fused = FusedRelu(source)
+            source = fused.output
+            yield fused
+
+    def _assign(self, weights: list[Tensor]) -> list[Tensor]:
+        """The next columns of the gradients, in the shapes of these weights."""
+        sizes = [weight[0].numel() for weight in weights]
+        *own, self._unassigned = self._unassigned.tensor_split(np.cumsum(sizes).tolist(), dim=1)
+        return list(map(Tensor.view_as, own, weights))

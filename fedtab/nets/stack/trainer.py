@@ -1,0 +1,187 @@
+"""Local training: one batched step advances a whole stack of clients."""
+
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fedtab.federation.client import Cohort
+from fedtab.federation.rounds import Participation
+from fedtab.nets.network import StackedNetwork
+from fedtab.nets.stack.backward import FusedPass, can_fuse
+from fedtab.nets.stack.examples import Examples, task_loss
+from fedtab.nets.stack.graphs import Step, replayed_if_it_pays
+from fedtab.nets.stack.optimizers import Adam, Sgd
+from fedtab.nets.stack.stacks import Stack, batches, form_stacks
+from fedtab.settings.nets import NetSettings
+
+_STEPS_PER_TRANSFER = 512
+_ALL = slice(None)
+
+# Given the weights and gradients [clients, numbers] of a stack's leading clients, those that
+# still have a batch, it changes the gradients in place.
+Correction = Callable[[Tensor, Tensor], object]
+
+# Given a batch's representations and row numbers, it returns a mean over the rows to add to the
+# loss.
+Penalty = Callable[[Tensor, Tensor], Tensor]
+
+
+class LocalTrainer:
+    """stacks: of all the cohort's clients. clients: the number in the whole federation."""
+
+    def __init__(
+        self,
+        stacked: StackedNetwork,
+        examples: Examples,
+        settings: NetSettings,
+        batch_sizes: Sequence[int],
+        cohort: Cohort,
+    ) -> None:
+        self.stacked, self.examples, self.settings = stacked, examples, settings
+        self.batch_sizes, self.clients, self.seed = batch_sizes, cohort.clients, cohort.seed
+        self._numbers = cohort.numbers
+        self._participation = Participation(self.clients, settings.participation, self.seed)
+        self.stacks = self._stacks_of(np.arange(len(self._numbers)))
+
+    def drawn(self, round_number: int) -> np.ndarray:
+        return self._participation.drawn(round_number)
+
+    def participants(self, round_number: int) -> list[Stack]:
+        """The cohort's clients that train in this round."""
+        if self._participation.count == self.clients:
+            return self.stacks
+        return self._stacks_of(np.flatnonzero(np.isin(self._numbers, self.drawn(round_number))))
+
+    def for_each_client(self, start: Tensor) -> Tensor:
+        """A copy of `start` [numbers] for each client of the cohort, to index by `stack.places`."""
+        return start.tile(len(self._numbers), 1)
+
+    def train(
+        self,
+        stack: Stack,
+        models: Tensor,
+        round_number: int,
+        correct: Correction | None = None,
+        *,
+        penalty: Penalty | None = None,
+        only: slice = _ALL,
+        purpose: str = "batches",
+    ) -> Tensor:
+        """Return the models [clients, numbers] after the stack's epochs.
+
+        models: one per client, or one [numbers] for all.
+        only: the weight tensors to train. purpose: names a separate order of batches.
+        """
+        local = LocalModels(self, stack, models, only)
+        optimizer = self.optimizer(local.weights)
+        for rows in self.batches(stack, round_number, purpose):
+            gradients = local.gradients(rows, penalty)
+            if correct is not None:
+                correct(local.weights[: len(gradients)], gradients)
+            optimizer.step(gradients)
+        return local.models()
+
+    def optimizer(self, weights: Tensor) -> Adam | Sgd:
+        settings = self.settings
+        if settings.optimizer == "adam":
+            return Adam(weights, settings.learning_rate)
+        return Sgd(weights, settings.learning_rate, settings.momentum)
+
+    def batches(self, stack: Stack, round_number: int, purpose: str) -> Iterator[Tensor]:
+        """Yield each step's row numbers, for the leading clients that still have a batch."""
+        size, epochs = stack.batch_size, stack.epochs
+        sources = [
+            batches(self.seed, round_number, client, rows, size, epochs, purpose)
+            for client, rows in zip(stack.clients, stack.sizes, strict=True)
+        ]
+        starts = self.examples.starts[stack.places]
+        done, all_steps = 0, stack.steps
+        for active in range(len(stack), 0, -1):
+            while done < all_steps[active - 1]:
+                steps = min(all_steps[active - 1] - done, _STEPS_PER_TRANSFER)
+                own_rows = np.array([list(islice(source, steps)) for source in sources[:active]])
+                rows = (own_rows.transpose(1, 2, 0) + starts[:active]).reshape(steps, -1)
+                yield from torch.from_numpy(rows).to(self.examples.inputs.device)
+                done += steps
+
+    def _stacks_of(self, places: np.ndarray) -> list[Stack]:
+        epochs = np.broadcast_to(self.settings.local_epochs, self.clients)[self._numbers]
+        return form_stacks(
+            places, self._numbers, epochs, self.batch_sizes, self.examples, self.stacked
+        )
+
+
+class LocalModels:
+    """A stack's models while they train. Change `weights` [clients, numbers] in place only.
+
+    The network is theirs until the last call of `gradients`: nothing else may run it in between.
+    """
+
+    def __init__(
+        self, trainer: LocalTrainer, stack: Stack, models: Tensor, only: slice = _ALL
+    ) -> None:
+        self._stacked, self._examples = trainer.stacked, trainer.examples
+        self._batch_size, self._only = stack.batch_size, only
+        self.weights, self._statistics = self._stacked.unpack(models.expand(len(stack), -1))
+        self._all_gradients = torch.zeros_like(self.weights)
+        self._active, self._steps = 0, [*stack.steps, 0]
+        # Batch statistics would erase a lone row, so its client uses the running ones.
+        self._stacked.network.train(stack.sizes[0] > 1)
+
+    def gradients(self, rows: Tensor, penalty: Penalty | None = None) -> Tensor:
+        """Those of the leading clients for one of `trainer.batches`, valid until the next call."""
+        clients = rows.shape[0] // self._batch_size
+        if clients != self._active:
+            self._activate(clients)
+        if penalty is None:
+            self._plain_step(rows)
+        else:
+            self._differentiate(rows, penalty)
+        return self._gradients
+
+    def models(self) -> Tensor:
+        return torch.cat([self.weights, *self._statistics], dim=1)
+
+    def _differentiate(self, rows: Tensor, penalty: Penalty | None = None) -> None:
+        network, clients = self._stacked.network, self._active
+        representation, own_penalty = network.represent(self._examples.inputs.index_select(0, rows))
+        outputs = self._stacked.head(representation)
+        loss = task_loss(outputs, self._examples.targets.index_select(0, rows))
+        if own_penalty is not None:
+            loss = loss + own_penalty
+        if penalty is not None:
+            loss = loss + penalty(representation, rows)
+        # Batches are equally large, so this is the sum of the clients' own mean losses.
+        parts = torch.autograd.grad(loss * clients, self._leaves)
+        torch.cat([part.reshape(clients, -1) for part in parts], dim=1, out=self._trained)
+        if network.max_gradient_norm is not None:
+            norms = torch.linalg.vector_norm(self._trained, dim=1, keepdim=True)
+            self._trained *= (network.max_gradient_norm / (norms + 1e-6)).clamp_(max=1)
+
+    def _activate(self, clients: int) -> None:
+        statistics = [part[:clients] for part in self._statistics]
+        leaves = self._stacked.use(self.weights[:clients], statistics)
+        self._leaves = [leaf.requires_grad_() for leaf in leaves[self._only]]
+        self._gradients = self._all_gradients[:clients]
+        self._trained = self._gradients[:, self._stacked.columns(self._only)]
+        self._active = clients
+        steps = self._steps[clients - 1] - self._steps[clients]
+        self._plain_step = replayed_if_it_pays(self._fastest_step(), self.weights.device, steps)
+
+    def _fastest_step(self) -> Step:
+        network = self._stacked.network
+        if (
+            can_fuse(layers := network.in_order())
+            and not network.is_projected
+            and network.max_gradient_norm is None
+            and self._only == _ALL
+        ):
+            fused = FusedPass(layers, self._gradients, self._examples, self._batch_size)
+            return fused.differentiate
+        # A bound method would form a cycle, and keep a stack's tensors until a collection.
+        return partial(LocalModels._differentiate, weakref.proxy(self))

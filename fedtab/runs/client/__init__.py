@@ -1,0 +1,1 @@
+"""Client code that every model shares. Server code imports none of it."""

@@ -1,0 +1,120 @@
+"""A place that holds rows: it takes an assignment, and builds the client objects for it.
+
+Run as a module, it is one client's process, and opens no other client's file. Without a client's
+number, the process deals out the test rows instead.
+"""
+
+import logging
+import pkgutil
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypedDict
+
+import numpy as np
+
+from fedtab.data.schema import Rows
+from fedtab.data.shards import Shards
+from fedtab.federation.client import Agent, Client, Cohort, Shard, refusal
+from fedtab.federation.clients import ERRORS
+from fedtab.federation.messages import Message
+from fedtab.federation.processes import serve
+from fedtab.runs.arrays import read_arrays, write_arrays
+
+
+class Assignment(TypedDict):
+    """What the clients are to do. It is plain JSON, and the same for all of them.
+
+    work: a function of this site, a `Cohort` and this assignment, which returns client objects.
+    checkpoint: see `checkpoint_prefix`.
+    """
+
+    work: str
+    type: str
+    settings: dict[str, Any]
+    algorithm_file: str | None
+    seed: int
+    threads: int
+    checkpoint: str
+
+
+@dataclass
+class Site:
+    """clients: those that it holds. dealt: where `deal_test_rows` wrote; None in a simulation."""
+
+    shards: Shards
+    clients: Sequence[int]
+    dealt: Path | None = None
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.dealt is None
+
+    def parts(self, assignment: Assignment) -> list[Client]:
+        cohort = Cohort(
+            self.shards.schema,
+            self._rows,
+            self.clients,
+            len(self.shards.manifest["clients"]),
+            assignment["seed"],
+            assignment["threads"],
+            self.shards.holdings,
+            Path(assignment["checkpoint"]),
+        )
+        return pkgutil.resolve_name(assignment["work"])(self, cohort, assignment)
+
+    def read_test(self) -> tuple[Rows, np.ndarray]:
+        """Its test rows, and each one's client: NaN if no client holds its class."""
+        if self.dealt is None:
+            return self.shards.read_test(), self.shards.read_test_owners()
+        arrays = read_arrays(self.dealt / f"{self.clients[0]}.npz")
+        owner = arrays.pop("owner")
+        return Rows(**arrays), owner
+
+    @cached_property
+    def _rows(self) -> list[Shard]:
+        return [Shard(*parts) for parts in self.shards.read_clients(self.clients)]
+
+
+def deal_test_rows(shards: Shards, folder: Path) -> None:
+    """Give each client a file of its own test rows, as a real site would have.
+
+    Rows of a class that no client holds go to the first, so that a global model is scored on all.
+    """
+    test, owner, holdings = shards.read_test(), shards.read_test_owners(), shards.holdings
+    for client in range(len(shards.manifest["clients"])):
+        if holdings:
+            own, features = np.ones(len(test), bool), np.full_like(test.features, np.nan)
+            features[:, holdings[client]] = test.features[:, holdings[client]]
+            rows = Rows(features, test.target * (client == 0), test.row_id)
+        else:
+            rows = test.take(own := np.nan_to_num(owner) == client)
+        write_arrays(folder / f"{client}.npz", vars(rows) | {"owner": owner[own]})
+
+
+def _answer(requests: Iterator[Message]) -> Iterator[Message]:
+    """A request is an `Assignment`, or calls for the client objects of the last one."""
+    shards, dealt, *clients = sys.argv[1:]
+    site, agent = Site(Shards.open(Path(shards)), [*map(int, clients)], Path(dealt)), None
+    for request in requests:
+        if agent and isinstance(request, list):
+            yield agent.answer(request)
+            continue
+        try:
+            if not site.clients:
+                deal_test_rows(site.shards, Path(dealt))
+            else:
+                if agent:
+                    agent.close()
+                agent = Agent(*site.parts(request))
+        except tuple(ERRORS.values()) as error:
+            yield refusal(error)
+        else:
+            yield None, None
+
+
+if __name__ == "__main__":
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    serve(_answer)

@@ -1,0 +1,1 @@
+"""F-GBDT: second-order gradient boosting."""

@@ -1,0 +1,119 @@
+"""Client code that all tree models share: the counts and sums that clients report about rows."""
+
+from collections.abc import Iterable, Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from fedtab.federation.client import Client, Cohort, Operations, Shard, Terms
+from fedtab.federation.learner import Arrays
+from fedtab.federation.validation import is_right, row_losses
+from fedtab.trees.binning import Binning
+from fedtab.trees.objective import Objective
+from fedtab.trees.sums import EXPONENTS, LOWEST_EXPONENT, sum_in_limbs
+
+
+class TreeClient(Client):
+    """Answers the questions of `fedtab.trees.server`, which come before the first tree.
+
+    Every reply is an int64 sum over rows. So the clients' rows are laid end to end as one group,
+    and a thousand clients cost no more than one. Under masks, each client is a group of its own.
+    """
+
+    operations: ClassVar[Operations] = {
+        "count_rows": "sum",
+        "count_classes": "sum",
+        "count_exponents": "sum",
+        "sum_powers": "sum",
+        "count_categories": "sum",
+        "open_column": "sum",
+        "count_below": "sum",
+        "use_bins": "nothing",
+    }
+
+    def __init__(self, cohort: Cohort, is_masked: bool = False) -> None:
+        super().__init__(cohort)
+        self.is_masked = is_masked
+        self.groups = [[shard] for shard in cohort.shards] if is_masked else [cohort.shards]
+        self._sorted_values: list[np.ndarray] = []
+
+    def by_group(self, terms: Iterable[np.ndarray]) -> Terms:
+        return self.by_client(terms) if self.is_masked else next(iter(terms))
+
+    def count_rows(self) -> Terms:
+        return self.by_group(np.array([len(target)]) for target in self._train_targets())
+
+    def count_classes(self) -> Terms:
+        classes = len(self.schema.classes)
+        return self.by_group(
+            np.bincount(target, minlength=classes) for target in self._train_targets()
+        )
+
+    def count_exponents(self, centre: np.ndarray) -> Terms:
+        """Count the target's distances from `centre`, other than zero, by binary exponent."""
+        self._centre = float(centre)
+        exponents = (np.frexp(t[t != centre] - centre)[1] for t in self._train_targets())
+        return self.by_group(
+            np.bincount(own - LOWEST_EXPONENT, minlength=EXPONENTS) for own in exponents
+        )
+
+    def sum_powers(self, exponent: np.ndarray, power: int) -> Terms:
+        """Sum ((target - centre) / 2**exponent) ** power in limbs, for the latest centre."""
+        scaled = (
+            np.ldexp(target - self._centre, -int(exponent)) for target in self._train_targets()
+        )
+        return self.by_group(sum_in_limbs(own**power) for own in scaled)
+
+    def count_categories(self, column: int) -> Terms:
+        size = len(self.schema.columns[column].categories or ())
+        codes = (values.astype(np.intp) for values in self._present_values(column))
+        return self.by_group(np.bincount(own, minlength=size) for own in codes)
+
+    def open_column(self, column: int) -> Terms:
+        """Count a numeric column's values, and make it the subject of `count_below`."""
+        self._sorted_values = [np.sort(values) for values in self._present_values(column)]
+        return self.by_group(np.array([len(values)]) for values in self._sorted_values)
+
+    def count_below(self, edges: np.ndarray) -> Terms:
+        return self.by_group(np.searchsorted(values, edges) for values in self._sorted_values)
+
+    def use_bins(self, agreed: Arrays) -> None:
+        self._sorted_values = []
+        objective = Objective.from_arrays(agreed, self.schema.task)
+        self.prepare(Binning.from_arrays(agreed, self.schema), objective)
+
+    def prepare(self, binning: Binning, objective: Objective) -> None:
+        """Get ready to grow trees."""
+
+    def _train_targets(self) -> Iterable[np.ndarray]:
+        return (np.concatenate([shard.train.target for shard in group]) for group in self.groups)
+
+    def _present_values(self, column: int) -> Iterable[np.ndarray]:
+        for group in self.groups:
+            values = np.concatenate([shard.train.features[:, column] for shard in group])
+            yield values[~np.isnan(values)]
+
+
+def bin_rows(group: Sequence[Shard], binning: Binning) -> tuple[np.ndarray, np.ndarray]:
+    """The bins of a group's training rows, and of its validation rows."""
+    train = binning.apply(*(shard.train.features for shard in group))
+    return train, binning.apply(*(shard.valid.features for shard in group))
+
+
+class Targets:
+    """A group's targets, once their scale is agreed."""
+
+    def __init__(self, group: Sequence[Shard], objective: Objective) -> None:
+        self.objective = objective
+        self.train = objective.encode(np.concatenate([shard.train.target for shard in group]))
+        self.valid = objective.encode(np.concatenate([shard.valid.target for shard in group]))
+        self.row_id = np.concatenate([shard.train.row_id for shard in group])
+
+    def sum_validation(self, margins: np.ndarray) -> np.ndarray:
+        """Report the validation rows, those classified correctly, and their loss in limbs."""
+        objective = self.objective
+        if len(objective.counts) == 1 and not objective.is_regression:
+            margins = np.full_like(margins, -np.inf)  # the log-odds of a second class
+        hits = 0 if objective.is_regression else np.count_nonzero(is_right(margins, self.valid))
+        loss = sum_in_limbs(row_losses(objective.task, margins, self.valid))
+        return np.array([len(self.valid), hits, *loss], np.int64)

@@ -1,0 +1,1 @@
+"""F-RF: a random forest."""

@@ -1,0 +1,1 @@
+"""Growing each tree together, for clients that hold different rows of the same columns."""

@@ -1,0 +1,77 @@
+"""Server code that all tree models share: bins, the target's scale and validation, from sums."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+import numpy as np
+
+from fedtab.data.schema import Schema
+from fedtab.errors import FedtabError
+from fedtab.federation.clients import Clients
+from fedtab.federation.learner import Federation
+from fedtab.federation.validation import Validation
+from fedtab.trees.binning import Binning, ColumnBins, category_bins, find_cuts
+from fedtab.trees.objective import Objective
+from fedtab.trees.sums import LOWEST_EXPONENT, mean_of_limbs
+
+
+def agree(federation: Federation, bins: int) -> tuple[Binning, Objective]:
+    """Settle from the training rows what every client must know before the first tree."""
+    clients, schema = federation.clients, federation.schema
+    objective = find_objective(clients, schema)
+    columns = list(find_bins(clients, schema, range(len(schema.columns)), objective.rows, bins))
+    # With nothing to split on, one constant column still carries the root's sums.
+    binning = Binning(tuple(column for column, varies in columns if varies) or (columns[-1][0],))
+    clients.tell("use_bins", objective.arrays() | binning.arrays())
+    return binning, objective
+
+
+def validate(
+    clients: Clients, objective: Objective, to: Sequence[int] | None = None
+) -> Validation | None:
+    total = clients.sum("sum_validation", to=to)
+    rows, hits = total[:2].tolist()
+    if rows == 0:
+        return None
+    loss = mean_of_limbs(total[2:], rows)
+    squared_error = loss * objective.spread * objective.spread
+    return Validation(loss, squared_error if objective.is_regression else hits / rows)
+
+
+def find_objective(clients: Clients, schema: Schema, to: Sequence[int] | None = None) -> Objective:
+    ask = partial(clients.sum, to=to)
+    counts = ask("count_rows" if schema.task == "regression" else "count_classes")
+    rows = int(counts.sum())
+    if rows == 0:
+        raise FedtabError("No client has a training row; a tree model needs at least one.")
+    if schema.task == "classification":
+        return Objective(counts, schema.task)
+
+    def moment(centre: float, power: int) -> tuple[float, int]:
+        """The mean of ((target - centre) / 2**e) ** power, and the e that keeps all below 1."""
+        exponents = np.flatnonzero(ask("count_exponents", np.array(centre)))
+        exponent = int(exponents.max(initial=0) + LOWEST_EXPONENT)
+        return mean_of_limbs(ask("sum_powers", np.array(exponent), power), rows), exponent
+
+    centre = math.ldexp(*moment(centre=0.0, power=1))
+    mean_square, exponent = moment(centre, power=2)
+    spread = math.ldexp(math.sqrt(mean_square), exponent)
+    # A constant target has no spread, so errors are measured against its size.
+    return Objective(counts, schema.task, centre, spread or abs(centre) or 1.0)
+
+
+def find_bins(
+    clients: Clients, schema: Schema, columns: Iterable[int], rows: int, bins: int
+) -> Iterable[tuple[ColumnBins, bool]]:
+    """Yield each column's bins, and whether they divide the rows at all."""
+    for index in columns:
+        is_categorical = schema.columns[index].is_categorical
+        if is_categorical:
+            counts = clients.sum("count_categories", index)
+            present, table = int(counts.sum()), category_bins(counts, bins)
+        else:
+            present = int(clients.sum("open_column", index)[0])
+            table = find_cuts(partial(clients.sum, "count_below"), present, bins)
+        binned = ColumnBins(index, is_categorical, table)
+        yield binned, binned.width > 2 or 0 < present < rows

@@ -1,3 +1,0 @@
-"""Where a search runs by default, for all partitions and client counts."""
-
-PARTITION, CLIENTS = "iid", 10

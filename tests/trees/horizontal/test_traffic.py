@@ -1,0 +1,69 @@
+from dataclasses import replace
+
+import pytest
+
+from fedtab.federation.client import in_process
+from fedtab.federation.learner import Federation
+from fedtab.runs import checkpoint
+from fedtab.runs.client.training import Keeper
+from fedtab.runs.fitting import Fitter
+from fedtab.trees import grower
+from fedtab.trees.boosting import client
+from tests.federations import federate
+from tests.tables import make_table
+from tests.trees.training import settings_of
+
+CLIENTS, DEPTH = 3, 4
+
+
+@pytest.fixture(autouse=True)
+def no_checkpoint_by_the_clock(monkeypatch):
+    monkeypatch.setattr(checkpoint, "SHORTEST_PAUSE", float("inf"))
+
+
+def fit(folder, rounds, watch=lambda progress: None, clients=CLIENTS, **changes):
+    schema, rows = make_table(rows=2000, classes=0)
+    settings = settings_of("gbdt", rounds, depth=DEPTH, **changes)
+    prefix = checkpoint.checkpoint_prefix(folder, "key")
+    cohort = replace(federate(schema, rows, rows.row_id % clients), checkpoint=prefix)
+    trainer = client.start(cohort, settings)
+    federation = Federation(schema, in_process(trainer, Keeper(trainer)), cohort.seed)
+    return Fitter(settings, prefix, watch).fit(federation)
+
+
+@pytest.mark.parametrize("is_masked", [False, True])
+def test_a_tree_takes_a_round_trip_per_level_and_one_to_validate(tmp_path, is_masked):
+    two, three = (fit(tmp_path, n, secure_aggregation=is_masked).messages for n in (2, 3))
+    nodes = 1 + 1 + 2 + 4  # the root, then one of each two siblings
+    assert {name: three[name] - two[name] for name in two} == {
+        "round_trips": DEPTH + 1,
+        "messages": 2 * CLIENTS * (DEPTH + 1),
+        "per_node_round_trips": nodes + 1,
+        "per_node_messages": 2 * CLIENTS * (nodes + 1),
+        **dict.fromkeys(["setup_messages", "setup_round_trips", "setup_bytes"], 0),
+    }
+    assert two["round_trips"] - two["setup_round_trips"] == 2 * (DEPTH + 1)
+
+
+def test_each_block_of_a_large_level_is_a_round_trip(tmp_path, monkeypatch):
+    whole = fit(tmp_path, 1).messages
+    monkeypatch.setattr(grower, "BLOCK_BYTES", 1)
+    assert fit(tmp_path, 1).messages["round_trips"] == whole["per_node_round_trips"]
+
+
+@pytest.mark.parametrize("is_masked", [False, True])
+def test_counts_survive_a_restart(tmp_path, monkeypatch, is_masked):
+    undisturbed = fit(tmp_path, 4, secure_aggregation=is_masked)
+    monkeypatch.setattr(checkpoint, "SHORTEST_PAUSE", 0)
+    fit(tmp_path, 1, secure_aggregation=is_masked)
+    rounds = []
+    resumed = fit(tmp_path, 4, rounds.append, secure_aggregation=is_masked)
+    assert len(rounds) == 3
+    assert resumed.messages == undisturbed.messages
+    assert resumed.progress.history[-1].bytes_up == undisturbed.progress.history[-1].bytes_up
+
+
+def test_too_few_clients_under_masks_get_a_warning(tmp_path):
+    fits = (fit(tmp_path, 1, clients=n, secure_aggregation=True) for n in (1, 2, 3))
+    assert [len(each.details.get("warnings", ())) for each in fits] == [1, 1, 0]
+    assert not fit(tmp_path, 1, clients=1).details.get("warnings")
