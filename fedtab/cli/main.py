@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from fedtab import __version__
+from fedtab.cli import federation
 from fedtab.errors import FedtabError, suggest
 from fedtab.jobs.snakemake import launch, separate_studies
 from fedtab.layout import DEFAULT_STUDY, LOCAL_STUDY, PRESETS
@@ -53,6 +54,10 @@ def given_options(options: Mapping[str, Any]) -> dict[str, Any]:
 @click.version_option(__version__, prog_name="fedtab")
 def commands() -> None:
     pass
+
+
+for command in (federation.invite, federation.sites, federation.hub):
+    commands.add_command(command)
 
 
 @commands.command(context_settings={"ignore_unknown_options": True})

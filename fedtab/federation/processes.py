@@ -14,6 +14,7 @@ from fedtab.errors import FedtabError
 from fedtab.federation.messages import Connection, Message
 
 _FAILURE = "traceback"
+_MOST_BYTES = sys.maxsize  # both ends are ours, and may pass whole tables
 
 
 class ChildProcess(Connection):
@@ -27,7 +28,7 @@ class ChildProcess(Connection):
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
         )
-        super().__init__(self._process.stdout, self._process.stdin)
+        super().__init__(self._process.stdout, self._process.stdin, _MOST_BYTES)
 
     def send(self, message: Message) -> None:
         with suppress(BrokenPipeError):  # the missing reply reports it
@@ -57,7 +58,7 @@ class ChildProcess(Connection):
 def serve(answer: Callable[[Iterator[Message]], Iterable[Message]]) -> None:
     """The child's loop. `answer` turns the job's requests into replies."""
     # Libraries and users' files may print, so replies get a descriptor of their own.
-    job = Connection(sys.stdin.buffer, os.fdopen(os.dup(1), "wb"))
+    job = Connection(sys.stdin.buffer, os.fdopen(os.dup(1), "wb"), _MOST_BYTES)
     os.dup2(2, 1)
     waiting: queue.SimpleQueue[Message] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(job, waiting), daemon=True).start()

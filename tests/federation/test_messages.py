@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
-from fedtab.federation.messages import Connection, payload_bytes
+from fedtab.federation.messages import Connection, MalformedError, payload_bytes
 from tests.federation.cases import arrays_in
 from tests.federations import Pipe
 
@@ -87,7 +87,7 @@ def test_anything_else_is_refused_before_a_byte_is_written(value):
 def test_a_header_that_names_another_kind_of_array_is_refused(dtype):
     header = zlib.compress(json.dumps({"\0": [dtype, 1]}).encode())
     incoming = io.BytesIO(len(header).to_bytes(4) + header + bytes(16))
-    with pytest.raises(TypeError, match="arrays of numbers"):
+    with pytest.raises(MalformedError, match="arrays of numbers"):
         Connection(incoming, None).receive()
 
 

@@ -1,0 +1,1 @@
+"""Real sites: their invitations, and the link between them and the coordinator."""
