@@ -68,8 +68,7 @@ class _Line:
 
 def attend(invitation: Invitation, serve: Callable[[Connection], None], say: Say) -> None:
     """Call `serve` in a new thread for each session, until Ctrl-C or SIGTERM."""
-    address, process = parse_address(invitation.address), secrets.token_hex(16)
-    has_said_waiting = False
+    address, process, said = parse_address(invitation.address), secrets.token_hex(16), None
     with _until_stopped():
         while True:
             invitation.require_current()
@@ -78,8 +77,7 @@ def attend(invitation: Invitation, serve: Callable[[Connection], None], say: Say
             try:
                 for word in line.call(calls.ATTEND, iter(echoes.get, None), process=process):
                     if word == calls.READY:
-                        has_said_waiting = False
-                        say(f"Connected to the hub at {address} as {invitation.name}.")
+                        say(said := f"Connected to the hub at {address} as {invitation.name}.")
                     elif word == calls.PROBE:
                         echoes.put(word)
                     else:
@@ -88,9 +86,8 @@ def attend(invitation: Invitation, serve: Callable[[Connection], None], say: Say
                         threading.Thread(target=_answer, args=session, daemon=True).start()
             except grpc.RpcError as error:
                 _raise_if_final(error, address)
-                if not has_said_waiting:
-                    say(f"Waiting for the hub at {address}{_obstacle(error)}.")
-                has_said_waiting = True
+                if said != (waiting := f"Waiting for the hub at {address}{_obstacle(error)}."):
+                    say(said := waiting)
             finally:
                 echoes.put(None)
                 line.close()
@@ -146,6 +143,8 @@ def _obstacle(error: Any) -> str:
     details = (error.details() or "").lower()
     if "resolving" in details or "lookup failed" in details:
         return ", whose name is not known here"
+    if "wrong_version_number" in details:
+        return ", where another program answers"
     return ", which the proxy does not reach" if "proxy" in details else ""
 
 

@@ -91,6 +91,49 @@ def test_a_header_that_names_another_kind_of_array_is_refused(dtype):
         Connection(incoming, None).receive()
 
 
+def framed(text):
+    header = zlib.compress(text.encode())
+    return len(header).to_bytes(4) + header
+
+
+def naming(*arrays):
+    return framed(json.dumps([{"\0": array} for array in arrays])) + bytes(1000)
+
+
+MALFORMED = {
+    "not compressed": (b"\0\0\0\4text", "cannot be read"),
+    "empty header": (bytes(4), "cannot be read"),
+    "not JSON": (framed("[1,"), "cannot be read"),
+    "deep": (framed("[" * 4000), "cannot be read"),
+    "long header": (b"\xff" * 4, "header is larger"),
+    "expanding header": (framed(" " * 5000 + "1"), "header is larger"),
+    "no list": (naming("<f8"), "arrays of numbers"),
+    "no dtype": (naming([]), "arrays of numbers"),
+    "structure": (naming([[["a", "<f8"]], 1]), "arrays of numbers"),
+    "negative side": (naming(["<f8", -1]), "impossible shape"),
+    "fractional side": (naming(["<f8", 1.5]), "impossible shape"),
+    "too many sides": (naming(["<f8", *[1] * 100]), "cannot be read"),
+    "large array": (naming(["<f8", 101]), "larger than the 800 bytes"),
+    "large total": (naming(["<f8", 60], ["<f8", 60]), "larger than the 800 bytes"),
+    "empty but huge": (naming(["<f8", 0, 10**12]), "larger than the 800 bytes"),
+}
+
+
+@pytest.mark.parametrize(("sent", "reason"), MALFORMED.values(), ids=MALFORMED)
+def test_a_malformed_or_oversized_message_is_refused(sent, reason, monkeypatch):
+    monkeypatch.setattr("fedtab.federation.messages.MOST_HEADER_BYTES", 4096)
+    with pytest.raises(MalformedError, match=reason):
+        Connection(io.BytesIO(sent), None, most_bytes=800).receive()
+
+
+def test_the_limit_holds_for_each_message_by_itself():
+    sender, receiver, _ = both_ends()
+    receiver.most_bytes = 800
+    for _ in range(2):
+        sender.send(np.zeros(100))
+        assert receiver.receive().nbytes == 800
+
+
 def test_a_message_cut_off_anywhere_is_the_end_of_the_connection():
     sender, _, pipe = both_ends()
     sender.send([np.arange(2), np.ones(1)])
