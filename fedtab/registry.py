@@ -26,6 +26,10 @@ MODEL_TYPES = {
 }
 
 MASKS_MODULE = "fedtab.explain.masks"  # explains a tabnet
+REHEARSAL = "fedtab.ingest.per_site"  # reads a folder of files as real sites would
+SITE_TABLES = "fedtab.sites.tables"  # has real sites read and split their files
+SITE_LAUNCHER = "fedtab.sites.launch"  # has them train
+FEWEST_TO_MASK = 3  # sites, from which on their sums are masked by default
 
 
 @dataclass(frozen=True)

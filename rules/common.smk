@@ -20,6 +20,15 @@ try:
         read_yaml(study_file)  # refuses a repeated key, which Snakemake lets pass
     STUDY = load_study(config, study_files)
     SITE = read_site()
+    federations = {dataset.federation for dataset in STUDY.datasets.values()} - {None}
+    if federations and SNAKEMAKE.is_on_cluster:
+        raise FedtabError("Jobs with real sites must run on the hub's machine, not on a cluster.")
+    if federations and SNAKEMAKE.is_main_process:
+        from fedtab.sites.coordinator import look_at_files
+
+        for federation in federations:
+            look_at_files(federation)
+        STUDY = load_study(config, study_files)  # with the sites' files as they are now
 except FedtabError as error:
     sys.exit(f"Error: {error}")
 

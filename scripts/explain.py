@@ -6,4 +6,4 @@ from fedtab.explain.explaining import explain
 from fedtab.jobs.script import job
 
 with job() as this:
-    explain(Path(this.context["root"]), this.spec["runs"], this.output)
+    explain(Path(this.context["root"]), this.spec["runs"], this.output, this.federation)

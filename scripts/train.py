@@ -18,4 +18,14 @@ with job() as this:
     if search := this.context.get("search"):
         spec, details = apply_result(spec, Path(search), own_file)
     stamp = this.stamp.summary()
-    train(spec, shards, this.output.parent, stamp, this.threads, device, own_file, details)
+    train(
+        spec,
+        shards,
+        this.output.parent,
+        stamp,
+        this.threads,
+        device,
+        own_file,
+        details,
+        this.federation,
+    )

@@ -14,4 +14,14 @@ with job() as this:
     if own_file:
         require_unchanged(own_file, this.context["algorithm_checksum"])
     folder, device = this.output.parent, this.context["device"]
-    tune(this.spec, shards, data, folder, this.stamp.code, this.threads, device, own_file)
+    tune(
+        this.spec,
+        shards,
+        data,
+        folder,
+        this.stamp.code,
+        this.threads,
+        device,
+        own_file,
+        this.federation,
+    )

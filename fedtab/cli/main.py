@@ -23,6 +23,7 @@ READING_OPTIONS = (
     click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024."),
     click.option("--format", metavar="NAME", help="text, excel, parquet or libsvm."),
 )
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 ABOUT = f"""Compare federated trees and neural networks on tabular data.
 
 STUDY is a YAML file, or a shipped study by name: {", ".join(PRESETS)}. Without it, study.yaml in
@@ -127,14 +128,49 @@ def init(table: Path | None, site: bool, **options: Any) -> None:
 
 
 @commands.command()
-@click.argument("run_folder", type=click.Path(path_type=Path))
-@click.argument(
-    "files",
-    nargs=-1,
-    required=True,
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    metavar="FILE",
+@click.argument("invitation", type=FILE)
+@click.argument("table", type=FILE, metavar="FILE")
+@click.option(
+    "--folder", type=Path, help="For the site's policy, logs and models. Default: its name."
 )
+@click.option(
+    "--allow",
+    multiple=True,
+    type=click.Choice(["models", "vertical", "rows"]),
+    help="A further kind of reply, for the policy that the first start writes. Repeatable.",
+)
+@click.option(
+    "--algorithm", multiple=True, type=FILE, help="A file of code that runs may use. Repeatable."
+)
+@click.option("--new-rows", type=FILE, help="A party's rows for a joint prediction.")
+@click.option(
+    "--threads", default=1, type=click.IntRange(1, 1024), help="For training. Default: 1."
+)
+@reading_options
+def join(
+    invitation: Path,
+    table: Path,
+    folder: Path | None,
+    allow: tuple[str, ...],
+    algorithm: tuple[Path, ...],
+    new_rows: Path | None,
+    threads: int,
+    **reading: Any,
+) -> None:
+    """Take part in a federation with your own FILE, until Ctrl-C. No row leaves this machine.
+
+    INVITATION is the file from the coordinator. The options from --sheet onwards override what
+    fedtab guesses about the file's layout.
+    """
+    from fedtab.cli.join import join_federation
+
+    asked = folder, allow, algorithm, new_rows, threads
+    join_federation(invitation, table, given_options(reading), *asked)
+
+
+@commands.command()
+@click.argument("run_folder", type=click.Path(path_type=Path))
+@click.argument("files", nargs=-1, type=FILE, metavar="FILE")
 @click.option(
     "-o",
     "--output",
@@ -142,9 +178,17 @@ def init(table: Path | None, site: bool, **options: Any) -> None:
     help="A .csv, .tsv or .parquet file. Without it, CSV is printed.",
 )
 @click.option("--site", metavar="NAME", help="The site of all rows.")
+@click.option(
+    "--federation", default="federation", type=Path, help="Its folder, for a joint prediction."
+)
 @reading_options
 def predict(
-    run_folder: Path, files: tuple[Path, ...], output: Path | None, site: str | None, **reading: Any
+    run_folder: Path,
+    files: tuple[Path, ...],
+    output: Path | None,
+    site: str | None,
+    federation: Path,
+    **reading: Any,
 ) -> None:
     """Add a run's predictions to the rows of FILE.
 
@@ -152,6 +196,11 @@ def predict(
     matched by name and cleaned as in training. The options from --sheet onwards override what
     fedtab guesses about the file's layout.
     """
+    if not files:
+        from fedtab.sites.prediction import predict_jointly
+
+        click.echo(predict_jointly(run_folder, federation))
+        return
     from fedtab.predict.scored_file import score_files
 
     for line in score_files(run_folder, files, output, site, given_options(reading)):

@@ -5,7 +5,7 @@ import logging
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from fedtab.data.shards import (
     write_test,
 )
 from fedtab.data.shares import NO_CLIENT, Shares, TrainingData, assign_rows
-from fedtab.data.split import TEST, TRAIN, VALID, split
+from fedtab.data.split import TEST, TRAIN, VALID, split, split_per_site
 from fedtab.data.table import Table, TableOrigin, read_table
 from fedtab.errors import ImpossibleError
 from fedtab.randomness import stream
@@ -37,6 +37,7 @@ class PartitionSpec(TypedDict):
     value: float | None  # the number in the partition's name
     clients: int | str  # a number, or "sites"
     seed: int
+    split: NotRequired[Literal["per-site"]]
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def divide(
 def partition(spec: PartitionSpec, data: Path, folder: Path, stamp: StampSummary) -> None:
     """Write the shards that `spec` asks for of the table in `data`, and then their manifest."""
     table, source = read_table(data)
-    part = split(table, spec["seed"])
+    part = (split_per_site if "split" in spec else split)(table, spec["seed"])
     manifest: ShardsManifest = {
         "format_version": FORMAT_VERSION,
         "origin": source["origin"],

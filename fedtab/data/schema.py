@@ -7,6 +7,7 @@ from typing import Literal, NotRequired, Self, TypedDict
 import numpy as np
 
 Task = Literal["classification", "regression"]
+OTHER = "(other)"  # the category that stands for those too rare to be named outside their site
 Replacements = Mapping[str, str | None]  # the new text for a cell's text; None makes it a gap
 
 
@@ -35,6 +36,7 @@ class Reading(FileReading, total=False):
     client_column: str
     id_column: str
     site_names: list[str]
+    own_site: str  # in a site's copy of a model: the site of new rows, unless they name another
     dates: list[str]  # the columns that hold dates
     sites: dict[str, SiteReading]  # if each site or party has its own file
 

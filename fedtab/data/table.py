@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict, cast
+from typing import Any, TypedDict, cast
 
 import numpy as np
 
@@ -21,6 +21,22 @@ class PartyColumns(TypedDict):
     columns: list[str]
 
 
+class SiteEntry(TypedDict):
+    name: str
+    checksum: str  # of its file
+    rows: int
+
+
+class Federated(TypedDict):
+    """A table that exists only in parts, at real sites.
+
+    spec: how they read their files. sites: in the order of the clients.
+    """
+
+    spec: dict[str, Any]
+    sites: list[SiteEntry]
+
+
 class TableOrigin(TypedDict, total=False):
     """Where a table came from, and what preprocessing did to it."""
 
@@ -31,6 +47,8 @@ class TableOrigin(TypedDict, total=False):
     rows_without_target: int
     incomplete_rows_dropped: int  # includes those without a target
     positive: str  # the positive class, if the study names it
+    fewest_rows: int  # no bin edge or quantile may describe fewer rows than this
+    federation: Federated
     warnings: list[str]
 
 

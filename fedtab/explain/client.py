@@ -20,7 +20,6 @@ from fedtab.runs.client.serving import Serving, serving_parts
 from fedtab.runs.client.site import Assignment, Site
 from fedtab.runs.serving import is_served
 from fedtab.settings.models import stored_settings
-from fedtab.settings.nets import uses_masks
 
 
 class ImportanceClient(Client):
@@ -38,9 +37,9 @@ class ImportanceClient(Client):
         "sum_masks": "sum",
     }
 
-    def __init__(self, serving: Serving, is_masked: bool) -> None:
+    def __init__(self, serving: Serving) -> None:
         super().__init__(serving.cohort)
-        self._serving, self.is_masked = serving, is_masked
+        self._serving = serving
         parts = [shard.valid for shard in self.cohort.shards]
         self._rows = Rows.joined(parts)
         self._owner = np.repeat(self.cohort.numbers[: len(parts)], [len(part) for part in parts])
@@ -116,5 +115,4 @@ class ImportanceClient(Client):
 def parts(site: Site, cohort: Cohort, assignment: Assignment) -> list[Client]:
     settings = stored_settings(assignment["type"], assignment["settings"])
     serving, *joint = serving_parts(cohort, settings)
-    is_masked = uses_masks(settings) and not site.is_simulated
-    return [ImportanceClient(serving, is_masked), serving, *joint]
+    return [ImportanceClient(serving), serving, *joint]

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -11,18 +12,19 @@ from fedtab.explain import client
 from fedtab.explain.server import measure
 from fedtab.runs.client.site import Assignment
 from fedtab.runs.explanations import Explanation, write_explanations
-from fedtab.runs.launch import Launcher
-from fedtab.runs.model import read_model_to_send
+from fedtab.runs.launch import Launcher, launcher_for
+from fedtab.runs.model import name_at_sites, read_model_to_send
 from fedtab.runs.record import Record, read_record
 from fedtab.settings.models import stored_settings
-from fedtab.settings.nets import uses_masks
 
 log = logging.getLogger(__name__)
 
 PRIVATE = "its privacy budget doesn't pay for importances"
 
 
-def explain(root: Path, runs: Mapping[str, str], output: Path) -> None:
+def explain(
+    root: Path, runs: Mapping[str, str], output: Path, federation: Path | None = None
+) -> None:
     """runs: each run's folder and that of its shards, relative to `root`.
 
     The clients run as they did in training.
@@ -37,10 +39,11 @@ def explain(root: Path, runs: Mapping[str, str], output: Path) -> None:
 
     wanted = [run for run, explanation in explanations.items() if not explanation.reason]
     for (shards, transport), group in groupby(wanted, place):
-        with Launcher(Shards.open(root / shards), transport) as launcher:
+        with launcher_for(Shards.open(root / shards), transport, federation=federation) as launcher:
             for run in group:
                 log.info("%s", run)
-                explanations[run] = _measure(explanations[run], records[run], root / run, launcher)
+                asked = explanations[run], records[run], root / run, launcher
+                explanations[run] = launcher.persist(partial(_measure, *asked))
     write_explanations(output, list(explanations.values()))
 
 
@@ -62,10 +65,9 @@ def _measure(
         seed=record.seed,
         threads=1,
         checkpoint="",
+        is_masked=launcher.masks_all_sums(stored_settings(record.model_type, settings)),
+        run=name_at_sites(folder),
     )
     with launcher.federation(assignment) as federation:
-        is_masked = uses_masks(stored_settings(record.model_type, settings))
-        if is_masked and not federation.clients.is_simulated:
-            federation.clients.mask_sums()
         has_masks = record.model_type == "tabnet"
         return measure(explanation, federation, model, has_masks)

@@ -87,17 +87,25 @@ def sort_keys(values: np.ndarray) -> np.ndarray:
 
 
 def find_quantiles(
-    count_up_to: Callable[[np.ndarray], np.ndarray], rows: int, columns: int
+    count_up_to: Callable[[np.ndarray], np.ndarray], rows: int, fewest_rows: np.ndarray
 ) -> np.ndarray:
     """Server code: evenly ranked values [columns, values], by bisection on summed counts.
 
     count_up_to: for each of the `sort_keys` [columns, values], the rows that are not above it.
+    fewest_rows: [columns]. A search ends at a point that is closer in rank than this, so it finds a
+        value itself only if several rows have it.
     """
     count = min(rows, QUANTILES)
     ranks = (2 * np.arange(count) + 1) * rows // (2 * count)
-    low = np.full((columns, count), -(2**31))
+    low = np.full((len(fewest_rows), count), -(2**31))
+    is_open = np.ones(low.shape, bool)
     for bit in reversed(range(32)):
-        low += (count_up_to((low + 2**bit - 1).astype(np.int32)) <= ranks) * 2**bit
+        middle = low + is_open * (2**bit - 1)
+        counts = count_up_to(middle.astype(np.int32))
+        is_near = (abs(counts - ranks) < fewest_rows[:, None]) & (counts > 0) & (counts < rows)
+        is_near &= np.isfinite(_flip_negative(middle.astype(np.int32)).view(np.float32))
+        low = np.where(is_near, middle, low + is_open * (counts <= ranks) * 2**bit)
+        is_open &= ~is_near
     return _flip_negative(low.astype(np.int32)).view(np.float32)
 
 

@@ -39,7 +39,8 @@ def measure(
     else:
         is_used, quantiles = found.get("gain", np.ones(len(columns))) != 0, None
         if uses_quantiles:
-            quantiles = find_quantiles(partial(clients.sum, "count_up_to"), usable, len(columns))
+            fewest = np.array([federation.fewest_rows * (not c.is_categorical) for c in columns])
+            quantiles = find_quantiles(partial(clients.sum, "count_up_to"), usable, fewest)
         clients.tell("draw_swaps", usable, is_used, quantiles)
         asked = None if predictor.is_joint else predictor.labelled
         while clients.sum("stage_swaps", to=asked).any():

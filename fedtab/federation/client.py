@@ -50,6 +50,7 @@ class Cohort:
         these clients hold side by side and gaps in the others.
     holdings: under a vertical partition, every client's columns. Client 0 also has the target.
     checkpoint: what the names of their checkpoint files start with.
+    has_secret_noise: privacy noise comes from the system's randomness, and not from the seed.
     """
 
     schema: Schema
@@ -60,6 +61,7 @@ class Cohort:
     threads: int = 1
     holdings: Sequence[Sequence[int]] = ()
     checkpoint: Path | None = None
+    has_secret_noise: bool = False
 
     def alone(self, shard: Shard) -> Self:
         """A federation of one client, which holds these rows."""
@@ -122,19 +124,24 @@ class Keys(Client):
         super().__init__(cohort)
         self.masks: Masks = Masks(cohort.numbers)
 
-    def public_key(self, client: int) -> np.ndarray:
+    def public_key(self, client: int) -> Message:
         return self.masks.public_key(client)
 
-    def use_keys(self, public_keys: np.ndarray) -> None:
-        self.masks.public_keys = public_keys
+    def use_keys(self, public_keys: Sequence[Message]) -> None:
+        self.masks.public_keys = np.stack(public_keys)
 
 
 class Agent:
-    """Answers the server's calls with the operations of one cohort's client objects."""
+    """Answers the server's calls with the operations of one cohort's client objects.
+
+    Where two objects have an operation of the same name, the later one answers.
+    """
 
     def __init__(self, *parts: Client) -> None:
         self._cohort, self._parts = parts[0].cohort, parts
-        self._keys = Keys(self._cohort) if any(part.is_masked for part in parts) else None
+        self._keys = next((part for part in parts[::-1] if isinstance(part, Keys)), None)
+        if self._keys is None and any(part.is_masked for part in parts):
+            self._keys = Keys(self._cohort)
         self._last_masked_sum = 0
         self._operations = {
             name: (getattr(part, name), reply)

@@ -130,7 +130,8 @@ class Clients(ABC):
 
     def mask_sums(self) -> None:
         """Have the clients exchange keys, so that they mask their terms of every later sum."""
-        self.tell("use_keys", np.stack(self.gather("public_key")))
+        if not self.is_masked:
+            self.tell("use_keys", self.gather("public_key"))
         self.is_masked = True
 
     @contextmanager

@@ -15,7 +15,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, TypedDict
+from typing import Any, NamedTuple, Protocol, TypedDict
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class Details(TypedDict, total=False):
     worker_peak_mb: float  # of child processes; it adds to the run's peak memory
     untimed_seconds: float  # of the set-up, spent on starting processes
     transport: str
+    sites: list[str]
     bytes_computed: bool
     unscored_rows: int
     partition_note: str
@@ -62,13 +63,18 @@ def joined_details(*parts: Details) -> Details:
 
 @dataclass(frozen=True)
 class Federation:
-    """All that server code has. holdings: under a vertical partition, each client's columns."""
+    """All that server code has.
+
+    holdings: under a vertical partition, each client's columns.
+    fewest_rows: if not 0, the server pins down no value that fewer rows have, as for a bin edge.
+    """
 
     schema: Schema
     clients: Clients
     seed: int
     threads: int = 1
     holdings: Sequence[Sequence[int]] = ()
+    fewest_rows: int = 0
 
 
 class Model(Protocol):
@@ -112,6 +118,14 @@ def gather_models(
     return PersonalModels([ReceivedModel(own, restore) if own else None for own in replies])
 
 
+class Verdict(NamedTuple):
+    """On the round just run, by clients that follow the schedule themselves."""
+
+    is_best: bool
+    is_last: bool
+    has_diverged: bool
+
+
 class Learner(ABC):
     """The server's side of a training in progress."""
 
@@ -141,6 +155,10 @@ class Learner(ABC):
     def clock(self) -> float:
         """Seconds from any fixed moment, by which rounds are timed."""
         return time.perf_counter()
+
+    def verdict(self) -> Verdict | None:
+        """If there is none, the validation loss and the schedule decide."""
+        return None
 
     def logged(self) -> dict[str, float]:
         """Further values of the round just run, which become columns of the history."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fedtab.errors import DivergedError
+from fedtab.errors import DivergedError, FedtabError
 from fedtab.federation.clients import Clients
 from fedtab.federation.learner import Learner
 from fedtab.randomness import stream
@@ -59,8 +59,12 @@ class Progress:
     best_loss: float = math.inf
     seconds: float = 0.0
     diverged: bool = False
+    cause: str = ""  # of the divergence, if a client is to blame
+    is_over: bool | None = None  # by the learner's verdict
 
     def is_finished(self, schedule: Schedule) -> bool:
+        if self.is_over is not None:
+            return self.diverged or self.is_over
         done = len(self.history)
         out_of_patience = (
             schedule.patience is not None and done - self.best_round >= schedule.patience
@@ -95,6 +99,7 @@ def _run_round(learner: Learner, clients: Clients, schedule: Schedule, progress:
             raise DivergedError("the validation loss is not finite")
     except DivergedError as error:
         progress.diverged = True
+        progress.cause = str(error) if isinstance(error, FedtabError) else ""
         log.info("round %d: diverged: %s", number, error)
     else:
         if validation is None:
@@ -102,7 +107,10 @@ def _run_round(learner: Learner, clients: Clients, schedule: Schedule, progress:
         else:
             loss, score = validation.loss, validation.score
             log.info("round %d: validation loss %.5g, score %.5g", number, loss, score)
-        if loss is None or schedule.keep_last or loss < progress.best_loss:
+        is_best = loss is None or schedule.keep_last or loss < progress.best_loss
+        if verdict := learner.verdict():
+            is_best, progress.is_over, progress.diverged = verdict
+        if is_best:
             learner.keep()
             progress.best_round = number
             progress.best_loss = math.inf if loss is None else loss

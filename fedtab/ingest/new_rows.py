@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fedtab.data.schema import Column, Reading, Schema, SiteReading
+from fedtab.data.schema import OTHER, Column, Reading, Schema, SiteReading
 from fedtab.errors import FedtabError, suggest
 from fedtab.ingest.cells.categories import YES_NO, find_categories, is_yes_no
 from fedtab.ingest.cells.cleaning import MISSING, clean
@@ -58,7 +58,7 @@ def read_new_rows(
     known = reading.get("site_names", [])
     file_site = site_name(source) if isinstance(source, Path) else ""
     default = site or (file_site if find_categories([file_site], known)[0] >= 0 else None)
-    default = _spelt_as_known([default], known)[0] if default else None
+    default = _spelt_as_known([default], known)[0] if default else reading.get("own_site")
     client_column = site_column or reading.get("client_column")
     sheet = _open_sheet(source, schema, client_column, default, settings or {})
     sites = np.full(len(sheet.cells), default, object)
@@ -165,6 +165,8 @@ def _encode(
         find_categories([new or "" for new in values.values()], column.categories), -1
     )
     places = np.where(places < 0, replaced[find_categories(words, list(values))], places)
+    if OTHER in column.categories:
+        places[places < 0] = column.categories.index(OTHER)
     if unseen := [words[place] for place in np.flatnonzero(places < 0)]:
         warnings.append(
             f"Column '{column.name}' has values that training did not see, which count as gaps: "

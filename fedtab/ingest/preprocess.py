@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any, cast
 
@@ -22,7 +23,7 @@ from fedtab.ingest.combine import ROLES, CombinedColumns, combine_files, named_c
 from fedtab.ingest.limits import MAX_CLASSES, MIN_ROWS
 from fedtab.ingest.spec import PreprocessSpec
 from fedtab.randomness import stream
-from fedtab.registry import MAX_CLIENTS
+from fedtab.registry import MAX_CLIENTS, REHEARSAL
 from fedtab.stamp import StampSummary
 
 log = logging.getLogger(__name__)
@@ -41,7 +42,7 @@ def preprocess(
                 f"{path} has SHA-256 {found}, not {file['sha256']}. If it is a download, delete "
                 "it; if you have just edited it, run the study again."
             )
-    table, origin = prepare(spec, paths)
+    table, origin = (import_module(REHEARSAL).rehearse if "split" in spec else prepare)(spec, paths)
     for warning in origin["warnings"]:
         log.warning("%s", warning)
     log.info("%d rows, %d features", len(table.rows), len(table.schema.columns))
@@ -172,12 +173,12 @@ def read_target(parts: Sequence[Part], spec: PreprocessSpec) -> TypedColumn:
             f"The target '{name}' has {len(classes):,} distinct values, but classification "
             f"takes 2 to {MAX_CLASSES:,}. For a quantity, set `task: regression`."
         )
-    if "positive" in spec and _place_of(spec["positive"], name, classes) == 0:
+    if "positive" in spec and place_of_positive(spec["positive"], name, classes) == 0:
         return replace(column, values=1 - column.values, categories=classes[::-1])
     return column
 
 
-def _place_of(positive: str, target: str, classes: Sequence[str]) -> int:
+def place_of_positive(positive: str, target: str, classes: Sequence[str]) -> int:
     if len(classes) != 2:
         raise FedtabError(
             f"`positive` needs two classes, but the target '{target}' has {len(classes)}: "

@@ -52,3 +52,4 @@ class PreprocessSpec(_FileSettings, total=False):
     missing: list[str]
     drop_incomplete: bool
     rows: int
+    split: str  # only where it changes how files are read: see `fedtab.ingest.per_site`

@@ -43,6 +43,11 @@ class Job:
     threads: int
     stamp: Stamp
 
+    @property
+    def federation(self) -> Path | None:
+        """The coordinator's folder, if the job's rows are at real sites."""
+        return Path(name) if (name := self.context.get("federation")) else None
+
 
 @contextmanager
 def job() -> Iterator[Job]:
@@ -60,7 +65,7 @@ def job() -> Iterator[Job]:
         # write the same files at once.
         with suppress(OSError):
             hold(STATE / "jobs" / fingerprint(str(output)), wait=True)
-        _log_to(arguments.log)
+        _log_to(arguments.log, terminal)
         output.unlink(missing_ok=True)
         write_stamp(output, stamp)
         yield Job(json.loads(stamp.spec), context, output, arguments.threads, stamp)
@@ -90,7 +95,7 @@ def _parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _log_to(path: Path) -> None:
+def _log_to(path: Path, terminal: int) -> None:
     """Redirect the descriptors, so that what compiled libraries print is kept too."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
@@ -98,6 +103,9 @@ def _log_to(path: Path) -> None:
             os.dup2(file.fileno(), stream.fileno())
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("fedtab").setLevel(logging.INFO)
+    urgent = logging.StreamHandler(os.fdopen(terminal, "w", closefd=False))
+    urgent.addFilter(lambda record: getattr(record, "on_terminal", False))
+    logging.getLogger("fedtab").addHandler(urgent)
     logging.raiseExceptions = False
 
 

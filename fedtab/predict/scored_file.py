@@ -51,6 +51,15 @@ def score_files(
     return [*lines, f"Wrote {len(table):,} row{'' if len(table) == 1 else 's'} to {output}"]
 
 
+def write_predictions_by_id(
+    ids: pd.DataFrame, predicted: np.ndarray, schema: Schema, output: Path
+) -> None:
+    """For rows of which no one party has all the cells."""
+    table, _ = _joined(Scored(ids, predicted, [], Notation()), schema)
+    with atomic(output) as scratch, scratch.open("wb") as file:
+        _write_text(table, file, ",", Notation())
+
+
 def _check_output(output: Path, inputs: Sequence[Path]) -> None:
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise FedtabError(f"--output {output} would overwrite an input. Give another name.")

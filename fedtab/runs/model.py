@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from fedtab.data.schema import Schema
+from fedtab.data.table import Federated, PartyColumns
 from fedtab.errors import FedtabError
 from fedtab.federation.learner import Arrays, Model, PersonalModels, ReceivedModel
 from fedtab.files import read_versioned, write_json
@@ -22,6 +23,20 @@ DESCRIPTION = "model.json"
 ARRAYS = "model.npz"
 
 
+class AtSites(TypedDict):
+    """Where a model is whose personal parts or thresholds stay at real sites."""
+
+    run: str
+    federation: Federated
+    parties: list[PartyColumns]
+
+
+def name_at_sites(folder: Path) -> str:
+    """The study, data set, model and seed of results/<study>/runs/<dataset>/.../<model>/<seed>."""
+    parts = folder.parts
+    return "/".join([parts[-7], parts[-5], *parts[-2:]] if len(parts) >= 7 else parts[-1:])
+
+
 def write_model(
     folder: Path,
     model: Model | PersonalModels,
@@ -29,6 +44,7 @@ def write_model(
     settings: dict[str, Any],
     schema: Schema,
     sites: Sequence[Sequence[str]] = (),
+    at_sites: AtSites | None = None,
 ) -> None:
     """sites: each client's, where the clients are real sites. Only personal models keep them.
 
@@ -51,10 +67,17 @@ def write_model(
     }
     if clients and any(sites):
         description["sites"] = sites
+    if at_sites:
+        description["at_sites"] = at_sites
     write_json(folder / DESCRIPTION, description)
 
 
 def read_model(folder: Path) -> tuple[Model | PersonalModels, Schema]:
+    if at_sites := read_at_sites(folder):
+        joint = "Its parties predict together: name no FILE, as docs/guide/sites.md shows."
+        own = f"Each site predicts with its own, from its folder's runs/{at_sites['run']}."
+        cure = joint if at_sites["parties"] else own
+        raise FedtabError(f"The model of {folder} stays at the sites. {cure}")
     with _naming_damage(folder):
         return _read(folder, lambda arrays, restore: restore(arrays))
 
@@ -64,6 +87,10 @@ def read_model_to_send(folder: Path) -> tuple[Model | PersonalModels, dict[str, 
     with _naming_damage(folder):
         settings = read_versioned(folder / DESCRIPTION, FORMAT_VERSION)["settings"]
         return _read(folder, ReceivedModel)[0], settings
+
+
+def read_at_sites(folder: Path) -> AtSites | None:
+    return read_versioned(folder / DESCRIPTION, FORMAT_VERSION).get("at_sites")
 
 
 def read_sites(folder: Path) -> list[list[str]]:

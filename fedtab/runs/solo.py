@@ -14,6 +14,7 @@ from fedtab.federation.learner import (
     Learner,
     Model,
     PersonalModels,
+    Verdict,
     gather_models,
 )
 from fedtab.federation.validation import Validation
@@ -33,10 +34,17 @@ class SoloLearner(Learner):
 
     def train_round(self, number: int) -> Validation | None:
         with self._clients.uncounted():
-            loss, score, rows, seconds = self._clients.sum("train_alone", number, to=self._to)
+            sums = self._clients.sum("train_alone", number, to=self._to).tolist()
+        loss, score, rows, seconds, *self._counts = sums
         self._seconds += seconds
         # A client's own loss is relative to its own variance, which may be tiny.
         return Validation.from_sums(score / self._variance if self._variance else loss, score, rows)
+
+    def verdict(self) -> Verdict | None:
+        if not self._counts:
+            return None
+        improved, going_on, diverged = self._counts
+        return Verdict(improved > 0, not going_on, has_diverged=diverged > 0 and not going_on)
 
     def clock(self) -> float:
         """The clients' times, added up."""

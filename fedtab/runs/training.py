@@ -2,11 +2,12 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from fedtab.data.shards import MANIFEST, Shards
 from fedtab.errors import ImpossibleError
-from fedtab.federation.learner import Details, Federation, joined_details
+from fedtab.federation.learner import Details, Federation, PersonalModels, joined_details
 from fedtab.files import sha256
 from fedtab.memory import peak_mb
 from fedtab.registry import role_of
@@ -14,8 +15,8 @@ from fedtab.runs import machine
 from fedtab.runs.checkpoint import checkpoint_prefix, remove_checkpoints
 from fedtab.runs.fitting import Fit
 from fedtab.runs.grid import RunSpec
-from fedtab.runs.launch import Launcher
-from fedtab.runs.model import ARRAYS, DESCRIPTION, write_model
+from fedtab.runs.launch import Launcher, launcher_for
+from fedtab.runs.model import ARRAYS, DESCRIPTION, AtSites, name_at_sites, write_model
 from fedtab.runs.predictions import CALIBRATION, PREDICTIONS
 from fedtab.runs.record import FAILURE, HISTORY, DataSummary, Record, write_history, write_record
 from fedtab.runs.scoring import add_scores
@@ -35,10 +36,12 @@ def train(
     device: str | None = None,
     algorithm_file: Path | None = None,
     details: Details | None = None,
+    federation: Path | None = None,
 ) -> Record:
     """Train and score one model. The record is written last.
 
     details: facts for the record from before the run.
+    federation: the coordinator's folder, if the rows are at real sites.
     """
     for name in (FAILURE, HISTORY, PREDICTIONS, CALIBRATION, DESCRIPTION, ARRAYS):
         (folder / name).unlink(missing_ok=True)
@@ -57,18 +60,27 @@ def train(
         stamp=stamp,
         details=joined_details(details or {}),
     )
-    if transport != "simulation":
+    if federated := shards.manifest["origin"].get("federation"):
+        record.details.update(
+            {"transport": "sites", "sites": [s["name"] for s in federated["sites"]]}
+        )
+    elif transport != "simulation":
         record.details["transport"] = transport
     if not record.reason:
         values = {**record.settings, **({"device": device} if device else {})}
         key = fingerprint(*stamp.values(), repr(record.settings), sha256(shards.folder / MANIFEST))
         asked = record.model_type, values, record.seed, checkpoint_prefix(folder, key)
-        try:
-            with (
-                Launcher(shards, transport, threads) as launcher,
-                launcher.training(*asked, algorithm_file) as (fitter, federation),
+
+        def attempt(launcher: Launcher) -> Record:
+            with launcher.training(*asked, algorithm_file, name_at_sites(folder)) as (
+                fitter,
+                sides,
             ):
-                record = _store(record, fitter.fit(federation), federation, shards, folder)
+                return _store(record, fitter.fit(sides), sides, shards, folder)
+
+        try:
+            with launcher_for(shards, transport, threads, federation) as launcher:
+                record = launcher.persist(partial(attempt, launcher))
         except ImpossibleError as reason:
             record = replace(record, reason=str(reason))
     log.info("%s: %s", record.status, record.reason or record.scores)
@@ -91,10 +103,22 @@ def _store(
         own["warnings"] = [_UNVALIDATED]
     record = replace(record, status="ok", details=joined_details(record.details, fit.details, own))
     if progress.diverged:
-        record = replace(record, status="diverged", reason=f"diverged by round {last.round}")
+        record = replace(
+            record,
+            status="diverged",
+            reason=": ".join(filter(None, [f"diverged by round {last.round}", progress.cause])),
+        )
     if fit.model is not None:
         sites = [client.get("sites", []) for client in entries]
-        write_model(folder, fit.model, record.model_type, record.settings, shards.schema, sites)
+        write_model(
+            folder,
+            fit.model,
+            record.model_type,
+            record.settings,
+            shards.schema,
+            sites,
+            _at_sites(fit, shards, folder),
+        )
         with federation.clients.uncounted():
             record = add_scores(record, federation, fit.model, folder)
     costs = {
@@ -107,6 +131,14 @@ def _store(
         **fit.messages,
     }
     return replace(record, costs=costs)
+
+
+def _at_sites(fit: Fit, shards: Shards, folder: Path) -> AtSites | None:
+    federated = shards.manifest["origin"].get("federation")
+    if federated and (shards.holdings or isinstance(fit.model, PersonalModels)):
+        parties = shards.manifest["origin"].get("parties", [])
+        return AtSites(run=name_at_sites(folder), federation=federated, parties=parties)
+    return None
 
 
 def _summarise(shards: Shards) -> DataSummary:

@@ -68,6 +68,8 @@ class DatasetSettings(FileSettings):
     target: Text
     positive: Text | None = None
     path: Texts = ()
+    federation: Text | None = None  # the folder that `fedtab invite` made
+    split: Literal["random", "per-site"] | None = None  # by default, per-site only at real sites
     files: tuple[RemoteFile, ...] = ()
     folder: FileName | None = None  # in the mirror and the downloads; by default the set's name
     reader: str = "table"  # a key of registry.READERS

@@ -3,7 +3,7 @@
 Modules are named, not imported, so that a job loads and digests only the code that it uses.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from fedtab.registry import MODEL_TYPES, NET_ALGORITHMS, role_of
 from fedtab.settings.base import ModelSettings, Transport
@@ -83,12 +83,13 @@ def training_modules(settings: ModelSettings, is_vertical: bool) -> set[str]:
 
 
 def training_obstacle(
-    settings: ModelSettings, is_vertical: bool, transport: Transport = "simulation"
+    settings: ModelSettings, is_vertical: bool, transport: Transport | Literal["sites"]
 ) -> str | None:
     """Why this model cannot be trained, or not with the protection that it asks for."""
     reason = _obstacle_of_partition(settings, is_vertical)
     if not reason and transport != "simulation" and (why := _needs_one_process(settings)):
-        return f"it runs only under `transport: simulation`, because {why}"
+        where = "in a simulation" if transport == "sites" else "under `transport: simulation`"
+        return f"it runs only {where}, because {why}"
     return reason
 
 

@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from fedtab.errors import suggest
@@ -17,6 +17,8 @@ from fedtab.settings.base import ConflictError
 from fedtab.stamp import fingerprint
 
 PUBLIC_MODULE = "fedtab.algorithm"  # imports torch, so only a study with such a file loads it
+
+_PLAIN = (int, float, str, tuple, FunctionType)  # class attributes that only an assignment changes
 
 
 def split_reference(reference: str) -> tuple[str, str]:
@@ -87,8 +89,12 @@ def mixed_halves(kind: type) -> str | None:
         return found
 
     clients, server = attributes("train_locally", "weigh"), attributes("update")
+    assigned = set(
+        re.findall(r"\bself\.(\w+)[^=\n(]*(?<![<>!=])=(?!=)", "\n".join(sources.values()))
+    )
     constant = {"settings", "weight_count", "trainer", *sources}
-    if shared := sorted(name for name in (clients & server) - constant if not hasattr(kind, name)):
+    constant |= {name for name in dir(kind) if isinstance(getattr(kind, name), _PLAIN)} - assigned
+    if shared := sorted((clients & server) - constant):
         return f"`train_locally` and `update` share `self.{shared[0]}`"
     if "log" in clients:
         return "`train_locally` writes to the server's `self.log`"

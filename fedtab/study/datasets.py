@@ -15,6 +15,8 @@ from fedtab.ingest.spec import PreprocessSpec
 from fedtab.layout import CATALOGUE
 from fedtab.registry import READERS
 from fedtab.settings.datasets import DatasetSettings, RemoteFile
+from fedtab.sites.invitations import invited
+from fedtab.sites.seen import read_checksums
 from fedtab.study.reading import checked, read_yaml
 
 DOWNLOADS = "downloads"
@@ -36,6 +38,24 @@ class StudyDataset:
         files = () if self.settings.path else self.settings.files
         return {f"{folder}/{file.name}": file for file in files}
 
+    @property
+    def federation(self) -> Path | None:
+        """Its folder, if the rows are at real sites."""
+        name = self.settings.federation
+        return (self.base / os.path.expanduser(name)).absolute() if name else None  # noqa: PTH111
+
+    @property
+    def is_split_per_site(self) -> bool:
+        """Parties with different columns have the same rows, so they split them as one site."""
+        is_asked = self.settings.split == "per-site" or bool(self.settings.federation)
+        return is_asked and not self.settings.id_column
+
+    @property
+    def has_separate_sites(self) -> bool:
+        """Whether it is at real sites, or rehearses them with a file for each."""
+        has_files = bool(self.settings.id_column) or _has_site_files(self.settings, self.base)
+        return bool(self.settings.federation) or (self.settings.split == "per-site" and has_files)
+
     @cached_property
     def own_files(self) -> list[Path]:
         paths = _paths(self.settings, self.base)
@@ -46,10 +66,15 @@ class StudyDataset:
     @property
     def file_names(self) -> list[str]:
         """The names of the sites or parties that the files stand for."""
+        if self.federation:
+            return invited(self.federation)
         return list(map(site_name, self.own_files or map(Path, self.downloads)))
 
     @cached_property
     def own_checksums(self) -> list[str]:
+        if self.federation:
+            seen = read_checksums(self.federation)
+            return [seen.get(name, "") for name in self.file_names]
         try:
             return [sha256(path) for path in self.own_files]
         except OSError as error:
@@ -65,12 +90,15 @@ class StudyDataset:
             exclude_defaults=True,
             exclude={"path", "files", "folder", "sites", "shape", "credit", "licence"},
         )
+        spec = {key: value for key, value in spec.items() if key not in ("federation", "split")}
+        if self.has_separate_sites:
+            spec["split"] = "sites" if self.federation else "per-site"
         files = [
             file.model_dump(mode="json", exclude_defaults=True, exclude={"name", "urls"})
             for file in self.settings.files
         ]
-        if self.own_files:
-            formats = [*files, *[{}] * len(self.own_files)]
+        if self.own_checksums:
+            formats = [*files, *[{}] * len(self.own_checksums)]
             files = [{**f, "sha256": c} for f, c in zip(formats, self.own_checksums, strict=False)]
         if self.settings.id_column or _has_site_files(self.settings, self.base):
             files = [{**file, **own} for file, own in zip(files, self._named_files(), strict=True)]
@@ -115,7 +143,7 @@ def _paths(settings: DatasetSettings, base: Path) -> list[Path]:
 
 def _has_site_files(settings: DatasetSettings, base: Path) -> bool:
     is_folder = any(map(os.path.isdir, _paths(settings, base)))  # unlike Path's, it never raises
-    return not settings.id_column and (is_folder or bool(settings.sites))
+    return not settings.id_column and (is_folder or bool(settings.sites or settings.federation))
 
 
 def resolve_datasets(
@@ -126,12 +154,12 @@ def resolve_datasets(
     for name in {**catalogue, **changes}:
         given = changes.get(name) or {}
         entry = dict(catalogue.get(name, {}))
-        if not entry and not {"path", "files", "reader", "target"} & set(given):
+        if not entry and not {"path", "files", "federation", "reader", "target"} & set(given):
             raise FedtabError(
                 f"datasets.{name}: not in the catalogue. {suggest(name, catalogue)} "
                 "A table of your own needs a `path`, a `target` and a `task`."
             )
-        if {"path", "files", "options", "target", "task", "values"} & set(given):
+        if {"path", "files", "federation", "options", "target", "task", "values"} & set(given):
             entry.pop("shape", None)
         settings = checked(DatasetSettings, {**entry, **given}, f"datasets.{name}")
         if not settings.client_column and _has_site_files(settings, base):
@@ -145,7 +173,13 @@ def _check(settings: DatasetSettings, place: str) -> None:
     reader = settings.reader
     if reader not in READERS:
         raise FedtabError(f"{place}.reader: '{reader}' is unknown. {suggest(reader, READERS)}")
-    has_files = bool(settings.path or settings.files)
+    has_files = bool(settings.path or settings.files or settings.federation)
+    if settings.federation and (settings.path or settings.files or reader != "table"):
+        raise FedtabError(f"{place}: give either `path` or `federation`, under a name of your own.")
+    if settings.federation and settings.split == "random":
+        raise FedtabError(f"{place}.split: real sites split their own rows. Allowed: per-site.")
+    if settings.rows and (settings.federation or settings.split == "per-site"):
+        raise FedtabError(f"{place}.rows: sites that split their own rows use them all. Remove it.")
     if reader in READS_NO_FILE and has_files:
         raise FedtabError(
             f"{place}: this built-in data set reads no file, so it takes no `path` or `files`. "

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from fedtab.jobs.digest import code_digest
 from fedtab.jobs.resources import Estimate
-from fedtab.registry import MASKS_MODULE
+from fedtab.registry import MASKS_MODULE, SITE_LAUNCHER
 from fedtab.runs.explanations import FOLDER
 from fedtab.runs.grid import RunKey
 from fedtab.settings.learners import predicting_modules
@@ -50,7 +50,8 @@ def _step(study: Study, run: Callable[[RunKey], Step], name: str, keys: list[Run
     folders = tuple(f"{study.root}/{key.shards}/" for key in keys)
     shards = {s.output: s for step in runs for s in step.sources if s.output.startswith(folders)}
     counts = (key.clients if isinstance(key.clients, int) else USUAL_SITES for key in keys)
-    modules = set()
+    federation = study.datasets[keys[0].dataset].federation
+    modules = {SITE_LAUNCHER} if federation else set()
     for key in keys:
         model, is_vertical = study.models[key.model], study.partitions[key.partition].is_vertical
         modules |= predicting_modules(model.settings, is_vertical)
@@ -60,6 +61,6 @@ def _step(study: Study, run: Callable[[RunKey], Step], name: str, keys: list[Run
         log=f"{study.root}/logs/{name}.log",
         settings={"runs": {key.folder: key.shards for key in keys}},
         code=code_digest("explain", *sorted(modules)),
-        context={"root": study.root, "clients": max(counts)},
+        context={"root": study.root, "clients": max(counts), "federation": federation},
         sources=(*runs, *shards.values()),
     )

@@ -51,6 +51,10 @@ def partition_obstacle(
     dataset: DatasetSettings, partition: Partition, clients: int | str
 ) -> str | None:
     """Why the data set cannot be partitioned this way, whatever its rows hold. None if it can."""
+    if dataset.federation:
+        own = "vertical" if dataset.id_column else "natural"
+        is_own = (partition.kind, clients) == (own, "sites")
+        return None if is_own else f"its rows are at real sites, which is {own} with clients: sites"
     if partition.is_vertical:
         lacks_parties = clients == "sites" and not dataset.id_column
         return (
@@ -89,7 +93,8 @@ def without_infeasible_runs(
             continue
         for name in grid.models:
             model, is_vertical = models[name].on(dataset), partitions[partition].is_vertical
-            if reason := training_obstacle(model.settings, is_vertical, transport):
+            where: Any = "sites" if datasets[dataset].federation else transport
+            if reason := training_obstacle(model.settings, is_vertical, where):
                 left_out.append((*division, name))
                 shown = f"{name} on {dataset}" if models[name].per_dataset else name
                 barred[partition, reason][shown] = None

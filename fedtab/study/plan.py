@@ -10,7 +10,7 @@ from fedtab.errors import FedtabError
 from fedtab.ingest.spec import DownloadSpec, PreprocessSpec
 from fedtab.jobs.digest import code_digest
 from fedtab.jobs.resources import Estimate
-from fedtab.registry import PARTITIONERS, READERS
+from fedtab.registry import PARTITIONERS, READERS, REHEARSAL, SITE_LAUNCHER, SITE_TABLES
 from fedtab.runs.grid import RunKey
 from fedtab.runs.record import RECORD
 from fedtab.study import estimates
@@ -83,12 +83,16 @@ class Plan:
         output = f"{self.root}/data/{name}/manifest.json"
         if output not in self._steps:
             dataset = self.study.datasets[name]
+            reading = SITE_TABLES if dataset.federation else READERS[dataset.settings.reader]
             self._steps[output] = Step(
                 output=output,
                 log=f"{self.root}/logs/data/{name}.log",
                 settings=dataset.spec(),
-                code=code_digest("preprocess", READERS[dataset.settings.reader]),
-                context={"paths": dataset.own_files or list(dataset.downloads)},
+                code=code_digest("preprocess", reading, *[REHEARSAL] * dataset.has_separate_sites),
+                context={
+                    "paths": dataset.own_files or list(dataset.downloads),
+                    "federation": dataset.federation,
+                },
                 downloads=tuple(dataset.downloads),
                 given=[{**dataset.given, "path": None}, dataset.own_checksums],
                 keep_outdated=self.keep_outdated,
@@ -100,12 +104,16 @@ class Plan:
         if output not in self._steps:
             data = self.data(key.dataset)
             kind, value = parse_partition(key.partition)
+            spec = PartitionSpec(kind=kind, value=value, clients=key.clients, seed=key.seed)
+            if (dataset := self.study.datasets[key.dataset]).is_split_per_site:
+                spec["split"] = "per-site"
+            dividing = SITE_TABLES if dataset.federation else PARTITIONERS[kind].module
             self._steps[output] = Step(
                 output=output,
                 log=f"{self.root}/logs/{key.shards}.log",
-                settings=PartitionSpec(kind=kind, value=value, clients=key.clients, seed=key.seed),
-                code=code_digest("partition", PARTITIONERS[kind].module),
-                context={"data": PurePath(data.output).parent},
+                settings=spec,
+                code=code_digest("partition", dividing),
+                context={"data": PurePath(data.output).parent, "federation": dataset.federation},
                 sources=(data,),
                 keep_outdated=self.keep_outdated,
             )
@@ -147,15 +155,19 @@ class Plan:
         own = {"own_code": model.own_code} if model.own_code else {}
         if (transport := self.study.settings.transport) != "simulation":
             own["transport"] = transport
+        federation = self.study.datasets[key.dataset].federation
         return Step(
             output=output,
             log=f"{self.root}/logs/{key.folder}.log",
             settings={"run": key._asdict(), "type": model.type, "settings": model.values(), **own},
-            code=code_digest(script, *model.modules(is_vertical)),
+            code=code_digest(
+                script, *model.modules(is_vertical), *[SITE_LAUNCHER] * bool(federation)
+            ),
             context={
                 "shards": f"{self.root}/{key.shards}",
                 "algorithm_file": model.algorithm_file,
                 "algorithm_checksum": model.own_checksum,
+                "federation": federation,
             },
             given=[model.type, model.values(given_only=True), own],
             sources=(self.shards(key),),

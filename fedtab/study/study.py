@@ -19,6 +19,7 @@ from fedtab.study.models import StudyModel, resolve_models
 from fedtab.study.partitions import Partition, parse_partition, without_infeasible_runs
 from fedtab.study.reading import checked, read_yaml
 from fedtab.study.searches import search_notices
+from fedtab.study.sites import adapted_to_sites
 
 MAX_RUNS = 100_000
 
@@ -77,6 +78,13 @@ def _resolve(settings: StudySettings, base: Path) -> Study:
     for model in models.values():
         name = model.sweep.of if model.sweep else model.name
         _check_names(model.per_dataset, datasets, f"models.{name}.per_dataset")
+    used = {
+        name: datasets[name]
+        for e in settings.experiments
+        for name in e.datasets
+        if name in datasets
+    }
+    models = {name: adapted_to_sites(model, used) for name, model in models.items()}
     experiments = [_with_sweeps(experiment, models) for experiment in settings.experiments]
     _check_size(experiments, settings.seeds)
     if settings.transport == "processes":

@@ -99,15 +99,18 @@ class Binning:
         )
 
 
-def find_cuts(count_below: Callable[[np.ndarray], np.ndarray], rows: int, bins: int) -> np.ndarray:
+def find_cuts(
+    count_below: Callable[[np.ndarray], np.ndarray], rows: int, bins: int, fewest_rows: int = 0
+) -> np.ndarray:
     """Return fewer than `bins` ascending float32 cuts; a value equal to a cut lies below it.
 
     `count_below(edges)` tells how many of the column's `rows` values are less than each edge.
     With at most `bins` distinct values, each gets a bin. Otherwise bins are about equally full.
+    A range with under `fewest_rows` values is not searched further, so they stay unknown.
     """
     if rows == 0:
         return np.empty(0, np.float32)
-    first, size, counts = _occupied_ranges(count_below, rows, bins)
+    first, size, counts = _occupied_ranges(count_below, rows, bins, fewest_rows)
     starts_bin = np.flatnonzero(np.diff(_group(counts, bins))) + 1
     below = _value(first[starts_bin - 1] + size[starts_bin - 1] - 1)
     above = _value(first[starts_bin])
@@ -116,7 +119,7 @@ def find_cuts(count_below: Callable[[np.ndarray], np.ndarray], rows: int, bins: 
 
 
 def _occupied_ranges(
-    count_below: Callable[[np.ndarray], np.ndarray], rows: int, bins: int
+    count_below: Callable[[np.ndarray], np.ndarray], rows: int, bins: int, fewest_rows: int
 ) -> np.ndarray:
     """Return the first key, the number of keys and the rows of each range, as [3, ranges]."""
     # Each range is (first key, keys, rows in it, rows below it).
@@ -125,7 +128,9 @@ def _occupied_ranges(
         counts = ranges[2]
         # The number in the lowest bits makes equally full ranges compare in a fixed way.
         fullness = (counts << 20) + np.arange(len(counts))
-        is_chosen = fullness >= np.sort(fullness)[-bins:][0]
+        is_chosen = (fullness >= np.sort(fullness)[-bins:][0]) & (counts >= fewest_rows)
+        if not is_chosen.any():
+            break
         first, size, counts, below = ranges[:, is_chosen, None]
         size = size // _PARTS
         edges = first + size * np.arange(_PARTS)

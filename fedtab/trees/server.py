@@ -20,7 +20,16 @@ def agree(federation: Federation, bins: int) -> tuple[Binning, Objective]:
     """Settle from the training rows what every client must know before the first tree."""
     clients, schema = federation.clients, federation.schema
     objective = find_objective(clients, schema)
-    columns = list(find_bins(clients, schema, range(len(schema.columns)), objective.rows, bins))
+    columns = list(
+        find_bins(
+            clients,
+            schema,
+            range(len(schema.columns)),
+            objective.rows,
+            bins,
+            federation.fewest_rows,
+        )
+    )
     # With nothing to split on, one constant column still carries the root's sums.
     binning = Binning(tuple(column for column, varies in columns if varies) or (columns[-1][0],))
     clients.tell("use_bins", objective.arrays() | binning.arrays())
@@ -62,7 +71,12 @@ def find_objective(clients: Clients, schema: Schema, to: Sequence[int] | None = 
 
 
 def find_bins(
-    clients: Clients, schema: Schema, columns: Iterable[int], rows: int, bins: int
+    clients: Clients,
+    schema: Schema,
+    columns: Iterable[int],
+    rows: int,
+    bins: int,
+    fewest_rows: int = 0,
 ) -> Iterable[tuple[ColumnBins, bool]]:
     """Yield each column's bins, and whether they divide the rows at all."""
     for index in columns:
@@ -72,6 +86,6 @@ def find_bins(
             present, table = int(counts.sum()), category_bins(counts, bins)
         else:
             present = int(clients.sum("open_column", index)[0])
-            table = find_cuts(partial(clients.sum, "count_below"), present, bins)
+            table = find_cuts(partial(clients.sum, "count_below"), present, bins, fewest_rows)
         binned = ColumnBins(index, is_categorical, table)
         yield binned, binned.width > 2 or 0 < present < rows

@@ -18,7 +18,7 @@ from fedtab.registry import role_of
 from fedtab.runs import machine
 from fedtab.runs.checkpoint import checkpoint_prefix, remove_checkpoints
 from fedtab.runs.fitting import Fitter
-from fedtab.runs.launch import Launcher
+from fedtab.runs.launch import launcher_for
 from fedtab.settings.nets import NetSettings
 from fedtab.stamp import fingerprint
 from fedtab.tuning.proposals import propose
@@ -41,6 +41,7 @@ def tune(
     threads: int = 1,
     device: str | None = None,
     algorithm_file: Path | None = None,
+    federation: Path | None = None,
 ) -> None:
     """Search as `spec` says. The result is written last."""
     run, space = spec["run"], spec["space"]
@@ -51,17 +52,21 @@ def tune(
     if "skipped" in shards.manifest and (run["partition"], run["clients"]) == (PARTITION, CLIENTS):
         shards = _for_fewer_clients(shards, data, folder / OWN_SHARDS, run["seed"])
         run = {**run, "clients": len(shards.manifest.get("clients", ()))}
-    left_out = () if algorithm_file else ENCRYPTION
+    left_out = () if algorithm_file or federation else ENCRYPTION
     fixed = {name: value for name, value in spec["settings"].items() if name not in left_out}
     fixed |= {"device": device} if device else {}
-    launcher = Launcher(shards, spec.get("transport", "simulation"), threads)
+    launcher = launcher_for(shards, spec.get("transport", "simulation"), threads, federation)
 
     def attempt(values: dict[str, Any], number: int, to_beat: float) -> Trial:
         checkpoint = checkpoint_prefix(folder, f"{key}-trial{number}")
         asked = spec["type"], fixed | values, run["seed"], checkpoint, algorithm_file
+
+        def run_trial() -> Trial:
+            with launcher.training(*asked) as sides:
+                return _run_trial(*sides, values, to_beat)
+
         try:
-            with launcher.training(*asked) as (fitter, federation):
-                return _run_trial(fitter, federation, values, to_beat)
+            return launcher.persist(run_trial)
         except ImpossibleError as reason:
             return Trial(values, "skipped", reason=str(reason))
 

@@ -138,3 +138,15 @@ def test_the_scope_of_a_record_is_that_of_its_stored_model(algorithm):
 def test_a_personal_run_without_a_model_is_still_personal():
     record = make_run(runs_of("mlp", "finetune", ["iid"], optimizer="sgd", learning_rate=1e30)[0])
     assert (record.status, record.scope, record.scores) == ("diverged", "personal", {})
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_tree_solo_lasts_as_long_as_its_longest_client(remote):
+    schema, rows = make_table(120)
+    owner = rows.row_id % 2
+    cohort = federate(schema, rows, owner, is_valid=(owner == 0) & (rows.row_id < 40))
+    settings = BoostingSettings(algorithm="solo", rounds=30, patience=2, learning_rate=2)
+    progress = start(cohort, settings, remote).run()
+    # The second client has no validation rows, so it runs every round and keeps the last.
+    assert (len(progress.history), progress.best_round) == (30, 30)
+    assert progress.history[10].valid_loss == progress.history[-1].valid_loss

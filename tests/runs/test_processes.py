@@ -264,6 +264,11 @@ STEP = "return self.trainer.train(stack, model * 0.9, number)"
     [
         ([f"{TRAIN}{STEP}", f"{UPDATE}return self.memory.setdefault('m', average) + model"], None),
         ([f"{TRAIN}self.log['a'] = 1; {STEP}"], "writes to the server's `self.log`"),
+        (["rate = 0.5", f"{TRAIN}{STEP} * self.rate", f"{UPDATE}return average / self.rate"], None),
+        (
+            ["rate = 1", f"{TRAIN}{STEP} * self.rate", f"{UPDATE}self.rate *= 0.9; return average"],
+            "share `self.rate`",
+        ),
         ([f"{UPDATE}return self.channel.broadcast(average)"], "only counts bytes"),
         (
             [

@@ -112,9 +112,9 @@ def test_a_new_client_count(project):
     ("module", "expected"),
     [
         ("trees/grower", trains("gbdt") | {RF} | OF_A | OF_B),
-        ("trees/forest", {RF} | OF_B),
-        ("nets/learner", trains("mlp", "resnet") | OF_A),
-        ("nets/resnet", trains("resnet") | OF_A),
+        ("trees/forest/server", {RF} | OF_B),
+        ("nets/server", trains("mlp", "resnet") | OF_A),
+        ("nets/architectures/resnet", trains("resnet") | OF_A),
     ],
 )
 def test_a_models_source(project, module, expected):

@@ -71,6 +71,7 @@ def write_page(
             selection.styles[m].label: GLOSSARY[m] for m in GLOSSARY if m in selection.styles
         },
         sections=sections(tables, figures),
+        transports={record.details.get("transport") for record in selection.records},
         planned=len(selection.runs),
         counts=counts,
         words=STATUS_WORDS,

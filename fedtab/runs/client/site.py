@@ -17,8 +17,9 @@ import numpy as np
 
 from fedtab.data.schema import Rows
 from fedtab.data.shards import Shards
-from fedtab.federation.client import Agent, Client, Cohort, Shard, refusal
+from fedtab.federation.client import Agent, Client, Cohort, Keys, Shard, refusal
 from fedtab.federation.clients import ERRORS
+from fedtab.federation.learner import Arrays
 from fedtab.federation.messages import Message
 from fedtab.federation.processes import serve
 from fedtab.runs.arrays import read_arrays, write_arrays
@@ -29,6 +30,8 @@ class Assignment(TypedDict):
 
     work: a function of this site, a `Cohort` and this assignment, which returns client objects.
     checkpoint: see `checkpoint_prefix`.
+    is_masked: all sums must be masked, whether or not the settings ask for it.
+    run: under which a real site keeps the model and its scores. Empty for a search's trial.
     """
 
     work: str
@@ -38,19 +41,19 @@ class Assignment(TypedDict):
     seed: int
     threads: int
     checkpoint: str
+    is_masked: bool
+    run: str
 
 
 @dataclass
 class Site:
-    """clients: those that it holds. dealt: where `deal_test_rows` wrote; None in a simulation."""
+    """clients: those that it holds. dealt: its test rows, if the shards' file has everybody's."""
 
     shards: Shards
     clients: Sequence[int]
-    dealt: Path | None = None
-
-    @property
-    def is_simulated(self) -> bool:
-        return self.dealt is None
+    is_simulated: bool
+    dealt: Arrays | None = None
+    has_secret_noise: bool = False
 
     def parts(self, assignment: Assignment) -> list[Client]:
         cohort = Cohort(
@@ -62,14 +65,16 @@ class Site:
             assignment["threads"],
             self.shards.holdings,
             Path(assignment["checkpoint"]),
+            self.has_secret_noise,
         )
-        return pkgutil.resolve_name(assignment["work"])(self, cohort, assignment)
+        parts = pkgutil.resolve_name(assignment["work"])(self, cohort, assignment)
+        return [*parts, Keys(cohort)] if assignment["is_masked"] else parts
 
     def read_test(self) -> tuple[Rows, np.ndarray]:
         """Its test rows, and each one's client: NaN if no client holds its class."""
         if self.dealt is None:
             return self.shards.read_test(), self.shards.read_test_owners()
-        arrays = read_arrays(self.dealt / f"{self.clients[0]}.npz")
+        arrays = dict(self.dealt)
         owner = arrays.pop("owner")
         return Rows(**arrays), owner
 
@@ -97,7 +102,10 @@ def deal_test_rows(shards: Shards, folder: Path) -> None:
 def _answer(requests: Iterator[Message]) -> Iterator[Message]:
     """A request is an `Assignment`, or calls for the client objects of the last one."""
     shards, dealt, *clients = sys.argv[1:]
-    site, agent = Site(Shards.open(Path(shards)), [*map(int, clients)], Path(dealt)), None
+    site, agent = Site(Shards.open(Path(shards)), [*map(int, clients)], is_simulated=False), None
+    for path in (Path(dealt, f"{client}.npz") for client in clients):
+        site.dealt = read_arrays(path)
+        path.unlink()  # now, since a killed job cleans nothing up
     for request in requests:
         if agent and isinstance(request, list):
             yield agent.answer(request)
@@ -117,4 +125,5 @@ def _answer(requests: Iterator[Message]) -> Iterator[Message]:
 
 if __name__ == "__main__":
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("fedtab").setLevel(logging.INFO)
     serve(_answer)

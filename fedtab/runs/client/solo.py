@@ -12,7 +12,6 @@ from typing import ClassVar
 import numpy as np
 
 from fedtab.data.schema import Rows
-from fedtab.errors import DivergedError
 from fedtab.federation.client import Client, Cohort, Operations, Shard, Terms
 from fedtab.federation.learner import Details, Model, PersonalModels
 from fedtab.federation.rounds import Progress
@@ -40,14 +39,16 @@ class SoloClient(Client):
             self._shards[0] = Shard(self._own_columns(whole.train), self._own_columns(whole.valid))
 
     def train_alone(self, number: int) -> Terms:
-        """The total loss and score of the models kept so far, their rows, and the round's time."""
-        total = np.zeros(4)
+        """The total loss and score of the models kept so far, their rows, and the round's time.
+
+        Then the clients whose best round this is, those that go on, and those that diverge.
+        """
+        total = np.zeros(7)
         for client, course in self._courses.items():
             progress = self._fits[client].progress
-            if number == len(progress.history) and _blew_up(progress):
-                raise DivergedError(f"client {client}'s model is not finite")
             total[:3] += course[min(number, len(course)) - 1, :3]
             total[3] += course[number - 1, 3] if number <= len(course) else 0
+            total[4:] += number == progress.best_round, number < len(course), _blew_up(progress)
         return total
 
     def keep(self) -> None:
@@ -87,6 +88,7 @@ class SoloClient(Client):
                 if line.valid_loss is not None:
                     now = line.valid_loss, line.valid_score or 0.0, 1.0
                     kept = now if shows_last or kept is None else min(kept, now, key=lambda k: k[0])
+                if kept:
                     sums[:3] = np.array(kept) * len(self._shards[client].valid)
         return courses
 

@@ -1,5 +1,6 @@
 """A private run's client. It offers no count and no validation, and every sum leaves with noise."""
 
+import secrets
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -71,7 +72,8 @@ class PrivateClient(HorizontalClient):
 
     def start_tree(self, number: int, output: int) -> None:
         if output == 0:
-            random = stream(self.cohort.seed, "noise", number)
+            seed = secrets.randbits(128) if self.cohort.has_secret_noise else self.cohort.seed
+            random = stream(seed, "noise", number)
             self._noise = ClientNoise(random, self.cohort.numbers, self.cohort.clients, UNIT)
         super().start_tree(number, output)
 

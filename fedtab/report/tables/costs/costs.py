@@ -86,11 +86,15 @@ def _cell(cost: str, mean: float | None, computed: bool) -> Cell:
 
 
 def _notes(runs: Sequence[Run]) -> list[str]:
+    timing = (
+        "Training time includes the messages' way, and memory is summed over all processes."
+        if _detail(runs, "transport")
+        else "Training time is measured in a simulation on one machine. It leaves out imports, "
+        "loading, compilation and network delays."
+    )
     notes = [
-        f"Means over {seeds_phrase(runs)}. Training time is measured in a simulation on one "
-        "machine. It leaves out imports, loading, compilation and network delays. Traffic is the "
-        "total over all clients and rounds: “up” is to the server and “down” is from it. 1 kB is "
-        "1,000 bytes."
+        f"Means over {seeds_phrase(runs)}. {timing} Traffic is the total over all clients and "
+        "rounds: “up” is to the server and “down” is from it. 1 kB is 1,000 bytes."
     ]
     if _detail(runs, "ranks"):
         notes.append("Ranks: the number of XGBoost workers among which the clients were shared.")

@@ -1,0 +1,386 @@
+"""A table whose files are read apart, each by its own site, and never put together.
+
+Each site describes its columns. The descriptions are merged into one schema, and each site encodes
+its rows for that. A description names no value that fewer than `fewest_rows` rows have.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from pathlib import Path
+from typing import Any, Self, cast
+
+import numpy as np
+import pandas as pd
+from typing_extensions import TypedDict  # pydantic checks these, and needs this one on Python 3.11
+
+from fedtab.data.schema import OTHER, Column, Reading, Rows, Schema
+from fedtab.data.table import Table, TableOrigin
+from fedtab.errors import FedtabError
+from fedtab.ingest.cells.categories import find_categories, merge_spellings, to_categories
+from fedtab.ingest.cells.numbers import check_numbers, numbers_in
+from fedtab.ingest.cells.parts import Part
+from fedtab.ingest.columns import TypedColumn, as_categories, infer_type, text_of
+from fedtab.ingest.combine import ROLES, combine_files, named_columns, rows_phrase
+from fedtab.ingest.limits import MAX_CLASSES, MIN_ROWS
+from fedtab.ingest.names import match_names
+from fedtab.ingest.preprocess import KEPT_FOR_READING, place_of_positive
+from fedtab.ingest.sheets import read_sheet
+from fedtab.ingest.spec import FileSpec, PreprocessSpec
+
+FEWEST_ROWS = 5  # unless a site's policy says otherwise
+_KINDS = {"number": "numbers", "date": "dates", "category": "words"}
+
+
+class FileProblem(FedtabError):
+    """Its message may quote cells. `public` says only which column has which kind of problem."""
+
+    def __init__(self, message: str, public: str | None = None) -> None:
+        super().__init__(message)
+        self.public = public or message
+
+
+class ColumnDescription(TypedDict):
+    """kind: a key of `_KINDS`, or "empty". categories: those that may be named."""
+
+    name: str
+    kind: str
+    categories: list[str]
+    has_rare: bool
+
+
+class Description(TypedDict):
+    """reading: the site's part of `Schema.reading`."""
+
+    rows: int
+    fewest_rows: int
+    columns: list[ColumnDescription]
+    target: ColumnDescription | None
+    reading: dict[str, Any]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class SiteFile:
+    """One site's cleaned columns, in the rows that it can use. It stays at the site."""
+
+    name: str
+    spec: PreprocessSpec
+    parts: dict[str, list[Part]]
+    reading: dict[str, Any]
+    warnings: list[str]
+
+    @classmethod
+    def read(cls, path: Path, spec: PreprocessSpec, file: FileSpec, is_new: bool = False) -> Self:
+        """file: the site's entry in `spec["files"]`. is_new: its rows are to be predicted."""
+        try:
+            own = _for_one_file(path, spec, file, is_new)
+            data = combine_files(own, [path])
+        except FileProblem:
+            raise
+        except FedtabError as error:
+            raise FileProblem(str(error), "its file cannot be read with these settings") from error
+        warnings = [warning.replace(path.name, "its file") for warning in data.warnings]
+        whole = cls(file["name"], spec, data.columns, data.reading, warnings)
+        return whole if is_new else whole._usable_rows()
+
+    def __len__(self) -> int:
+        return len(next(iter(self.parts.values()))[0].cells)
+
+    @property
+    def has_target(self) -> bool:
+        return self.spec["target"] in self.parts
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, parts={name: [p.take(rows)] for name, (p,) in self.parts.items()})
+
+    def ids(self) -> list[str]:
+        (part,) = self.parts[self.spec["id_column"]]
+        ids = part.text().str.removesuffix(".0")
+        if (is_wrong := (ids.duplicated() | ids.isna()).to_numpy()).any():
+            try:
+                part.refuse(is_wrong, "is empty or repeated. `id_column` must name each row once.")
+            except FedtabError as error:
+                raise FileProblem(str(error), f"'{part.cells.name}' repeats an id") from error
+        return ids.tolist()
+
+    def groups(self) -> np.ndarray:
+        if (name := self.spec.get("group_column", "")) not in self.parts:
+            return np.arange(len(self))
+        return merge_spellings(*to_categories(text_of(self.parts[name])))[0]
+
+    def describe(self, fewest_rows: int) -> Description:
+        if len(self) < (needed := max(MIN_ROWS, fewest_rows)):
+            raise FileProblem(f"it has fewer than {needed} usable rows")
+        columns = [self._typed(name) for name in self._features()]
+        target = [self._target()] if self.has_target else []
+        warnings = [warning for column in (*columns, *target) for warning in column.warnings]
+        return Description(
+            rows=len(self),
+            fewest_rows=fewest_rows,
+            columns=[_described(column, fewest_rows) for column in columns],
+            target=_described(target[0], fewest_rows) if target else None,
+            reading=self.reading,
+            warnings=[*self.warnings, *warnings],
+        )
+
+    def encode(self, schema: Schema, own: Sequence[str] | None = None) -> np.ndarray:
+        """The features, with gaps in the columns that it lacks. own: a party's, in the schema."""
+        names = [column.name for column in schema.columns] if own is None else own
+        found = {name: name for name in self._features()}
+        found |= {f"{self.name}.{name}": name for name in found}
+        found |= {new: old for old, new in match_names(self._features(), names).items()}
+        features = np.full((len(self), len(schema.columns)), np.nan, np.float32)
+        for place, column in enumerate(schema.columns):
+            if column.name in names and column.name in found:
+                features[:, place] = self._values(found[column.name], column)
+            elif own and column.name in own:
+                raise FileProblem(f"its file lacks the column '{column.name}'")
+        return features
+
+    def encode_target(self, schema: Schema) -> np.ndarray:
+        target = self._target()
+        if schema.task == "regression":
+            return target.values
+        names = target.categories or ()
+        places = find_categories(names, schema.classes)
+        if unknown := [name for name, place in zip(names, places, strict=True) if place < 0]:
+            cure = "too rare to be named to the others. Correct or merge it in the file"
+            raise FileProblem(
+                f"The target '{target.name}' has the class '{unknown[0]}', which is {cure}.",
+                f"the target '{target.name}' has a class that is {cure}",
+            )
+        return places[target.values.astype(np.intp)]
+
+    def _features(self) -> list[str]:
+        others = {name for _, name in named_columns(self.spec, (*ROLES, "drop"))}
+        return [name for name in self.parts if others.isdisjoint([name, f"{self.name}.{name}"])]
+
+    def _is_declared(self, name: str) -> bool:
+        return not {name, f"{self.name}.{name}"}.isdisjoint(self.spec.get("categorical", ()))
+
+    def _typed(self, name: str) -> TypedColumn:
+        column = infer_type(name, self.parts[name], self._is_declared(name))
+        if column.problem:
+            public = f"column '{name}' has cells that cannot be read as {_KINDS[column.kind]}"
+            raise FileProblem(column.problem, public)
+        return column
+
+    def _target(self) -> TypedColumn:
+        name = self.spec["target"]
+        if self.spec["task"] == "classification":
+            return as_categories(name, self.parts[name], merge=not self._is_declared(name))
+        (part,) = self.parts[name]
+        try:
+            return TypedColumn(name, "number", check_numbers(part, numbers_in(part)))
+        except FedtabError as error:
+            public = f"the target '{name}' has cells that cannot be read as numbers"
+            raise FileProblem(str(error), public) from error
+
+    def _values(self, name: str, column: Column) -> np.ndarray:
+        if column.categories is None:
+            if (typed := self._typed(name)).categories:
+                raise FileProblem(f"column '{name}' holds words, but the model takes numbers")
+            return typed.values
+        typed = as_categories(name, self.parts[name], merge=not self._is_declared(name))
+        places = find_categories(typed.categories or (), column.categories).astype(float)
+        other = column.categories.index(OTHER) if OTHER in column.categories else np.nan
+        places = np.append(np.where(places < 0, other, places), np.nan)
+        return places[np.nan_to_num(typed.values, nan=-1).astype(np.intp)]
+
+    def _usable_rows(self) -> Self:
+        needed = [name for _, name in named_columns(self.spec, ROLES) if name in self.parts]
+        needed += self._features() if self.spec.get("drop_incomplete") else []
+        is_usable = np.all([self.parts[name][0].is_filled for name in needed], axis=0)
+        if dropped := int((~is_usable).sum()):
+            self.warnings.append(f"Dropped {rows_phrase(dropped)} with a gap in a needed column.")
+        return self.take(np.flatnonzero(is_usable))
+
+
+def _for_one_file(path: Path, spec: PreprocessSpec, file: FileSpec, is_new: bool) -> PreprocessSpec:
+    """Another site may have columns that this one lacks, so the spec must not name those."""
+    given: dict[str, Any] = {key: value for key, value in spec.items() if key != "client_column"}
+    own: dict[str, Any] = {key: value for key, value in file.items() if key != "add"}
+    wanted = [name for _, name in named_columns(given, (*ROLES, "drop", "categorical", "values"))]
+    wanted += [*given.get("rename", ()), *own.get("rename", ())]
+    written = list(read_sheet(path, given | own, wanted).cells)
+    given["rename"] = {k: v for k, v in given.get("rename", {}).items() if k in written}
+    names = [(given["rename"] | own.get("rename", {})).get(name, name) for name in written]
+    given["values"] = {k: v for k, v in given.get("values", {}).items() if k in names}
+    for key in ("drop", "categorical"):
+        given[key] = [name for name in given.get(key, ()) if name in names]
+    if "id_column" in given:
+        given["client_column"] = given.pop("id_column")  # read as an identifier, and not joined
+    for key, name in list(named_columns(given, ROLES)):
+        if name not in names:
+            if key == "client_column" or not (is_new or "id_column" in spec):
+                raise FileProblem(f"its file has no column '{name}'")
+            del given[key]
+    return cast(PreprocessSpec, given | {"files": [own]})
+
+
+def _described(column: TypedColumn, fewest_rows: int) -> ColumnDescription:
+    kind = "category" if column.categories is not None else column.kind
+    codes = column.values[~np.isnan(column.values)].astype(np.intp) if column.categories else []
+    is_common = np.bincount(codes, minlength=len(column.categories or ())) >= fewest_rows
+    named = [
+        name for name, common in zip(column.categories or (), is_common, strict=True) if common
+    ]
+    return ColumnDescription(
+        name=column.name,
+        kind="empty" if column.gaps == len(column.values) else kind,
+        categories=named,
+        has_rare=not is_common.all(),
+    )
+
+
+def agree(spec: PreprocessSpec, sites: Mapping[str, Description]) -> tuple[Schema, TableOrigin]:
+    """Merge the descriptions. Of a vertical federation's parties, the label holder comes first."""
+    origin: TableOrigin = {
+        "fewest_rows": max(own["fewest_rows"] for own in sites.values()),
+        "warnings": [f"At {site}: {w}" for site, own in sites.items() for w in own["warnings"]],
+    }
+    by_name = _side_by_side(sites, origin) if "id_column" in spec else _by_column(sites)
+    if not by_name:
+        raise FedtabError("No feature is left. Each column is dropped or has another role.")
+    declared = spec.get("categorical", ())
+    columns = tuple(_column(name, at, name in declared) for name, at in by_name.items())
+    if merged := [c.name for c in columns if OTHER in (c.categories or ())]:
+        origin["warnings"].append(
+            f"Rare categories keep their names at their site, and count as '{OTHER}', in: "
+            f"{', '.join(map(repr, merged))}."
+        )
+    classes = _classes(spec, [own["target"] for own in sites.values() if own["target"]])
+    if "positive" in spec:
+        origin["positive"] = classes[1]
+    reading = _reading(spec, sites, by_name, origin)
+    return Schema(columns, spec["target"], classes, reading), origin
+
+
+ByColumn = dict[str, dict[str, ColumnDescription]]  # and then by site
+
+
+def _by_column(sites: Mapping[str, Description]) -> ByColumn:
+    """Columns are matched by name, and spelt as at the first site that has each."""
+    by_name: ByColumn = {}
+    for site, own in sites.items():
+        spellings = match_names((column["name"] for column in own["columns"]), by_name)
+        for column in own["columns"]:
+            by_name.setdefault(spellings.get(column["name"], column["name"]), {})[site] = column
+    return by_name
+
+
+def _side_by_side(sites: Mapping[str, Description], origin: TableOrigin) -> ByColumn:
+    """A column name that several parties use becomes `<party>.<name>`."""
+    uses = Counter(column["name"] for own in sites.values() for column in own["columns"])
+    by_name: ByColumn = {}
+    for site, own in sites.items():
+        names = [
+            c["name"] if uses[c["name"]] == 1 else f"{site}.{c['name']}" for c in own["columns"]
+        ]
+        if taken := set(names) & set(by_name):
+            raise FedtabError(f"Two columns would be named '{min(taken)}'. See `rename`.")
+        by_name |= {name: {site: c} for name, c in zip(names, own["columns"], strict=True)}
+        origin.setdefault("parties", []).append({"name": site, "columns": names})
+    return by_name
+
+
+def _column(name: str, sites: Mapping[str, ColumnDescription], is_declared: bool) -> Column:
+    kinds = {own["kind"]: site for site, own in sites.items() if own["kind"] != "empty"}
+    if len(kinds) > 1:
+        found = ", but ".join(f"{_KINDS[kind]} at {site}" for kind, site in kinds.items())
+        raise FedtabError(
+            f"Column '{name}' holds {found}. Translate them under `values`, or list the column "
+            "under `categorical` or `drop`."
+        )
+    if "category" not in kinds:
+        return Column(name)
+    names = _union(list(sites.values()), is_declared)
+    has_rare = any(own["has_rare"] for own in sites.values()) and OTHER not in names
+    return Column(name, (*names, OTHER) if has_rare else names)
+
+
+def _union(columns: Sequence[ColumnDescription], is_declared: bool) -> tuple[str, ...]:
+    codes, names = to_categories(
+        pd.Series([n for c in columns for n in c["categories"]], dtype=str)
+    )
+    return names if is_declared or not names else merge_spellings(codes, names)[1]
+
+
+def _classes(spec: PreprocessSpec, targets: Sequence[ColumnDescription]) -> tuple[str, ...]:
+    if spec["task"] == "regression":
+        return ()
+    name = spec["target"]
+    classes = _union(targets, name in spec.get("categorical", ()))
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise FedtabError(
+            f"The target '{name}' has {len(classes):,} classes that are common enough to be named, "
+            f"but classification takes 2 to {MAX_CLASSES:,}. "
+            "For a quantity, set `task: regression`."
+        )
+    is_reversed = "positive" in spec and place_of_positive(spec["positive"], name, classes) == 0
+    return classes[::-1] if is_reversed else classes
+
+
+def _reading(
+    spec: PreprocessSpec, sites: Mapping[str, Description], columns: ByColumn, origin: TableOrigin
+) -> Reading:
+    given: Mapping[str, Any] = spec
+    reading = {key: given[key] for key in KEPT_FOR_READING if key in given}
+    reading["sites"] = {}
+    for site, own in sites.items():
+        held = [name for name, at in columns.items() if site in at]
+        facts: dict[str, Any] = {"features": held}
+        if "id_column" not in spec and (facts := {"lacks": [n for n in columns if n not in held]}):
+            reading.setdefault("site_names", []).append(site)
+            if facts["lacks"]:
+                lacks = ", ".join(map(repr, facts["lacks"][:5]))
+                origin["warnings"].append(f"{site} lacks {lacks}, so its rows have gaps there.")
+        stored = own["reading"].get("sites", {}).get(site, {})
+        reading["sites"][site] = stored | {key: names for key, names in facts.items() if names}
+    layouts = [{k: v for k, v in own["reading"].items() if k != "sites"} for own in sites.values()]
+    reading |= {k: v for k, v in layouts[0].items() if all(own.get(k) == v for own in layouts)}
+    if dates := [n for n, at in columns.items() if any(c["kind"] == "date" for c in at.values())]:
+        reading["dates"] = dates
+    return cast(Reading, reading)
+
+
+def label_holder_first(has_target: Mapping[str, bool], target: str) -> list[str]:
+    holders = [name for name, holds in has_target.items() if holds]
+    if len(holders) != 1:
+        found = " and ".join(holders) or "none"
+        raise FedtabError(f"Exactly one party must have the target '{target}', but {found} does.")
+    return sorted(has_target, key=lambda name: name != holders[0])
+
+
+def rehearse(spec: PreprocessSpec, paths: Sequence[Path]) -> tuple[Table, TableOrigin]:
+    """Do in one place what real sites would do with these files, and put their rows together."""
+    named = sorted(zip(spec["files"], paths, strict=True), key=lambda pair: pair[0]["name"])
+    files = {file["name"]: SiteFile.read(path, spec, file) for file, path in named}
+    if "id_column" in spec:
+        files = _matched(files, spec["target"])
+    try:
+        schema, origin = agree(spec, {name: f.describe(FEWEST_ROWS) for name, f in files.items()})
+    except FileProblem as problem:
+        raise FedtabError(f"A site's file has a problem: {problem}") from problem
+    labelled = [file for file in files.values() if file.has_target]
+    if parties := origin.get("parties"):
+        own = (files[party["name"]].encode(schema, party["columns"]) for party in parties)
+        features = reduce(np.fmin, own)  # which ignores the gaps in the other parties' columns
+    else:
+        features = np.concatenate([file.encode(schema) for file in labelled])
+    target = np.concatenate([file.encode_target(schema) for file in labelled])
+    sizes = [len(file) for file in labelled]
+    site, starts = np.repeat(range(len(sizes)), sizes), np.cumsum([0, *sizes])
+    group = np.concatenate([file.groups() for file in labelled]) + starts[site]
+    names = () if parties else tuple(files)
+    return Table(schema, Rows(features, target, np.arange(len(target))), site, names, group), origin
+
+
+def _matched(files: Mapping[str, SiteFile], target: str) -> dict[str, SiteFile]:
+    """The rows whose id all parties have, in the order of the label holder's file."""
+    order = label_holder_first({name: file.has_target for name, file in files.items()}, target)
+    ids = {name: pd.Index(files[name].ids()) for name in order}
+    shared = reduce(lambda one, other: one[one.isin(other)], ids.values())
+    return {name: files[name].take(own.get_indexer(shared)) for name, own in ids.items()}

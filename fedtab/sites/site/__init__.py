@@ -1,0 +1,1 @@
+"""What runs at a real site. The coordinator's code imports none of it."""
