@@ -9,6 +9,7 @@ dependencies:
   - pandas>=3,<4
   - scikit-learn>=1.6,<2
   - h5py>=3.12,<4
+  - pyyaml>=6,<7
   - pooch>=1.8,<2
   - charset-normalizer>=3.4,<4
   - pip

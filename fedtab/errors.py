@@ -8,6 +8,10 @@ class FedtabError(Exception):
     """A problem with the user's input or machine, shown as a message without a traceback."""
 
 
+class DamagedError(FedtabError):
+    """A stored file is not as fedtab wrote it."""
+
+
 class ImpossibleError(Exception):
     """The data rules out a partition or a run, which is recorded as skipped with this message."""
 

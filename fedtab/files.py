@@ -6,9 +6,12 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from fedtab.errors import FedtabError
+from fedtab.errors import DamagedError, FedtabError
+from fedtab.shapes import MisfitError, fitted
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -40,14 +43,35 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
     try:
         content: dict[str, Any] = json.loads(path.read_bytes())
         version = int(content["format_version"])
-    except (ValueError, KeyError, TypeError) as error:
-        raise FedtabError(f"{path} is damaged. Delete it to have it made again.") from error
+    except (ValueError, KeyError, TypeError, ArithmeticError, RecursionError) as error:
+        raise damaged(path) from error
     if version > newest:
         raise FedtabError(
             f"{path} has format version {version}, but this fedtab reads up to {newest}. "
             "Upgrade fedtab to open it."
         )
     return content
+
+
+def read_stored(path: Path, newest: int, kind: type[T]) -> T:
+    """Read such a file as the dataclass or `TypedDict` that describes it."""
+    try:
+        return fitted(kind, read_versioned(path, newest))
+    except MisfitError as misfit:
+        raise damaged(path, f": {misfit}") from misfit
+
+
+def damaged(path: Path, how: str = "") -> DamagedError:
+    return DamagedError(f"{path} is damaged{how}. Delete it to have it made again.")
+
+
+def require_recorded(path: Path, checksum: str | None, recorded_in: str) -> None:
+    """Refuse a file that has another SHA-256. Earlier releases recorded none for some files."""
+    if not path.is_file() or (checksum and sha256(path) != checksum):
+        raise DamagedError(
+            f"{path} is missing or differs from the file that belongs to {recorded_in}. "
+            "Delete its folder to have it made again."
+        )
 
 
 def require_unchanged(path: Path, checksum: str) -> None:

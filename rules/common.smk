@@ -5,6 +5,7 @@ import re
 import shlex
 
 from fedtab.errors import FedtabError
+from fedtab.jobs.script import spec_argument
 from fedtab.jobs.snakemake import KEEP_OUTDATED
 from fedtab.layout import WORKFLOW
 from fedtab.runs.grid import RunKey
@@ -38,10 +39,8 @@ RESULTS = PLAN.root
 CHEAP_RULES = ("explain", "aggregate", "table", "figure", "report")
 
 # Only `spec` and `code` decide whether a job runs again; see `Steps.script` for the rest.
-COMMAND = (
-    "{params.script} --spec {params.spec:q} --code={params.code} "
-    "--log {log:q} --threads {threads}"
-)
+# The spec itself reaches the job in a file.
+COMMAND = "{params.script} --code={params.code} --log {log:q} --threads {threads}"
 
 
 def one_of(names):
@@ -97,7 +96,8 @@ class Steps:
         step = self.find(wildcards)
         script = WORKFLOW / "scripts" / f"{self.script_name}.py"
         context = canonical({**step.context, "given": step.stamp.given, **placement})
-        return shlex.join([*PYTHON, str(script), "--output", step.output, "--context", context])
+        spec = spec_argument(step.stamp.spec, context)
+        return shlex.join([*PYTHON, str(script), "--output", step.output, spec])
 
 
 def product(pattern):

@@ -21,7 +21,7 @@ def start():
         clear_stale_lock()
         MARKER.write_text(str(time.time_ns()))  # a new date alone would trigger nothing
         say(messages.opening(PLAN))
-    except OSError as error:
+    except (FedtabError, OSError) as error:
         sys.exit(f"Error: {DISK_FULL if is_disk_full(error) else error}")
     if messages.has_no_space():
         sys.exit(f"Error: {DISK_FULL}")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from fedtab.cli.messages import outdated
+from fedtab.cli.messages import incomplete, outdated
 from fedtab.jobs.resources import Estimate
 from fedtab.runs.record import FAILURE, read_record
 from fedtab.study.plan import Plan, Work, work_left
@@ -31,6 +31,7 @@ def list_plan(plan: Plan) -> list[str]:
         "",
         *study.notices,
         *dict.fromkeys(skipped),
+        *incomplete(plan),
         *outdated(plan, most=0),
         f"Study {study.settings.name}, in {plan.root}: {len(plan.runs)} runs ({counts}).",
         *_cost(work),
@@ -66,7 +67,7 @@ def _state(run: Step) -> tuple[str, str]:
         record = read_record(folder)
         return "done" if record.status == "ok" else record.status, record.reason
     if run.is_stale:
-        return "changed", ""
+        return "incomplete" if run.flaw else "changed", ""
     return "failed" if (folder / FAILURE).exists() else "to do", ""
 
 

@@ -181,6 +181,9 @@ def join(
 @click.option(
     "--federation", default="federation", type=Path, help="Its folder, for a joint prediction."
 )
+@click.option(
+    "--allow-unknown-sites", is_flag=True, help="Leave rows empty whose site has no model."
+)
 @reading_options
 def predict(
     run_folder: Path,
@@ -188,6 +191,7 @@ def predict(
     output: Path | None,
     site: str | None,
     federation: Path,
+    allow_unknown_sites: bool,
     **reading: Any,
 ) -> None:
     """Add a run's predictions to the rows of FILE.
@@ -203,7 +207,9 @@ def predict(
         return
     from fedtab.predict.scored_file import score_files
 
-    for line in score_files(run_folder, files, output, site, given_options(reading)):
+    for line in score_files(
+        run_folder, files, output, site, given_options(reading), allow_unknown_sites
+    ):
         click.echo(line, err=True)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fedtab.jobs.script import DISK_FULL, ERROR_MARK
-from fedtab.runs.record import read_record
+from fedtab.runs.record import LEARNED_NOTHING, read_record
 from fedtab.study.plan import Plan
 from fedtab.study.step import Step
 
@@ -18,7 +18,13 @@ def opening(plan: Plan) -> list[str]:
     done = sum(run.is_done for run in plan.runs)
     name, left = plan.study.settings.name, len(plan.runs) - done
     lines = [f"Study {name}: {done} runs done, {left} left. Results: {Path(plan.root).absolute()}"]
-    return [*lines, *plan.study.notices, *outdated(plan, MOST_LISTED)]
+    return [*lines, *plan.study.notices, *incomplete(plan), *outdated(plan, MOST_LISTED)]
+
+
+def incomplete(plan: Plan) -> list[str]:
+    flaws = [run.flaw for run in plan.runs if run.flaw]
+    heading = "These runs are incomplete, and `fedtab run` trains them again:"
+    return [heading, *_some(flaws, MOST_LISTED, "`fedtab plan` marks each")] if flaws else []
 
 
 def outdated(plan: Plan, most: int) -> list[str]:
@@ -38,6 +44,8 @@ def success(plan: Plan) -> list[str]:
     statuses = Counter(record.status for record in records)
     counts = ", ".join(f"{count} {status}" for status, count in statuses.items()) or "none"
     warnings = dict.fromkeys(w for record in records for w in record.details.get("warnings", ()))
+    if hollow := sum(record.status == "ok" and record.learned_nothing for record in records):
+        warnings = {f"{hollow} of the runs learned nothing: {LEARNED_NOTHING}.": None, **warnings}
     is_complete = all(step.is_done for step in plan.products.values())
     made = ("report.html", "metrics.csv", "tables", "figures") if is_complete else ()
     return [

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import NotRequired, Required, Self, TypedDict, cast
+from typing import NotRequired, Required, Self, TypedDict
 
 import numpy as np
 
@@ -22,8 +22,7 @@ from fedtab.data.parquet import (
 )
 from fedtab.data.schema import Rows, Schema, SchemaJson
 from fedtab.data.table import TableOrigin
-from fedtab.errors import FedtabError
-from fedtab.files import read_versioned, sha256, write_json
+from fedtab.files import read_stored, require_recorded, sha256, write_json
 from fedtab.stamp import StampSummary
 
 FORMAT_VERSION = 1
@@ -136,7 +135,7 @@ class Shards:
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        manifest = cast(ShardsManifest, read_versioned(folder / MANIFEST, FORMAT_VERSION))
+        manifest = read_stored(folder / MANIFEST, FORMAT_VERSION, ShardsManifest)
         return cls(folder, manifest, Schema.from_json(manifest["schema"]))
 
     @property
@@ -157,12 +156,16 @@ class Shards:
         return [_by_split(*self._read(entries[client], self.schema)) for client in clients]
 
     def read_test(self) -> Rows:
-        rows, _ = read_rows(self.folder / TEST_FILE, self.schema)
+        rows, _ = read_rows(self._checked(self.manifest["test"]), self.schema)
         return rows
 
     def read_test_owners(self) -> np.ndarray:
         """Each test row's client; NaN if no client holds its class."""
-        return read_column(self.folder / TEST_FILE, "client")
+        return read_column(self._checked(self.manifest["test"]), "client")
+
+    def _checked(self, entry: FileEntry) -> Path:
+        require_recorded(self.folder / entry["file"], entry["sha256"], MANIFEST)
+        return self.folder / entry["file"]
 
     def _join_parties(self, parties: Sequence[int]) -> tuple[Rows, np.ndarray]:
         """All shards list the same rows in the same order, and their checksums guarantee it."""
@@ -182,13 +185,7 @@ class Shards:
         self, entry: ClientEntry, schema: Schema, has_target: bool = True
     ) -> tuple[Rows, np.ndarray]:
         """A shard's rows, and which of them are for validation."""
-        path = self.folder / entry["file"]
-        if not path.is_file() or sha256(path) != entry["sha256"]:
-            raise FedtabError(
-                f"{path} is missing or differs from its manifest. "
-                "Delete its folder to have it made again."
-            )
-        rows, stored = read_rows(path, schema, has_target=has_target)
+        rows, stored = read_rows(self._checked(entry), schema, has_target=has_target)
         return rows, read_codes(stored["split"], SPLITS) == 1
 
 

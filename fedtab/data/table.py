@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypedDict, cast
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
 from fedtab.data.parquet import numbers_column, read_numbers, read_rows, write_rows
 from fedtab.data.schema import Rows, Schema, SchemaJson
-from fedtab.files import read_versioned, write_json
+from fedtab.files import read_stored, require_recorded, sha256, write_json
 from fedtab.stamp import StampSummary
 
 FORMAT_VERSION = 1
@@ -55,6 +55,7 @@ class TableOrigin(TypedDict, total=False):
 class TableManifest(TypedDict):
     format_version: int
     rows: int
+    sha256: NotRequired[str]  # of the table's file; release 0.2.0 recorded none
     origin: TableOrigin
     stamp: StampSummary
     sites: list[str]
@@ -82,6 +83,7 @@ def write_table(folder: Path, table: Table, origin: TableOrigin, stamp: StampSum
     manifest: TableManifest = {
         "format_version": FORMAT_VERSION,
         "rows": len(table.rows),
+        "sha256": sha256(folder / TABLE),
         "origin": origin,
         "stamp": stamp,
         "sites": list(table.site_names),
@@ -91,13 +93,14 @@ def write_table(folder: Path, table: Table, origin: TableOrigin, stamp: StampSum
 
 
 def read_table_manifest(folder: Path) -> TableManifest:
-    return cast(TableManifest, read_versioned(folder / MANIFEST, FORMAT_VERSION))
+    return read_stored(folder / MANIFEST, FORMAT_VERSION, TableManifest)
 
 
 def read_table(folder: Path) -> tuple[Table, TableManifest]:
     """Return the table and its manifest."""
     manifest = read_table_manifest(folder)
     schema = Schema.from_json(manifest["schema"])
+    require_recorded(folder / TABLE, manifest.get("sha256"), MANIFEST)
     rows, stored = read_rows(folder / TABLE, schema)
     site, group = (read_numbers(stored[name], np.int64) for name in ("client", "group"))
     return Table(schema, rows, site, tuple(manifest["sites"]), group), manifest

@@ -12,6 +12,7 @@ from fedtab.explain import client
 from fedtab.explain.server import measure
 from fedtab.runs.client.site import Assignment
 from fedtab.runs.explanations import Explanation, write_explanations
+from fedtab.runs.folder import ARRAYS
 from fedtab.runs.launch import Launcher, launcher_for
 from fedtab.runs.model import name_at_sites, read_model_to_send
 from fedtab.runs.record import Record, read_record
@@ -56,6 +57,7 @@ def _obstacle(record: Record) -> str:
 def _measure(
     explanation: Explanation, record: Record, folder: Path, launcher: Launcher
 ) -> Explanation:
+    record.checked_file(folder, ARRAYS)
     model, settings = read_model_to_send(folder)
     assignment = Assignment(
         work=f"{client.__name__}:parts",

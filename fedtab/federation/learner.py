@@ -37,6 +37,7 @@ class Details(TypedDict, total=False):
     sites: list[str]
     bytes_computed: bool
     unscored_rows: int
+    predicts_one_class: bool  # for all test rows
     partition_note: str
     party_columns: list[list[str]]
     tuning: dict[str, Any]

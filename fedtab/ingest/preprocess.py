@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -32,9 +32,16 @@ KEPT_FOR_READING = ("missing", "values", "rename", "client_column", "id_column")
 
 
 def preprocess(
-    spec: PreprocessSpec, paths: Sequence[Path], folder: Path, stamp: StampSummary
+    spec: PreprocessSpec,
+    paths: Sequence[Path],
+    folder: Path,
+    stamp: StampSummary,
+    examine: Callable[[Table], list[str]] | None = None,
 ) -> None:
-    """Read, check and store the data set that `spec` describes (see `DatasetSettings`)."""
+    """Read, check and store the data set that `spec` describes (see `DatasetSettings`).
+
+    examine: finds further warnings in the typed table.
+    """
     checksums = [sha256(path) for path in paths]
     for path, found, file in zip(paths, checksums, spec.get("files", ()), strict=True):
         if found != file["sha256"]:
@@ -43,6 +50,7 @@ def preprocess(
                 "it; if you have just edited it, run the study again."
             )
     table, origin = (import_module(REHEARSAL).rehearse if "split" in spec else prepare)(spec, paths)
+    origin["warnings"][:0] = examine(table) if examine else []
     for warning in origin["warnings"]:
         log.warning("%s", warning)
     log.info("%d rows, %d features", len(table.rows), len(table.schema.columns))

@@ -8,8 +8,8 @@ from fedtab.layout import PACKAGE, WORKFLOW
 from fedtab.stamp import fingerprint
 
 # These shape no result by themselves: settings reach a job through its spec, the registry only
-# names modules, and the rest starts jobs, reports errors or writes files.
-OUTSIDE = ("settings", "registry", "errors", "files", "jobs", "stamp")
+# names modules, and the rest starts jobs, reports errors or reads and writes files.
+OUTSIDE = ("settings", "registry", "errors", "files", "shapes", "jobs", "stamp")
 # Source that no import leads to. It counts, as plain text, as part of the package that holds it.
 TEMPLATE_SUFFIXES = (".html", ".css")
 

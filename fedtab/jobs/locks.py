@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 STATE = Path(".snakemake/fedtab")
+SPECS = STATE / "specs"  # the files that hand jobs their settings
 
 
 def hold(path: Path, *, wait: bool = False, shared: bool = False) -> int | None:

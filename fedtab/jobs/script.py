@@ -9,6 +9,7 @@ import logging
 import os
 import sys
 import traceback
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from fedtab.errors import FedtabError
-from fedtab.jobs.locks import STATE, hold
+from fedtab.jobs.locks import SPECS, STATE, hold
 from fedtab.jobs.stamps import Stamp, write_stamp
 from fedtab.stamp import fingerprint
 
@@ -80,12 +81,26 @@ def job() -> Iterator[Job]:
         sys.exit(1)
 
 
+def spec_argument(spec: str, context: str) -> str:
+    """The argument that hands a script both, in a file: either may outgrow a command line.
+
+    The file is named by its content, so that planning an edited study changes no waiting job.
+    """
+    path = SPECS / fingerprint(spec, context)
+    if not path.exists():
+        SPECS.mkdir(parents=True, exist_ok=True)
+        scratch = path.with_suffix(f".{uuid.uuid4().hex}")  # cluster nodes write here too
+        scratch.write_text(f"--spec={spec}\n--context={context}\n", encoding="ascii")
+        scratch.replace(path)
+    return f"@{path}"
+
+
 def is_disk_full(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def _parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser()
+    parser = argparse.ArgumentParser(fromfile_prefix_chars="@")
     parser.add_argument("--spec", required=True)
     parser.add_argument("--code", default="")
     parser.add_argument("--context", default="{}")

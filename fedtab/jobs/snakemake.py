@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from fedtab.jobs.locks import STATE, hold
+from fedtab.jobs.locks import SPECS, STATE, hold
 from fedtab.layout import PRESETS, WORKFLOW
 
 KEEP_OUTDATED = "FEDTAB_KEEP_OUTDATED"  # tells the workflow that `fedtab run` started it
@@ -89,7 +89,7 @@ class Snakemake:
 
 
 def clear_stale_lock() -> None:
-    """Remove the lock of a Snakemake that was killed on this host.
+    """Remove the lock of a Snakemake that was killed on this host, and the specs of earlier jobs.
 
     Each running Snakemake holds a shared lock of ours, which the system releases when the process
     ends. So if that lock can be taken exclusively, none is running.
@@ -102,6 +102,7 @@ def clear_stale_lock() -> None:
     if only_one is not None:
         if last_host.exists() and last_host.read_text() in (socket.gethostname(), ""):
             shutil.rmtree(LOCKS, ignore_errors=True)
+            shutil.rmtree(SPECS, ignore_errors=True)
         if not any(LOCKS.glob("*")):
             last_host.write_text(socket.gethostname())
         os.close(only_one)

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from fedtab import __version__
 from fedtab.errors import FedtabError
-from fedtab.files import read_versioned, write_json
+from fedtab.files import read_stored, write_json
 from fedtab.stamp import StampSummary, fingerprint
 
 FORMAT_VERSION = 1
+# Their `given` leaves out the names of sites and where a search ran, so it can't rule out an edit.
+LOOSE_RELEASES = ("0.1.0", "0.2.0")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,11 @@ class Stamp:
     def matches(self, other: "Stamp") -> bool:
         return self.spec == other.spec and self.code == other.code
 
+    def is_asked_as(self, other: "Stamp") -> bool:
+        """Whether the user asked for the same, so that only an upgrade can set them apart."""
+        is_given_alike = self.given == other.given and self.version not in LOOSE_RELEASES
+        return self.spec == other.spec or is_given_alike
+
     def summary(self) -> StampSummary:
         return {"spec": fingerprint(self.spec), "code": self.code}
 
@@ -42,10 +49,9 @@ def read_stamp(output: Path) -> Stamp | None:
     if not output.exists():
         return None
     try:
-        content = read_versioned(_beside(output), FORMAT_VERSION)
+        return read_stored(_beside(output), FORMAT_VERSION, Stamp)
     except (FileNotFoundError, FedtabError):
         return None
-    return Stamp(content["spec"], content["code"], content["given"], content["version"])
 
 
 def stamped_outputs(folder: Path) -> list[Path]:

@@ -15,8 +15,9 @@ from fedtab.nets.encoding import Encoding, output_width
 from fedtab.nets.stack.layers import StackedLinear, stack_layers
 from fedtab.randomness import stream
 from fedtab.settings.algorithms import LayerKind, MoonSettings
-from fedtab.settings.learners import architecture_module
+from fedtab.settings.learners import architecture_module, type_of
 from fedtab.settings.nets import NetSettings
+from fedtab.settings.weights import check_weights
 
 _EVALUATION_CELLS = 2**19
 
@@ -153,6 +154,7 @@ class StackedNetwork:
 def build_network(
     encoding: Encoding, schema: Schema, settings: NetSettings, seed: int
 ) -> StackedNetwork:
+    check_weights(type_of(settings), dict(settings), encoding.width, output_width(schema))
     architecture: Architecture = import_module(architecture_module(settings)).ARCHITECTURE
     with seeded(seed):
         network = architecture(encoding, output_width(schema), settings)

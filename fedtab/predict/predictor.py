@@ -7,11 +7,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from fedtab.errors import FedtabError
-from fedtab.predict.scorer import PREDICTION, Scorer
+from fedtab.predict.scorer import PREDICTION, Scored, Scorer
 
 _WHOLE = "-?(0|[1-9][0-9]{0,14})"
 
@@ -34,32 +33,49 @@ class Predictor:
     def __repr__(self) -> str:
         return f"fedtab.load_model({str(self._folder)!r})"
 
-    def predict(self, frame: pd.DataFrame, site: str | int | None = None) -> pd.Series:
-        """Each row's most likely label, or its value. `site` is one for all rows."""
-        predicted = self._predicted(frame, site)
-        if self._scorer.schema.task == "classification":
-            predicted = pd.Index(self.classes).take(predicted.argmax(axis=1))
+    def predict(
+        self,
+        frame: pd.DataFrame,
+        site: str | int | None = None,
+        *,
+        allow_unknown_sites: bool = False,
+    ) -> pd.Series:
+        """Each row's most likely label, or its value.
+
+        site: one for all rows.
+        allow_unknown_sites: give a gap, not an error, for a row whose site has no model.
+        """
+        scored = self._scored(frame, site, allow_unknown_sites)
+        is_class = self._scorer.schema.task == "classification"
+        predicted = scored.labels(self.classes).array if is_class else scored.predicted
         return pd.Series(predicted, frame.index, name=PREDICTION)
 
-    def predict_proba(self, frame: pd.DataFrame, site: str | int | None = None) -> pd.DataFrame:
+    def predict_proba(
+        self,
+        frame: pd.DataFrame,
+        site: str | int | None = None,
+        *,
+        allow_unknown_sites: bool = False,
+    ) -> pd.DataFrame:
         """Each row's probabilities, with a column for each of the `classes`."""
         if self._scorer.schema.task == "regression":
             raise FedtabError(
                 f"This model predicts the quantity '{self._scorer.schema.target}', so it has no "
                 "probabilities. Use `predict`."
             )
-        return pd.DataFrame(self._predicted(frame, site), frame.index, self.classes)
+        scored = self._scored(frame, site, allow_unknown_sites)
+        return pd.DataFrame(scored.predicted, frame.index, self.classes)
 
-    def _predicted(self, frame: pd.DataFrame, site: str | int | None) -> np.ndarray:
+    def _scored(self, frame: pd.DataFrame, site: str | int | None, allow_unknown: bool) -> Scored:
         if not isinstance(frame, pd.DataFrame):
             raise FedtabError(
                 "Columns are matched by name, so give a pandas DataFrame, not a value of type "
                 f"{type(frame).__name__}."
             )
-        scored = self._scorer.score(frame, None if site is None else str(site), {})
+        scored = self._scorer.score(frame, None if site is None else str(site), {}, allow_unknown)
         for warning in scored.warnings:
             warnings.warn(warning, stacklevel=3)
-        return scored.predicted
+        return scored
 
 
 def _typed(labels: Sequence[str]) -> list[Any]:

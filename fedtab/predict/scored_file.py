@@ -14,7 +14,7 @@ from fedtab.errors import FedtabError
 from fedtab.files import atomic
 from fedtab.ingest.cells.parts import Notation
 from fedtab.predict.scorer import PREDICTION, Scored, Scorer
-from fedtab.runs.predictions import PREDICTIONS
+from fedtab.runs.folder import PREDICTIONS
 from fedtab.runs.record import HISTORY
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -29,6 +29,7 @@ def score_files(
     output: Path | None,
     site: str | None,
     reading: Mapping[str, Any],
+    allow_unknown_sites: bool = False,
 ) -> list[str]:
     """Write to `output`, or print. Return what to tell the user.
 
@@ -37,7 +38,8 @@ def score_files(
     if output is not None:
         _check_output(output, [*files, run / PREDICTIONS, run / HISTORY])
     scorer = Scorer(run)
-    scored = scorer.score(files[0] if len(files) == 1 else list(files), site, reading)
+    source = files[0] if len(files) == 1 else list(files)
+    scored = scorer.score(source, site, reading, allow_unknown_sites)
     table, remarks = _joined(scored, scorer.schema)
     lines = [f"Warning: {warning}" for warning in (*scored.warnings, *remarks)]
     if output is None:
@@ -71,7 +73,7 @@ def _joined(scored: Scored, schema: Schema) -> tuple[pd.DataFrame, list[str]]:
     """Append the predictions to the given rows. Also return a remark on each renamed column."""
     added = {PREDICTION: scored.predicted}
     if schema.task == "classification":
-        added[PREDICTION] = np.array(schema.classes, object)[scored.predicted.argmax(axis=1)]
+        added[PREDICTION] = scored.labels(schema.classes).to_numpy(object, na_value=None)
         names = (f"probability_{name}" for name in schema.classes)
         added |= dict(zip(names, scored.predicted.T, strict=True))
     cells, remarks = scored.cells.reset_index(drop=True), []

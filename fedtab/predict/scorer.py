@@ -14,14 +14,18 @@ from fedtab.federation.learner import PersonalModels
 from fedtab.ingest.cells.categories import find_categories
 from fedtab.ingest.cells.parts import Notation
 from fedtab.ingest.new_rows import NewRows, read_new_rows
-from fedtab.runs.model import DESCRIPTION, read_model, read_sites
-from fedtab.runs.record import RECORD, read_record
+from fedtab.runs.folder import ARRAYS, DESCRIPTION
+from fedtab.runs.model import read_model, read_sites
+from fedtab.runs.record import LEARNED_NOTHING, RECORD, Record, read_record
 from fedtab.runs.serving import predict_rows
 
 CLIENT_NUMBER = "client"  # as in a partition's test.parquet
 SITES_SHOWN = 30
 PREDICTION = "prediction"
 SHOWN = 5
+LEAVE_EMPTY = (
+    "To leave such rows empty, add --allow-unknown-sites (in Python, `allow_unknown_sites=True`)."
+)
 
 
 @dataclass(frozen=True)
@@ -45,29 +49,31 @@ class Sites:
             for site in (self.names[client] if self.names and not by_number else [str(client)])
         }
 
-    def owners(self, new: NewRows, site: str | None) -> np.ndarray:
-        """Each row's client. `site` is that of all rows."""
+    def owners(self, new: NewRows, site: str | None, allow_unknown: bool) -> np.ndarray:
+        """Each row's client; -1 for an unknown one, if allowed. `site` is that of all rows."""
         is_test_file = {"row_id", CLIENT_NUMBER} <= set(new.cells) and not any(new.sites)
         by_number = is_test_file or not self.names
         sites = _client_numbers(new.cells, site) if by_number else new.sites
         clients = self.clients(by_number)
         owner = np.array([clients.get(name or "", -1) for name in sites], np.int64)
-        if (owner >= 0).all():
+        # If no row has a model, the sites are most likely misnamed.
+        if (owner >= 0).all() or (allow_unknown and (owner >= 0).any()):
             return owner
         first = int(owner.argmin())
         row, kind = new.cells.index[first], "client" if by_number else "site"
+        cure = f" {LEAVE_EMPTY}" if (owner >= 0).any() else ""
         if sites[first]:
             raise FedtabError(
                 f"This run has a model for each {kind}, but none for '{sites[first]}' in row "
                 f"{row}. {suggest(sites[first], clients)} "
-                "To predict for others, use the run of a global model."
+                f"To predict for others, use the run of a global model.{cure}"
             )
         more = f" and {len(clients) - SITES_SHOWN:,} more" if len(clients) > SITES_SHOWN else ""
         allowed = ", ".join([*clients][:SITES_SHOWN]) + more
         raise FedtabError(
             f"This run has a model for each {kind}, but row {row} names no {kind}. Give each row's "
             f"{kind} in a column '{CLIENT_NUMBER if by_number else self.column}', or one for all "
-            f"rows with --site (in Python, `site=`). Allowed: {allowed}."
+            f"rows with --site (in Python, `site=`). Allowed: {allowed}.{cure}"
         )
 
 
@@ -81,21 +87,38 @@ def _client_numbers(cells: pd.DataFrame, site: str | None) -> list[str | None]:
 @dataclass(frozen=True)
 class Scored:
     cells: pd.DataFrame  # the rows as they were given
-    predicted: np.ndarray  # as `Model.predict` gives it
+    predicted: np.ndarray  # as `Model.predict` gives it, with NaN for a row that is left empty
     warnings: list[str]
     notation: Notation  # of the cells
+
+    def labels(self, classes: Sequence[Any]) -> pd.Series:
+        """Each row's most likely class."""
+        chosen = pd.Series(pd.Index(classes).take(self.predicted.argmax(axis=1)))
+        is_empty = np.isnan(self.predicted[:, 0])
+        # A nullable type keeps whole numbers and truth values as they are.
+        return chosen.convert_dtypes().mask(is_empty) if is_empty.any() else chosen
 
 
 class Scorer:
     def __init__(self, folder: Path) -> None:
-        self._warnings = _check_run(folder)
+        record = read_record(folder) if (folder / RECORD).is_file() else None
+        _require_model(folder, record)
         self._model, self.schema = read_model(folder)
+        if record:
+            record.checked_file(folder, ARRAYS)
+        self._warnings = _mention_run(record) if record else []
         self.sites: Sites | None = None
         if isinstance(self._model, PersonalModels):
             column = self.schema.reading.get("client_column")
             self.sites = Sites(self._model, read_sites(folder), column)
 
-    def score(self, source: Any, site: str | None, reading: Mapping[str, Any]) -> Scored:
+    def score(
+        self,
+        source: Any,
+        site: str | None,
+        reading: Mapping[str, Any],
+        allow_unknown_sites: bool = False,
+    ) -> Scored:
         """The arguments are those of `read_new_rows`, but `site` may be a client's number."""
         is_number = self.sites is not None and not self.sites.names
         known = self.schema.reading.get("site_names")
@@ -104,13 +127,25 @@ class Scorer:
             cure = suggest(site, known) + ("" if self.sites else " For a new site, name no site.")
             raise FedtabError(f"The site '{site}' was not in the training. {cure}")
         new = read_new_rows(source, self.schema, None if is_number else site, settings=reading)
-        owner = self.sites.owners(new, site) if self.sites else np.zeros(len(new.features), int)
+        owner = np.zeros(len(new.features), int)
+        if self.sites:
+            owner = self.sites.owners(new, site, allow_unknown_sites)
         predicted = predict_rows(self._model, self.schema, new.features, owner)
-        if (is_lost := ~np.isfinite(predicted)).any():
-            row = new.cells.index[is_lost.nonzero()[0][0]]
+        if (is_lost := ~np.isfinite(predicted).T & (owner >= 0)).any():
+            row = new.cells.index[is_lost.nonzero()[-1].min()]
             raise FedtabError(f"The prediction for row {row} is not finite. Use another run.")
         gaps = _mention_gaps(new.features, self.schema)
-        return Scored(new.cells, predicted, [*self._warnings, *new.warnings, *gaps], new.notation)
+        warnings = [*self._warnings, *new.warnings, *_mention_empty(new.cells, owner), *gaps]
+        return Scored(new.cells, predicted, warnings, new.notation)
+
+
+def _mention_empty(cells: pd.DataFrame, owner: np.ndarray) -> list[str]:
+    if not len(rows := cells.index[owner < 0]):
+        return []
+    return [
+        f"{len(rows):,} of {len(cells):,} rows have no prediction, because their site is not given "
+        f"or has no model. The first is row {rows[0]}."
+    ]
 
 
 def _mention_gaps(features: np.ndarray, schema: Schema) -> list[str]:
@@ -125,15 +160,19 @@ def _mention_gaps(features: np.ndarray, schema: Schema) -> list[str]:
     return [f"Gaps in {rows} are treated as in training: {shown}{more}."]
 
 
-def _check_run(folder: Path) -> list[str]:
-    """Refuse a folder without a model. Return what the user should know about one that has it."""
-    record = read_record(folder) if (folder / RECORD).is_file() else None
+def _mention_run(record: Record) -> list[str]:
+    if record.status == "diverged":
+        return [f"This run diverged. Its model is that of round {record.costs['best_round']}."]
+    return [f"This run learned nothing: {LEARNED_NOTHING}."] if record.learned_nothing else []
+
+
+def _require_model(folder: Path, record: Record | None) -> None:
     if (folder / DESCRIPTION).is_file():
-        if record and record.status == "diverged":
-            return [f"This run diverged. Its model is that of round {record.costs['best_round']}."]
-        return []
+        return
     if record and record.reason:
         raise FedtabError(f"The run {folder} has no model ({record.status}): {record.reason}.")
+    if record:
+        raise FedtabError(f"The run {folder} lacks {DESCRIPTION}. `fedtab run` trains it again.")
     example = "results/STUDY/runs/DATASET/PARTITION/CLIENTS/MODEL/SEED"
     below = (
         path.parent for depth in range(1, 8) for path in folder.glob("*/" * depth + DESCRIPTION)

@@ -19,7 +19,7 @@ BUDGET = ("epsilon", "delta")
 COLUMNS = (
     *(*RunKey._fields, "status", "scope", *SCORES, *COSTS, *OVER_CLIENTS, *DETAILS),
     *("dropped_rows", *REMARKS, "reason", *FURTHER_SCORES, "messages", "round_trips", *BUDGET),
-    "wire_bytes",
+    *("wire_bytes", "learned_nothing"),
 )
 
 
@@ -36,6 +36,8 @@ def _row(run: Run) -> dict[str, Value]:
         details: Mapping[str, Any] = record.details
         row |= {name: details.get(name) for name in (*DETAILS, *REMARKS)}
         row |= {"scope": record.scope, "dropped_rows": record.data.dropped_rows}
+        if record.scores:
+            row["learned_nothing"] = record.learned_nothing
         if record.costs:
             row["bytes_computed"] = bool(record.details.get("bytes_computed"))
     return row

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from fedtab.report.results.selection import STATUS_WORDS, Run
+from fedtab.report.results.selection import STATUS_WORDS, Run, Selection
+from fedtab.runs.record import LEARNED_NOTHING
 
 VARIANT_MARK = "‡"
+NOTHING_MARK = "∅"
 ARROWS_NOTE = "↑ means that higher is better, and ↓ that lower is better."
 COMPUTED_MARK = "(computed)"
 COMPUTED_NOTE = (
@@ -62,6 +64,25 @@ def gaps_phrase(runs: Sequence[Run]) -> str:
     counts = Counter(run.status for run in runs if run.status != "ok")
     gaps = [f"{counts[status]:,} {word}" for status, word in STATUS_WORDS.items() if counts[status]]
     return f"Of {counted(len(runs), 'run')}: {', '.join(gaps)}." if gaps else ""
+
+
+def nothing_mark(runs: Iterable[Run]) -> str:
+    """What follows the name of a model if one of these runs of it learned nothing."""
+    return f" {NOTHING_MARK}" if any(run.learned_nothing for run in runs) else ""
+
+
+def nothing_note(selection: Selection, runs: Sequence[Run]) -> str:
+    """Explain the mark and say where it applies, or nothing if no run has it."""
+    planned = Counter((run.key.model, run.division) for run in runs)
+    found = Counter((run.key.model, run.division) for run in runs if run.learned_nothing)
+    is_varied = len({division for _, division in planned}) > 1
+    cases = [
+        f"{selection.styles[model].label} in {count} of {counted(planned[model, place], 'seed')}"
+        + f" ({place.dataset}, {place.partition}, {clients_phrase(place.clients)})" * is_varied
+        for (model, place), count in found.items()
+    ]
+    meaning = f"{NOTHING_MARK} marks a model that learned nothing: {LEARNED_NOTHING}."
+    return f"{meaning} That holds for {first_few(cases, 4)}." if cases else ""
 
 
 def first_few(phrases: Sequence[str], most: int) -> str:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import TypedDict
 
-from fedtab.files import read_versioned, write_json
+from fedtab.files import read_stored, write_json
 
 FORMAT_VERSION = 1
 FOLDER = "explanations"
@@ -28,9 +29,13 @@ class Explanation:
     swaps: int = 0
 
 
+class _Stored(TypedDict):
+    runs: list[Explanation]
+
+
 def write_explanations(path: Path, explanations: Sequence[Explanation]) -> None:
     write_json(path, {"format_version": FORMAT_VERSION, "runs": [*map(asdict, explanations)]})
 
 
 def read_explanations(path: Path) -> list[Explanation]:
-    return [Explanation(**entry) for entry in read_versioned(path, FORMAT_VERSION)["runs"]]
+    return read_stored(path, FORMAT_VERSION, _Stored)["runs"]

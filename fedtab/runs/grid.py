@@ -37,7 +37,7 @@ class RunSpec(TypedDict):
 
 @dataclass(frozen=True)
 class Grid:
-    """A cross product of runs. It fits on a command line where a list of them would not."""
+    """A cross product of runs. It keeps a spec short where a list of them would not."""
 
     datasets: tuple[str, ...]
     partitions: tuple[str, ...]

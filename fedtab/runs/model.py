@@ -6,21 +6,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
-from fedtab.data.schema import Schema
+from fedtab.data.schema import Schema, SchemaJson
 from fedtab.data.table import Federated, PartyColumns
-from fedtab.errors import FedtabError
+from fedtab.errors import DamagedError, FedtabError
 from fedtab.federation.learner import Arrays, Model, PersonalModels, ReceivedModel
-from fedtab.files import read_versioned, write_json
+from fedtab.files import read_stored, sha256, write_json
 from fedtab.runs.arrays import read_arrays, write_arrays
+from fedtab.runs.folder import ARRAYS, DESCRIPTION
 from fedtab.settings.base import ModelSettings
 from fedtab.settings.learners import restoring_module
 from fedtab.settings.models import stored_settings
 
 FORMAT_VERSION = 1
-DESCRIPTION = "model.json"
-ARRAYS = "model.npz"
 
 
 class AtSites(TypedDict):
@@ -29,6 +28,17 @@ class AtSites(TypedDict):
     run: str
     federation: Federated
     parties: list[PartyColumns]
+
+
+class Description(TypedDict):
+    format_version: int
+    type: str
+    settings: dict[str, Any]
+    personal_models: int | None
+    sha256: NotRequired[str]  # of the arrays' file; releases up to 0.2.0 recorded none
+    schema: SchemaJson
+    sites: NotRequired[list[list[str]]]
+    at_sites: NotRequired[AtSites]
 
 
 def name_at_sites(folder: Path) -> str:
@@ -58,15 +68,16 @@ def write_model(
     else:
         arrays = model.arrays()
     write_arrays(folder / ARRAYS, arrays)
-    description: dict[str, Any] = {
+    description: Description = {
         "format_version": FORMAT_VERSION,
         "type": model_type,
         "settings": settings,
         "personal_models": clients,
+        "sha256": sha256(folder / ARRAYS),
         "schema": schema.to_json(),
     }
     if clients and any(sites):
-        description["sites"] = sites
+        description["sites"] = [*map(list, sites)]
     if at_sites:
         description["at_sites"] = at_sites
     write_json(folder / DESCRIPTION, description)
@@ -85,17 +96,17 @@ def read_model(folder: Path) -> tuple[Model | PersonalModels, Schema]:
 def read_model_to_send(folder: Path) -> tuple[Model | PersonalModels, dict[str, Any]]:
     """The model and its settings, for a server that passes both on and so need not build it."""
     with _naming_damage(folder):
-        settings = read_versioned(folder / DESCRIPTION, FORMAT_VERSION)["settings"]
+        settings = _describe(folder)["settings"]
         return _read(folder, ReceivedModel)[0], settings
 
 
 def read_at_sites(folder: Path) -> AtSites | None:
-    return read_versioned(folder / DESCRIPTION, FORMAT_VERSION).get("at_sites")
+    return _describe(folder).get("at_sites")
 
 
 def read_sites(folder: Path) -> list[list[str]]:
     """Each client's sites, if the model is personal and knows them."""
-    return read_versioned(folder / DESCRIPTION, FORMAT_VERSION).get("sites", [])
+    return _describe(folder).get("sites", [])
 
 
 def restorer(schema: Schema, settings: ModelSettings) -> Callable[[Arrays], Model]:
@@ -103,8 +114,17 @@ def restorer(schema: Schema, settings: ModelSettings) -> Callable[[Arrays], Mode
     return partial(restore, schema=schema, settings=settings)
 
 
+def _describe(folder: Path) -> Description:
+    return read_stored(folder / DESCRIPTION, FORMAT_VERSION, Description)
+
+
 def _read(folder: Path, build: Callable[..., Model]) -> tuple[Model | PersonalModels, Schema]:
-    description = read_versioned(folder / DESCRIPTION, FORMAT_VERSION)
+    description = _describe(folder)
+    if "sha256" in description and description["sha256"] != sha256(folder / ARRAYS):
+        raise DamagedError(
+            f"The model in {folder} is incomplete, damaged or mixed up: {ARRAYS} does not belong "
+            f"to {DESCRIPTION}. Restore it, or delete it to have the run trained again."
+        )
     arrays, schema = read_arrays(folder / ARRAYS), Schema.from_json(description["schema"])
     restore = restorer(schema, stored_settings(description["type"], description["settings"]))
     if description["personal_models"] is None:

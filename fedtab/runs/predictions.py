@@ -8,9 +8,8 @@ from fedtab.data.parquet import numbers_column, target_column, write_columns
 from fedtab.data.schema import Rows, Schema
 from fedtab.files import read_versioned, write_json
 from fedtab.metrics import bin_probabilities
+from fedtab.runs.folder import CALIBRATION, PREDICTIONS
 
-PREDICTIONS = "predictions.parquet"
-CALIBRATION = "calibration.json"
 FORMAT_VERSION = 1
 
 

@@ -9,12 +9,14 @@ from typing import Any, Literal
 
 from fedtab.federation.learner import Details
 from fedtab.federation.rounds import RoundResult
-from fedtab.files import read_versioned, write_json, write_text
+from fedtab.files import read_stored, require_recorded, write_json, write_text
 
 FORMAT_VERSION = 1
 RECORD = "record.json"
 HISTORY = "history.csv"
 FAILURE = "failure.txt"  # in place of a record: why the job failed
+ROUNDING = 1e-9
+LEARNED_NOTHING = "it predicts one class, or does no better than chance or the mean"
 
 Status = Literal["ok", "diverged", "skipped", "failed"]
 
@@ -53,6 +55,7 @@ class Record:
     costs: rounds, best_round, train_seconds, peak_mb, bytes_up, bytes_down. Empty if skipped.
     details: facts of the model type, such as device, ranks, bytes_computed and warnings.
     stamp: fingerprints of the settings and code that made the run.
+    files: the SHA-256 of the run's other files, by name. Releases up to 0.2.0 recorded none.
     """
 
     dataset: str
@@ -72,6 +75,21 @@ class Record:
     details: Details = field(default_factory=lambda: Details())
     versions: dict[str, str] = field(default_factory=dict)
     stamp: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def learned_nothing(self) -> bool:
+        """Whether it predicts one class, or does no better than chance or the test rows' mean."""
+        if self.details.get("predicts_one_class"):
+            return True
+        # A run of 0.2.0 that predicts one class shows only by its balanced accuracy.
+        if "balanced_accuracy" in self.scores and self.data.classes:
+            return self.scores["balanced_accuracy"] <= 1 / self.data.classes + ROUNDING
+        return self.scores.get("r2", 1) <= ROUNDING
+
+    def checked_file(self, folder: Path, name: str) -> Path:
+        require_recorded(folder / name, self.files.get(name), RECORD)
+        return folder / name
 
 
 def write_record(folder: Path, record: Record) -> None:
@@ -79,9 +97,7 @@ def write_record(folder: Path, record: Record) -> None:
 
 
 def read_record(folder: Path) -> Record:
-    content = read_versioned(folder / RECORD, FORMAT_VERSION)
-    del content["format_version"]
-    return Record(**{**content, "data": DataSummary(**content["data"])})
+    return read_stored(folder / RECORD, FORMAT_VERSION, Record)
 
 
 def write_history(folder: Path, history: Sequence[RoundResult]) -> None:

@@ -41,10 +41,13 @@ def add_scores(
         if clients.is_simulated:
             test, predicted = clients.peek("test_predictions")
             scores = metrics.score(test.target, predicted)
+            counts = metrics.class_counts(test.target, predicted) if predicted.ndim > 1 else None
         else:
-            scores = _scores_from_sums(federation, labelled)
+            scores, counts = _scores_from_sums(federation, labelled)
     if not np.isfinite(list(scores.values())).all():
         return replace(record, status="diverged", reason=_NOT_FINITE)
+    if counts is not None and np.count_nonzero(counts[1]) == 1:
+        record = replace(record, details={**record.details, "predicts_one_class": True})
     if clients.is_simulated:
         write_predictions(folder, federation.schema, test, predicted)
     elif federation.schema.task == "classification":
@@ -85,15 +88,18 @@ def target_variance(clients: Clients, operation: str, to: Sequence[int] | None) 
     return 0.0 if variance <= 1e-9 * squares / rows < np.inf else variance
 
 
-def _scores_from_sums(federation: Federation, labelled: Sequence[int] | None) -> dict[str, float]:
+def _scores_from_sums(
+    federation: Federation, labelled: Sequence[int] | None
+) -> tuple[dict[str, float], np.ndarray | None]:
+    """The scores, and for classification the `class_counts`."""
     clients = federation.clients
     errors = clients.sum("sum_test_errors", to=labelled)
     if federation.schema.task == "regression":
         variance = target_variance(clients, "sum_test_targets", labelled)
-        return metrics.regression_scores(errors, variance)
+        return metrics.regression_scores(errors, variance), None
     counts = clients.sum("count_test_classes", to=labelled)
     areas = (
         metrics.histogram_areas(clients.sum("count_scores", label, to=labelled))
         for label in metrics.ranked_classes(counts)
     )
-    return metrics.classification_scores(counts, errors, areas)
+    return metrics.classification_scores(counts, errors, areas), counts

@@ -14,11 +14,11 @@ from fedtab.registry import role_of
 from fedtab.runs import machine
 from fedtab.runs.checkpoint import checkpoint_prefix, remove_checkpoints
 from fedtab.runs.fitting import Fit
+from fedtab.runs.folder import DESCRIPTION, HASHED, checksums
 from fedtab.runs.grid import RunSpec
 from fedtab.runs.launch import Launcher, launcher_for
-from fedtab.runs.model import ARRAYS, DESCRIPTION, AtSites, name_at_sites, write_model
-from fedtab.runs.predictions import CALIBRATION, PREDICTIONS
-from fedtab.runs.record import FAILURE, HISTORY, DataSummary, Record, write_history, write_record
+from fedtab.runs.model import AtSites, name_at_sites, write_model
+from fedtab.runs.record import FAILURE, DataSummary, Record, write_history, write_record
 from fedtab.runs.scoring import add_scores
 from fedtab.stamp import fingerprint
 
@@ -43,7 +43,7 @@ def train(
     details: facts for the record from before the run.
     federation: the coordinator's folder, if the rows are at real sites.
     """
-    for name in (FAILURE, HISTORY, PREDICTIONS, CALIBRATION, DESCRIPTION, ARRAYS):
+    for name in (FAILURE, DESCRIPTION, *HASHED):
         (folder / name).unlink(missing_ok=True)
     shards, transport = Shards.open(shards_folder), spec.get("transport", "simulation")
     # A vertical partition's SOLO is one model, for all test rows.
@@ -130,7 +130,7 @@ def _store(
         "bytes_down": last.bytes_down,
         **fit.messages,
     }
-    return replace(record, costs=costs)
+    return replace(record, costs=costs, files=checksums(folder))
 
 
 def _at_sites(fit: Fit, shards: Shards, folder: Path) -> AtSites | None:

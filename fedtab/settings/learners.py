@@ -38,7 +38,7 @@ def training_sides(settings: ModelSettings, is_vertical: bool) -> Sides:
 
 def family_sides(settings: ModelSettings) -> Sides:
     """For clients that hold different rows. A baseline uses them for a federation of one."""
-    model_type = _type_of(settings)
+    model_type = type_of(settings)
     package = "fedtab.nets" if isinstance(settings, NetSettings) else MODEL_TYPES[model_type].module
     if role_of(settings.algorithm).sends == "whole trees":
         return Sides("fedtab.trees.local.server", f"fedtab.trees.local.{model_type}")
@@ -49,7 +49,7 @@ def family_sides(settings: ModelSettings) -> Sides:
 
 
 def architecture_module(settings: NetSettings) -> str:
-    return MODEL_TYPES[_type_of(settings)].module
+    return MODEL_TYPES[type_of(settings)].module
 
 
 def algorithm_module(settings: NetSettings) -> str | None:
@@ -63,7 +63,7 @@ def restoring_module(settings: ModelSettings) -> str:
     """Its `restore` opens a stored model."""
     if isinstance(settings, NetSettings):
         return "fedtab.nets.model"
-    return f"{MODEL_TYPES[_type_of(settings)].module}.server"
+    return f"{MODEL_TYPES[type_of(settings)].module}.server"
 
 
 def predicting_modules(settings: ModelSettings, is_vertical: bool) -> set[str]:
@@ -128,5 +128,5 @@ def _needs_one_process(settings: ModelSettings) -> str | None:
     return None
 
 
-def _type_of(settings: ModelSettings) -> str:
+def type_of(settings: ModelSettings) -> str:
     return next(name for name in MODEL_TYPES if isinstance(settings, type_settings(name)))

@@ -83,6 +83,11 @@ class StudyDataset:
                 "Give a file or folder, relative to the study file's folder."
             ) from error
 
+    def asked(self) -> list[Any]:
+        """All that the user decides: the study's keys, the files' content and the sites' names."""
+        names = [file["name"] for file in self.spec()["files"] if "name" in file]
+        return [{**self.given, "path": None}, self.own_checksums, *names]
+
     def spec(self) -> PreprocessSpec:
         """The preprocess job's spec. Files enter by their checksums, not by their paths."""
         spec = self.settings.model_dump(

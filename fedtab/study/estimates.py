@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -19,6 +18,7 @@ from fedtab.jobs.resources import Estimate
 from fedtab.registry import role_of
 from fedtab.runs.grid import RunKey
 from fedtab.settings.models import type_settings
+from fedtab.settings.weights import count_weights
 from fedtab.study.datasets import StudyDataset
 from fedtab.study.models import StudyModel
 
@@ -34,6 +34,7 @@ ENCRYPTING_THREADS = 4
 # Passes over a client's rows, relative to FedAvg's one.
 PASSES = {"moon": 2, "adcol": 2, "per-fedavg": 2, "fedprox": 1.2, "scaffold": 1.2}
 OWN_TREES = ("bagging", "fel")  # every client grows a tree in every round, as it does alone
+WEIGHT_COPIES, COPIES_PER_CLIENT = 12, 1
 MASK_SECONDS = 4e-9  # for each number and pair of clients
 MASK_PEERS = 16  # as in `federation.masks`, which planning does not load
 
@@ -100,7 +101,7 @@ def training(
     """Estimate a run. `at_most` counts all rounds; otherwise typical early stopping is assumed."""
     load = _load(size, key)
     seconds = fmean(_fit_seconds(model, s, load, at_most) for s in _typical_settings(model))
-    mb = 600 + 3 * size.mb
+    mb = 600 + 3 * size.mb + _weights_mb(model, load)
     if key_bits := _without_own_settings(model, model.values()).get("key_bits"):
         mb += 100 * threads(model) + load.rows * key_bits / 2**20
     return Estimate(START_SECONDS + seconds, mb)
@@ -113,7 +114,7 @@ def searching(size: Size, model: StudyModel, key: RunKey, *, at_most: bool = Tru
     trials = model.search.most_trials if model.search else 0
     is_pruned = not at_most and model.type != "rf" and trials > 1
     runs = 1 + UNPRUNED_SHARE * (trials - 1) if is_pruned else trials
-    return Estimate(START_SECONDS + 1 + runs * trial, 700 + 3 * size.mb)
+    return Estimate(START_SECONDS + 1 + runs * trial, 700 + 3 * size.mb + _weights_mb(model, load))
 
 
 def with_processes(estimate: Estimate, clients: int | str) -> Estimate:
@@ -211,13 +212,15 @@ def _tree_round_seconds(kind: str, settings: Mapping[str, Any], load: Load) -> f
 
 def _weights(kind: str, settings: Mapping[str, Any], load: Load) -> int:
     inputs = load.columns + 10  # categories take more than one
-    if kind == "tabnet":
-        width = settings["n_d"] + settings["n_a"]
-        return (2 * width + settings["n_steps"] * settings["n_a"]) * inputs + 20 * width**2
-    if kind == "resnet":
-        return settings["width"] * (inputs + 2 * sum(settings["hidden"]) + load.outputs)
-    widths = [inputs, *settings.get("hidden", ()), load.outputs]
-    return sum(before * after for before, after in pairwise(widths))
+    return count_weights(kind, settings, inputs, load.outputs)
+
+
+def _weights_mb(model: StudyModel, load: Load) -> float:
+    """What a network's weights take in training, at the largest of its typical settings."""
+    if model.device is None:
+        return 0
+    weights = max(_weights(model.type, settings, load) for settings in _typical_settings(model))
+    return 4 * weights * (WEIGHT_COPIES + COPIES_PER_CLIENT * load.clients) / 2**20
 
 
 def _masking(settings: Mapping[str, Any], numbers: float, load: Load) -> float:

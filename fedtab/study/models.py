@@ -26,6 +26,7 @@ from fedtab.settings.own_algorithm import (
     load_algorithm,
     split_reference,
 )
+from fedtab.settings.weights import check_weights
 from fedtab.study.reading import checked
 from fedtab.study.search_space import (
     PROTECTION,
@@ -39,7 +40,7 @@ from fedtab.study.search_space import (
     settings_by_dataset,
     shared_settings,
 )
-from fedtab.study.sweeps import Sweep, check_sweep, member_name, shown
+from fedtab.study.sweeps import Sweep, check_combinations, check_sweep, member_name, shown
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ def resolve_models(
     changes: Mapping[str, Mapping[str, Any] | None], device: str, base: Path = Path()
 ) -> dict[str, StudyModel]:
     """Check the study's `models`, and expand each sweep. Algorithm files are relative to `base`."""
+    check_combinations(changes)
     names = {**MODEL_TYPES, **changes}
     models: dict[str, StudyModel] = {}
     for name in names:
@@ -170,6 +172,10 @@ def _resolve_one(
         if is_network:
             _refuse_other_algorithms_settings(given, fields)
         settings = checked(fields, given, place)
+        if is_network:
+            check_weights(
+                kind, dict(settings), inputs=1, outputs=1
+            )  # the data can only add to them
         settings.model_dump(mode="json")  # a user's settings must fit in a record too
     except ConflictError as error:
         raise FedtabError(f"{place}.{error}") from error

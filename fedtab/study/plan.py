@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path, PurePath
 
 from fedtab.data.partition import PartitionSpec
@@ -11,6 +11,7 @@ from fedtab.ingest.spec import DownloadSpec, PreprocessSpec
 from fedtab.jobs.digest import code_digest
 from fedtab.jobs.resources import Estimate
 from fedtab.registry import PARTITIONERS, READERS, REHEARSAL, SITE_LAUNCHER, SITE_TABLES
+from fedtab.runs.folder import find_flaw
 from fedtab.runs.grid import RunKey
 from fedtab.runs.record import RECORD
 from fedtab.study import estimates
@@ -22,7 +23,7 @@ from fedtab.study.products import product_steps
 from fedtab.study.searches import search_folder, searches_of, where_tuned
 from fedtab.study.step import Step
 from fedtab.study.study import Study
-from fedtab.tuning.result import RESULT
+from fedtab.tuning.result import CLIENTS, PARTITION, RESULT
 
 DRAWING = Estimate(2, 300)
 EXPLAINING_SECONDS = 1  # for each run
@@ -94,7 +95,7 @@ class Plan:
                     "federation": dataset.federation,
                 },
                 downloads=tuple(dataset.downloads),
-                given=[{**dataset.given, "path": None}, dataset.own_checksums],
+                given=dataset.asked(),
                 keep_outdated=self.keep_outdated,
             )
         return self._steps[output]
@@ -128,12 +129,14 @@ class Plan:
                 raise FedtabError(f"{key.model} has no `search` on {key.dataset}.")
             step = self._training("tune", key, model, output)
             asked = {"space": model.search.space, "trials": model.search.trials}
+            # The place is in the search's path, but its runs see only its stamp.
+            place = [key.partition, key.clients]
             self._steps[output] = replace(
                 step,
                 log=f"{self.root}/logs/{search_folder(key)}.log",
                 settings=step.settings | asked,
                 context=step.context | {"data": PurePath(self.data(key.dataset).output).parent},
-                given=[*step.given, asked],
+                given=[*step.given, asked, *(place if place != [PARTITION, CLIENTS] else ())],
             )
         return self._steps[output]
 
@@ -146,7 +149,7 @@ class Plan:
                 search = self.search(where_tuned(key, model.search))
                 context = step.context | {"search": search.output}
                 step = replace(step, context=context, sources=(*step.sources, search))
-            self._steps[output] = step
+            self._steps[output] = replace(step, find_flaw=partial(find_flaw, key))
         return self._steps[output]
 
     def _training(self, script: str, key: RunKey, model: StudyModel, output: str) -> Step:

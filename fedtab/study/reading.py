@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from fedtab.errors import FedtabError, suggest
 from fedtab.layout import SHIPPED_SITE
 from fedtab.settings.study import SiteSettings
+from fedtab.study.yaml_limits import read_within_limits
 
 SettingsT = TypeVar("SettingsT", bound=BaseModel)
 MOST_PROBLEMS = 8
@@ -37,8 +38,7 @@ class _Loader(yaml.SafeLoader):
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            content = yaml.load(file, _Loader)
+        content = yaml.load(read_within_limits(path), _Loader)
     except UnicodeError as error:
         raise FedtabError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except (yaml.YAMLError, ValueError) as error:

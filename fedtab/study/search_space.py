@@ -179,6 +179,25 @@ def _corners(listed: Mapping[str, list[Any]]) -> Iterator[Values]:
                 yield first | dict(zip(keys, values, strict=True))
 
 
+def points_to_check(given: Mapping[str, Any]) -> int:
+    """At most how many points are checked for a model's searches, counted without making any."""
+    changes = given.get("per_dataset")
+    entries = changes.values() if isinstance(changes, Mapping) else ()
+    shared = _count_corners(given.get("search"))
+    own = (
+        entry.get("search", given.get("search")) for entry in entries if isinstance(entry, Mapping)
+    )
+    return shared + sum(map(_count_corners, own))
+
+
+def _count_corners(search: Any) -> int:
+    """A faulty search counts for little here, and is refused with its own message later."""
+    entries = search.values() if isinstance(search, Mapping) else ()
+    others = [min(len(e), MOST_CHOICES) - 1 if isinstance(e, list | tuple) else 1 for e in entries]
+    pairs = (sum(others) ** 2 - sum(count**2 for count in others)) // 2
+    return 1 + sum(others) + pairs + INNER_POINTS * bool(others)
+
+
 def _in_own_type(entry: Any, taken: list[Any], place: str) -> list[Any] | Values:
     values = list({canonical(value): value for value in taken}.values())
     are_numbers = all(type(value) in (int, float) for value in values)

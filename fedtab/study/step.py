@@ -1,7 +1,7 @@
 """One job of a study, and whether its result on disk is the one that the study asks for."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -32,6 +32,7 @@ class Step(Generic[SpecT]):
     sources: the steps whose results this one is computed from.
     downloads: input files. Only their checksums matter, and those are among the settings.
     keep_outdated: count a result as done if only an upgrade of fedtab has outdated it.
+    find_flaw: says what keeps the result in this folder from being whole, if anything does.
     """
 
     output: str
@@ -44,6 +45,7 @@ class Step(Generic[SpecT]):
     downloads: tuple[str, ...] = ()
     given: Any = None
     keep_outdated: bool = False
+    find_flaw: Callable[[Path], str] | None = None
 
     @cached_property
     def outputs(self) -> list[str]:
@@ -60,21 +62,26 @@ class Step(Generic[SpecT]):
         return self._stamp_after([source.newest for source in self.sources])
 
     @cached_property
+    def flaw(self) -> str:
+        output = Path(self.output)
+        return self.find_flaw(output.parent) if self.find_flaw and output.exists() else ""
+
+    @cached_property
     def stored(self) -> Stamp | None:
-        return read_stamp(Path(self.output))
+        return None if self.flaw else read_stamp(Path(self.output))
 
     @cached_property
     def wanted(self) -> Stamp:
         """The stamp with which the result counts as done."""
         stamp, stored = self.stamp, self.stored if self.keep_outdated else None
-        if stored is None or not (stored.spec == stamp.spec or stored.given == stamp.given):
+        if stored is None or not stored.is_asked_as(stamp):
             return stamp
         # In a checkout, other code under the same version is the user's own edit.
         return stored if IS_INSTALLED or stored.version != __version__ else stamp
 
     @cached_property
     def is_stale(self) -> bool:
-        """Whether a result exists that was made with other, or unknown, settings or code."""
+        """Whether a result exists that has a flaw, or other or unknown settings or code."""
         if self.stored is None:
             return Path(self.output).exists()
         return not self.stored.matches(self.wanted)

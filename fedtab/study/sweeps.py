@@ -8,9 +8,15 @@ from typing import Any
 
 from fedtab.errors import FedtabError
 from fedtab.stamp import fingerprint
-from fedtab.study.search_space import TUNING_KEYS, per_dataset_entries, searched_settings
+from fedtab.study.search_space import (
+    TUNING_KEYS,
+    per_dataset_entries,
+    points_to_check,
+    searched_settings,
+)
 
 LARGEST_SWEEP = 200
+MOST_COMBINATIONS = 50_000  # in a whole study; each is checked before any job starts
 LONGEST_NAME = 60
 
 
@@ -46,6 +52,31 @@ def check_sweep(sweep: Any, given: Mapping[str, Any], model_place: str, is_tunab
             raise FedtabError(f"{place}.{key}: {values!r:.80} should be a list of values.")
     if (size := math.prod(map(len, sweep.values()))) > LARGEST_SWEEP:
         raise FedtabError(f"{place} makes {size:,} models; the limit is {LARGEST_SWEEP}.")
+
+
+def check_combinations(models: Mapping[str, Mapping[str, Any] | None]) -> None:
+    """Refuse sweeps and searches that multiply, though each may be within its own limit."""
+    counts = {
+        name: (_count_members(given.get("sweep")), points_to_check(given))
+        for name, given in models.items()
+        if given
+    }
+    if (total := sum(map(math.prod, counts.values()))) > MOST_COMBINATIONS:
+        name = max(counts, key=lambda name: math.prod(counts[name]))
+        members, points = counts[name]
+        raise FedtabError(
+            f"models.{name}: its sweep makes {members:,} of this model, and its search has "
+            f"{points:,} pairs of values to check for each. The study has {total:,} such "
+            f"combinations; the limit is {MOST_COMBINATIONS:,}. Give a range in place of a long "
+            "list of choices, or sweep fewer values."
+        )
+
+
+def _count_members(sweep: Any) -> int:
+    """1 if the sweep is too large by itself, which `check_sweep` says more clearly."""
+    lists = sweep.values() if isinstance(sweep, Mapping) else ()
+    size = math.prod(len(values) for values in lists if isinstance(values, list | tuple))
+    return size if size <= LARGEST_SWEEP else 1
 
 
 def member_name(name: str, values: Mapping[str, Any]) -> str:

@@ -26,6 +26,12 @@ def check(table: Table) -> list[Finding]:
     ]
 
 
+def inflation_warnings(table: Table) -> list[str]:
+    """The findings that make scores look better than they are. The report repeats them."""
+    repeats = _repeats(table)
+    return [finding.text for finding in (*_leaks(table, repeats), *_duplicates(repeats))]
+
+
 def dependence(column: np.ndarray, target: np.ndarray, task: Task) -> float:
     """About 0 if the column says nothing of the target, and 1 if it fixes it.
 

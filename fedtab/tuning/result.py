@@ -1,10 +1,10 @@
 """What a search is asked, and what it hands to the runs that use it."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from fedtab.federation.learner import Details
-from fedtab.files import read_versioned, write_json
+from fedtab.files import read_stored, write_json
 from fedtab.runs.grid import RunSpec
 from fedtab.settings.base import spec_values
 from fedtab.settings.models import model_settings
@@ -21,6 +21,12 @@ class SearchSpec(RunSpec):
     trials: int
 
 
+class Result(TypedDict):
+    values: dict[str, Any]
+    tuning: dict[str, Any] | None
+    warning: str
+
+
 def write_result(
     folder: Path, values: dict[str, Any], tuning: dict[str, Any] | None, warning: str = ""
 ) -> None:
@@ -29,8 +35,8 @@ def write_result(
     write_json(folder / RESULT, {"format_version": FORMAT_VERSION, **content})
 
 
-def read_result(path: Path) -> dict[str, Any]:
-    return read_versioned(path, FORMAT_VERSION)
+def read_result(path: Path) -> Result:
+    return read_stored(path, FORMAT_VERSION, Result)
 
 
 def apply_result(

@@ -8,10 +8,10 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from fedtab.errors import FedtabError
-from fedtab.files import read_versioned, write_json, write_text
+from fedtab.files import read_stored, write_json, write_text
 
 log = logging.getLogger(__name__)
 
@@ -42,16 +42,21 @@ class Trial:
         return math.inf if self.valid_loss is None or self.status == "diverged" else self.valid_loss
 
 
+class _State(TypedDict):
+    key: str
+    trials: list[Trial]
+
+
 def read_trials(folder: Path, key: str) -> list[Trial]:
     """Those that are good for `key`, which names the settings, code and data."""
     try:
-        content = read_versioned(folder / STATE, FORMAT_VERSION)
+        content = read_stored(folder / STATE, FORMAT_VERSION, _State)
     except FileNotFoundError:
         return []
     except FedtabError:
         log.warning("%s cannot be read, so the search starts again", folder / STATE)
         return []
-    return [Trial(**trial) for trial in content["trials"]] if content["key"] == key else []
+    return content["trials"] if content["key"] == key else []
 
 
 def write_trials(folder: Path, key: str, names: Collection[str], trials: Sequence[Trial]) -> None:

@@ -156,5 +156,7 @@ def test_rows_that_can_show_nothing_give_no_importance(classes):
 def test_the_quantiles_of_few_rows_are_their_values(values):
     column = np.array(values, np.float32)
     keys = np.sort(sort_keys(column))
-    found = find_quantiles(lambda asked: np.searchsorted(keys, asked, "right"), len(keys), np.zeros(1))
+    found = find_quantiles(
+        lambda asked: np.searchsorted(keys, asked, "right"), len(keys), np.zeros(1)
+    )
     np.testing.assert_array_equal(found[0], np.sort(column))

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fedtab.data.shards import Shards
+from fedtab.data.shards import Shards, write_manifest
 from fedtab.errors import FedtabError
+from fedtab.files import sha256
 from fedtab.layout import WORKFLOW
 from fedtab.runs import checkpoint
 from fedtab.runs.arrays import read_arrays
@@ -59,6 +60,9 @@ def test_other_test_rows_change_no_model(model):
     path = shutil.move(make_shards(run), "elsewhere") + "/test.parquet"
     shutil.rmtree("results")  # and training needs nothing but the partition's folder
     pd.read_parquet(path)[:40].assign(age=999, outcome="stay").to_parquet(path)
+    manifest = Shards.open(Path("elsewhere")).manifest
+    manifest["test"]["sha256"] = sha256(Path(path))
+    write_manifest(Path("elsewhere"), manifest)
     after = train(run.settings, Path("elsewhere"), Path("again"), {})
     np.testing.assert_equal(read_arrays(Path("again/model.npz")), arrays)
     assert after.scores != before.scores

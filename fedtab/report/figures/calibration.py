@@ -50,9 +50,9 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
         "about equal size. A calibrated model lies on the diagonal.",
         f"The positive class is “{classes[1]}”." if len(classes) == 2 else "",
         gaps_phrase(runs),
-        *legend_notes(runs),
+        *legend_notes(selection, runs),
     ]
-    return panels.finish(f"{dataset}: calibration", notes, model_legend(selection, models))
+    return panels.finish(f"{dataset}: calibration", notes, model_legend(selection, runs))
 
 
 def reliability(selection: Selection, runs: Sequence[Run]) -> np.ndarray:

@@ -58,7 +58,11 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
     if not all(shared):
         notes.append("Each panel has its own scale.")
     title = f"{dataset}: test {axis.name} by number of clients"
-    return panels.finish(title, [*notes, *legend_notes(selection.runs)], model_legend(selection))
+    return panels.finish(
+        title,
+        [*notes, *legend_notes(selection, selection.runs)],
+        model_legend(selection, selection.runs),
+    )
 
 
 def _draw_partition(

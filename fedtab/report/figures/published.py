@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fedtab.report.figures.drawing.panels import GREY, Panels
+from fedtab.report.figures.drawing.panels import GREY, Panels, legend_notes, model_legend
 from fedtab.report.figures.drawing.style import look, styled
 from fedtab.report.phrases import gaps_phrase
 from fedtab.report.results.published import LEAST_POINTS, Comparison, Counterparts, compare_cells
@@ -44,11 +44,11 @@ def draw(selection: Selection, settings: FigureSettings, overlap: Overlap) -> Fi
         f"noise. Each panel has its own scale. Published: {counterparts.publication.citation}.",
         *counterparts.changes_notes(),
         gaps_phrase(selection.runs),
+        *legend_notes(selection, selection.runs),
     ]
     if any(each.points and each.points.ours < LOWEST for each in groups.get(REGRESSION_PANEL, ())):
         notes.append(f"Scores below −{-LOWEST} are drawn at −{-LOWEST}.")
-    legend = [(label, selection.styles[model].colour) for model, label in selection.labels.items()]
-    return panels.finish("Ours against published", notes, legend)
+    return panels.finish("Ours against published", notes, model_legend(selection, selection.runs))
 
 
 def _draw_panel(axes: Axes, comparisons: Sequence[Comparison], selection: Selection) -> None:

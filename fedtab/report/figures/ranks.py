@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator
 
 from fedtab.report.figures.drawing.panels import GREY, Panels
 from fedtab.report.figures.drawing.style import fit, look, styled
-from fedtab.report.phrases import p_phrase
+from fedtab.report.phrases import nothing_mark, p_phrase
 from fedtab.report.results.selection import Selection
 from fedtab.report.statistics.ranks import NO_RANKS, Ranks, mean_ranks, rank_notes
 from fedtab.settings.figures import FigureSettings
@@ -33,7 +33,7 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
     notes = [
         "A bar joins models that cannot be told apart. CD is the critical difference.",
         f"Only the first {MOST_MODELS} models are shown." * (rows == MOST_MODELS),
-        *rank_notes(groups),
+        *rank_notes(selection, groups),
     ]
     return panels.finish("Mean ranks over the data sets", notes)
 
@@ -51,7 +51,8 @@ def _draw_ranks(axes: Axes, selection: Selection, group: Ranks) -> None:
     critical = group.test.critical_difference
     axes.plot([1, 1 + critical], [-0.9] * 2, color=GREY, marker="|", linewidth=1)
     axes.text(1 + critical / 2, -1, f"CD {critical:.2f}", ha="center", va="bottom", size=7)
-    axes.set_yticks(range(len(models)), [fit(selection.labels[m], NAME_WIDTH, 8) for m in models])
+    labels = (selection.labels[m] + nothing_mark(group.runs(selection, m)) for m in models)
+    axes.set_yticks(range(len(models)), [fit(label, NAME_WIDTH, 8) for label in labels])
     axes.set_ylim(floor + 0.4 * len(runs), -1.9)
     axes.set_xlim(0.8, max(len(group.ranks), 1 + critical) + 0.2)
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))

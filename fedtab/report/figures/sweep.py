@@ -14,8 +14,8 @@ from fedtab.report.figures.drawing.panels import (
     ScopedPanels,
     division_title,
     legend_notes,
+    model_marks,
     only_dataset,
-    variant_mark,
 )
 from fedtab.report.figures.drawing.scores import ScoreAxis, draw_scores, score_axis, score_notes
 from fedtab.report.figures.drawing.style import fit, styled
@@ -83,7 +83,7 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
     )
     names = " and ".join(dict.fromkeys(setting for _, setting, _ in subjects))
     title = f"{dataset}: test {axis.name} by {names}"
-    return panels.finish(title, [*notes, *legend_notes(runs)], legend)
+    return panels.finish(title, [*notes, *legend_notes(selection, runs)], legend)
 
 
 def _models_by_setting(sweeps: Mapping[str, Sweep]) -> dict[str, list[str]]:
@@ -117,7 +117,7 @@ def _label(selection: Selection, line: Line, runs: Sequence[Run]) -> str:
     name = selection.styles[runs[0].key.model].label.partition(" (")[0]  # without its values
     others = f" ({line.others})" if line.others else ""
     personal = " (personal)" if line.scope == "personal" else ""
-    return name + others + personal + variant_mark(runs)
+    return name + others + personal + model_marks(runs)
 
 
 def value_text(value: Any) -> str:

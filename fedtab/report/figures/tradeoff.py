@@ -45,10 +45,10 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
         f"Partition {division_title(division)}; {spread_phrase(runs)}. Time is measured in a "
         "simulation on one machine, without a network. Bytes are totals over all clients.",
         gaps_phrase(runs),
-        *legend_notes(runs),
+        *legend_notes(selection, runs),
     ]
     title = f"{dataset}: test {axis.name} by cost"
-    return panels.finish(title, notes, model_legend(selection, models))
+    return panels.finish(title, notes, model_legend(selection, runs))
 
 
 def _draw_points(

@@ -14,6 +14,7 @@ from fedtab.report.page.sections import sections
 from fedtab.report.phrases import counted
 from fedtab.report.results.selection import STATUS_WORDS, Selection
 from fedtab.runs.grid import RunKey
+from fedtab.runs.record import LEARNED_NOTHING
 
 REMARKS = {
     "warnings": "Warning",
@@ -51,6 +52,9 @@ def write_page(
     troubles = [f"{n:,} {STATUS_WORDS[status]}" for status, n in counts.items() if status != "ok"]
     if warnings := sum(heading == REMARKS["warnings"] for _, heading, _ in remarks):
         troubles.append(counted(warnings, "warning"))
+    if hollow := [run.key for run in selection.runs if run.learned_nothing]:
+        troubles.append(f"{len(hollow):,} learned nothing")
+        remarks = {("warning", "Learned nothing", f"{LEARNED_NOTHING}."): hollow} | remarks
     remarks = (
         _gaps(selection, "failed") | remarks | _gaps(selection, "skipped", "missing", "diverged")
     )

@@ -8,6 +8,7 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fedtab.files import damaged
 from fedtab.report.results.selection import Division, Run, Selection
 from fedtab.runs.record import HISTORY
 
@@ -23,14 +24,17 @@ class Point(NamedTuple):
 def read_history(selection: Selection, run: Run, column: str) -> list[Point]:
     """The rounds that have a value in `column`."""
     path = selection.root / run.key.folder / HISTORY
-    if run.status not in ("ok", "diverged") or not path.is_file():
+    if not run.record or run.status not in ("ok", "diverged") or not path.is_file():
         return []
-    with path.open(encoding="utf-8", newline="") as stream:
-        return [
-            Point(int(row["round"]), int(row["bytes_up"]) + int(row["bytes_down"]), value)
-            for row in csv.DictReader(stream)
-            if abs(value := float(row[column] or "nan")) < LARGEST_VALUE
-        ]
+    with run.record.checked_file(path.parent, HISTORY).open(encoding="utf-8", newline="") as stream:
+        try:
+            return [
+                Point(int(row["round"]), int(row["bytes_up"]) + int(row["bytes_down"]), value)
+                for row in csv.DictReader(stream)
+                if abs(value := float(row[column] or "nan")) < LARGEST_VALUE
+            ]
+        except (ValueError, KeyError, TypeError, csv.Error) as error:
+            raise damaged(path) from error
 
 
 def site_names(selection: Selection, division: Division) -> list[str]:
@@ -50,4 +54,7 @@ def data_warnings(selection: Selection, dataset: str) -> list[str]:
 
 def _read(folder: Path) -> dict[str, Any]:
     path = folder / "manifest.json"
-    return json.loads(path.read_bytes()) if path.is_file() else {}
+    try:
+        return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+    except (ValueError, TypeError) as error:
+        raise damaged(path) from error

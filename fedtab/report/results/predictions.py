@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fedtab.metrics import forecasts, score
-from fedtab.runs.predictions import CALIBRATION, PREDICTIONS, read_calibration
+from fedtab.runs.folder import CALIBRATION, PREDICTIONS
+from fedtab.runs.predictions import read_calibration
 from fedtab.runs.record import Record
 
 PREFIX = "probability_"
@@ -16,8 +17,10 @@ PREFIX = "probability_"
 
 def read_predictions(folder: Path, record: Record) -> tuple[np.ndarray, np.ndarray] | None:
     """The truth and the predictions, as `score` takes them; None without a readable file."""
+    if not (folder / PREDICTIONS).is_file():
+        return None
     try:
-        table = pq.ParquetFile(folder / PREDICTIONS).read()
+        table = pq.ParquetFile(record.checked_file(folder, PREDICTIONS)).read()
     except (OSError, pa.ArrowInvalid):
         return None
     truth = table["truth"].to_pylist()
@@ -32,6 +35,7 @@ def read_predictions(folder: Path, record: Record) -> tuple[np.ndarray, np.ndarr
 def read_forecasts(folder: Path, record: Record) -> tuple[np.ndarray, np.ndarray] | None:
     """See `forecasts`. A run whose server saw no prediction has a histogram of them."""
     if (folder / CALIBRATION).is_file():
+        record.checked_file(folder, CALIBRATION)
         return read_calibration(folder)
     found = read_predictions(folder, record)
     return forecasts(*found) if found else None

@@ -20,6 +20,7 @@ class Summary:
     planned: int
     gaps: tuple[str, ...]
     seeds: frozenset[int] = frozenset()  # as planned
+    learned_nothing: int = 0  # how many of the runs
 
     @property
     def complete(self) -> bool:
@@ -57,6 +58,7 @@ def summarise_by(runs: Sequence[Run], measure: Callable[[Record], float | None])
         planned=len(runs),
         gaps=tuple(status for status in STATUS_WORDS if status in statuses),
         seeds=frozenset(run.key.seed for run in runs),
+        learned_nothing=sum(run.learned_nothing for run in runs),
     )
 
 

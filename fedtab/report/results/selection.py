@@ -62,6 +62,11 @@ class Run:
     def division(self) -> Division:
         return Division(self.key.dataset, self.key.partition, self.key.clients)
 
+    @property
+    def learned_nothing(self) -> bool:
+        """Only of a run that ended well: the scores of others are not shown."""
+        return self.status == "ok" and bool(self.record and self.record.learned_nothing)
+
 
 @dataclass(frozen=True)
 class Selection:

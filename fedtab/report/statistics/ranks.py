@@ -11,9 +11,9 @@ from statistics import fmean
 import numpy as np
 from scipy import stats
 
-from fedtab.report.phrases import and_list, clients_phrase, first_few
+from fedtab.report.phrases import and_list, clients_phrase, first_few, nothing_note
 from fedtab.report.results.measures import MEASURES
-from fedtab.report.results.selection import Run, Selection
+from fedtab.report.results.selection import Division, Run, Selection
 from fedtab.report.statistics.paired import LEVEL, scores_by_seed
 
 FEWEST_DATASETS = 3
@@ -71,6 +71,11 @@ class Ranks:
         first = min(self.ranks.values())
         return [model for model, rank in self.ranks.items() if self.test.are_apart(rank, first)]
 
+    def runs(self, selection: Selection, model: str) -> list[Run]:
+        """Those behind a model's rank."""
+        divisions = (Division(name, self.partition, self.clients) for name in self.datasets)
+        return [run for division in divisions for run in selection.divisions[division][model]]
+
 
 def mean_ranks(selection: Selection) -> list[Ranks]:
     groups: dict[tuple[str, int | str], dict[str, Mapping[str, Sequence[Run]]]] = {}
@@ -95,7 +100,7 @@ def mean_ranks(selection: Selection) -> list[Ranks]:
     return found
 
 
-def rank_notes(groups: Sequence[Ranks]) -> list[str]:
+def rank_notes(selection: Selection, groups: Sequence[Ranks]) -> list[str]:
     notes = [
         "On each data set, the federated global models are ranked by their mean headline score "
         "over the seeds that they share. Rank 1 is the best, and a model that diverged comes last. "
@@ -106,7 +111,8 @@ def rank_notes(groups: Sequence[Ranks]) -> list[str]:
         notes.append(
             f"Data sets left out because a model or score is missing: {first_few(gaps, 6)}."
         )
-    return notes
+    ranked = [run for each in groups for model in each.ranks for run in each.runs(selection, model)]
+    return [*notes, *filter(None, [nothing_note(selection, ranked)])]
 
 
 def _shared_models(planned: Sequence[list[str]]) -> list[str]:

@@ -28,6 +28,7 @@ _ESCAPES = str.maketrans(
         "†": r"\dag{}",
         "‡": r"\ddag{}",
         "§": r"\S{}",
+        "∅": r"$\emptyset$",
         "…": r"\dots{}",
         "−": r"\textminus{}",
         "↑": r"$\uparrow$",

@@ -4,10 +4,12 @@ from collections.abc import Collection
 
 from fedtab.report.csv_file import Value
 from fedtab.report.phrases import (
+    NOTHING_MARK,
     VARIANT_MARK,
     clients_phrase,
     first_few,
     gaps_phrase,
+    nothing_note,
     one_line,
     remarks,
     shorten,
@@ -18,7 +20,7 @@ from fedtab.report.tables.table import Cell
 
 HEADINGS = {"dataset": "Data set", "partition": "Partition", "clients": "Clients"}
 NAME_COLUMNS = (*Division._fields, "model", "label", "scope")
-REMARK_COLUMNS = ("dropped_rows", "variant", "partition_note")
+REMARK_COLUMNS = ("dropped_rows", "variant", "partition_note", "learned_nothing")
 DROPPED_MARK = "†"
 PARTITION_MARK = "§"
 
@@ -88,10 +90,12 @@ class DivisionRows:
             "dropped_rows": self.dropped.get(division),
             "variant": " ".join(remarks(self.divisions[division][model], "variant")),
             "partition_note": " ".join(self.partition_notes[division]),
+            "learned_nothing": sum(run.learned_nothing for run in self.divisions[division][model]),
         }
 
     def notes(self) -> list[str]:
         notes = [self._shared(), self._dropped_rows(), *self._departures(), self._gaps()]
+        notes.append(nothing_note(self.selection, self.runs))
         return [note for note in notes if note]
 
     def _marks(self, division: Division) -> str:
@@ -159,11 +163,12 @@ class DivisionRows:
 
 def seeds_mark(summary: Summary) -> str:
     """What to print in small type beside a mean, or in place of one."""
-    if summary.complete:
-        return ""
     if not summary.values:
-        return summary.gap_words
-    return f"({len(summary.values)}/{summary.planned}, {summary.gap_words})"
+        return "" if summary.complete else summary.gap_words
+    gaps = f"({len(summary.values)}/{summary.planned}, {summary.gap_words})" * (
+        not summary.complete
+    )
+    return f"{NOTHING_MARK * bool(summary.learned_nothing)} {gaps}".strip()
 
 
 def seeds_fields(summary: Summary) -> dict[str, Value]:

@@ -1,7 +1,7 @@
 """A figure as a title, a legend, a grid of panels and notes, sized so that none overlap."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -13,7 +13,14 @@ from matplotlib.lines import Line2D
 
 from fedtab.errors import FedtabError
 from fedtab.report.figures.drawing.style import MOST_BANDS, fit, look
-from fedtab.report.phrases import PERSONAL_NOTE, VARIANT_MARK, clients_phrase, remarks
+from fedtab.report.phrases import (
+    PERSONAL_NOTE,
+    VARIANT_MARK,
+    clients_phrase,
+    nothing_mark,
+    nothing_note,
+    remarks,
+)
 from fedtab.report.results.selection import Division, Run, Selection
 from fedtab.settings.figures import FigureSettings
 
@@ -215,25 +222,23 @@ class ScopedPanels(Panels):
         self.parts = [(axes, *part) for axes, part in zip(self.axes, parts, strict=False)]
 
 
-def model_legend(selection: Selection, models: Collection[str] | None = None) -> list[Entry]:
+def model_legend(selection: Selection, runs: Sequence[Run]) -> list[Entry]:
+    """runs: those that the figure shows."""
     return [
-        (
-            label + variant_mark(run for run in selection.runs if run.key.model == model),
-            selection.styles[model].colour,
-        )
+        (label + model_marks(own), selection.styles[model].colour)
         for model, label in selection.labels.items()
-        if models is None or model in models
+        if (own := [run for run in runs if run.key.model == model])
     ]
 
 
-def variant_mark(runs: Iterable[Run]) -> str:
-    return f" {VARIANT_MARK}" if remarks(runs, "variant") else ""
+def model_marks(runs: Sequence[Run]) -> str:
+    return (f" {VARIANT_MARK}" if remarks(runs, "variant") else "") + nothing_mark(runs)
 
 
-def legend_notes(runs: Sequence[Run]) -> list[str]:
+def legend_notes(selection: Selection, runs: Sequence[Run]) -> list[str]:
     notes = []
     if any(run.record and run.record.scope == "personal" for run in runs):
         notes.append(PERSONAL_NOTE)
-    if variant_mark(runs):
+    if remarks(runs, "variant"):
         notes.append(f"{VARIANT_MARK} Not the published method; the tables say why.")
-    return notes
+    return [*notes, nothing_note(selection, runs)]

@@ -56,8 +56,12 @@ def draw_progress(
             panels.say(axes, f"No validation score. {gaps}")
     panels.label_axes("Traffic, up and down" if plot.by_traffic else "Round", plot.axis.label)
     title = f"{dataset}: validation {plot.axis.name} by {'traffic' if plot.by_traffic else 'round'}"
-    notes = [*_notes(selection, panels, without_curve), *notes, *legend_notes(selection.runs)]
-    return panels.finish(title, notes, model_legend(selection))
+    notes = [
+        *_notes(selection, panels, without_curve),
+        *notes,
+        *legend_notes(selection, selection.runs),
+    ]
+    return panels.finish(title, notes, model_legend(selection, selection.runs))
 
 
 def _draw_panel(

@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from fedtab.report.page.answer.sentences import amount, chance, names, score_text
-from fedtab.report.phrases import counted, gaps_phrase, p_phrase
+from fedtab.report.phrases import counted, gaps_phrase, nothing_mark, p_phrase
 from fedtab.report.results.measures import MEASURES
 from fedtab.report.results.selection import Division, Selection
 from fedtab.report.statistics.standings import Standings
@@ -36,6 +36,7 @@ def best_model(selection: Selection, division: Division, result: Standings) -> l
         # Where sites differ in their share of positives, each one's own AUC is lower.
         rows = ", on all sites' rows together" * (division.partition == "natural")
         seeds = counted(len(scores), "seed")
+        leader += nothing_mark(selection.divisions[division][result.leader])
         sentences.append(f"{leader} {has} a test {name} of {mean} over {seeds}{rows}.")
         sentences += _margins(selection, result)
     if result.absent:

@@ -13,12 +13,13 @@ from fedtab.report.page.answer.baselines import (
 )
 from fedtab.report.page.answer.best import best_model, verdict
 from fedtab.report.page.answer.sentences import names
-from fedtab.report.phrases import clients_phrase, counted, first_few
+from fedtab.report.phrases import clients_phrase, counted, first_few, nothing_note
 from fedtab.report.results.files import data_warnings
 from fedtab.report.results.scores import summarise, summarise_by, traffic
 from fedtab.report.results.selection import Division, Selection
 from fedtab.report.statistics.recommendation import PRIVATE, Recommendation, recommend
 from fedtab.report.statistics.standings import standings
+from fedtab.runs.record import LEARNED_NOTHING
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,10 @@ def card(selection: Selection, dataset: str) -> Card:
     pooled = match(selection, division, result, "pooled")
     choice = recommend(selection, division)
     named = filter(None, [result.leader, choice.run.key.model if choice else None])
+    runs = [run for own in selection.divisions[division].values() for run in own]
     topics = {
         "Best model": best_model(selection, division, result),
+        "Learned nothing": [nothing_note(selection, runs)],
         "Training alone": against_alone(selection, division, alone),
         "For whom": for_whom(selection, division, alone),
         "Pooling": against_pooling(selection, division, pooled),
@@ -54,10 +57,12 @@ def card(selection: Selection, dataset: str) -> Card:
     }
     is_undecided = result.leads and not result.has_winner
     first = f"; in the lead: {names(selection, result.firsts)}" if is_undecided else ""
+    is_hollow = any(run.learned_nothing and run.key.model in result.firsts for run in runs)
+    caveat = " A run of the leading model learned nothing." * is_hollow
     return Card(
         dataset=dataset,
         setting=_setting(selection, division) + first,
-        verdict=f"{worth(alone)} {verdict(selection, division, result)}".strip(),
+        verdict=f"{worth(alone)} {verdict(selection, division, result)}{caveat}".strip(),
         topics={t: text for t, each in topics.items() if (text := " ".join(filter(None, each)))},
         warnings=data_warnings(selection, dataset),
         advice=advice(selection, result.firsts, choice),
@@ -77,6 +82,8 @@ def advice(selection: Selection, leaders: list[str], choice: Recommendation | No
     model = choice.run.key.model
     why = "has the lowest validation loss" if choice.had_rivals else "is the only candidate"
     sentences = [f"{names(selection, [model])} {why}. Test rows were not used to choose it."]
+    if choice.run.learned_nothing:
+        sentences.append(f"Take care: this run learned nothing, as {LEARNED_NOTHING}.")
     if leaders and model not in leaders:
         sentences.append("It differs from the leader above, which was picked by test scores.")
     if reasons := [f"{names(selection, [m])} {why}" for m, why in choice.passed_over.items()]:

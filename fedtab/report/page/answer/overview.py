@@ -4,7 +4,7 @@ from collections import Counter
 
 from fedtab.report.page.answer.baselines import BaselineKind, match
 from fedtab.report.page.answer.sentences import names
-from fedtab.report.phrases import and_list, counted, p_phrase
+from fedtab.report.phrases import and_list, counted, nothing_note, p_phrase
 from fedtab.report.results.selection import Division, Selection
 from fedtab.report.statistics.paired import LEVEL
 from fedtab.report.statistics.ranks import Ranks, mean_ranks
@@ -24,6 +24,7 @@ def overview(selection: Selection) -> dict[str, str]:
     topics |= {
         topic: _baseline(selection, results, kind) for kind, topic in BASELINE_TOPICS.items()
     }
+    topics["Learned nothing"] = nothing_note(selection, selection.runs)
     topics["Tuning"] = _tuning(selection)
     return {topic: text for topic, text in topics.items() if text}
 

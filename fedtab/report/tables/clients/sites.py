@@ -2,7 +2,7 @@
 
 from fedtab.report.csv_file import Value
 from fedtab.report.numbers import ScoreFormat, p_text, score_format
-from fedtab.report.phrases import counted
+from fedtab.report.phrases import counted, nothing_mark
 from fedtab.report.results.baselines import solo_baselines
 from fedtab.report.results.selection import Selection
 from fedtab.report.statistics.gains import AgainstSolo, SiteGain
@@ -46,7 +46,7 @@ def build(selection: Selection, title: str) -> Table:
                 f"The {MOST_SITES} largest of {len(sites):,} sites are shown; the CSV has all."
             ] = None
         for site in sorted(sites, key=lambda site: -site.train_rows)[:MOST_SITES]:
-            names = (site.site, naming.label(model))
+            names = (site.site, naming.label(model) + nothing_mark(runs))
             rows.append([*map(Cell, names), *_cells(site, form, len(runs)), Cell(form.heading)])
             groups.append((division, model))
         csv_rows += [

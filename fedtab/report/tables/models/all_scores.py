@@ -33,11 +33,12 @@ def build(selection: Selection, title: str) -> Table:
     rows = []
     csv_rows: list[dict[str, Value]] = []
     for (division, model, runs), own in zip(naming.entries, summaries, strict=True):
-        mark = seeds_mark(summarise(runs, selection.metric(division.dataset)))
+        headline = summarise(runs, selection.metric(division.dataset))
+        mark, is_explained = seeds_mark(headline), not headline.complete
         cells = [
             Cell(
                 f"{mean:.4g}" if MEASURES[metric].is_error else forms[metric](mean),
-                mark="" if own[metric].complete or mark else seeds_mark(own[metric]),
+                mark="" if own[metric].complete or is_explained else seeds_mark(own[metric]),
             )
             if (mean := own[metric].mean) is not None
             else Cell()

@@ -2,8 +2,9 @@
 
 from fedtab.report.csv_file import Value
 from fedtab.report.numbers import p_text
+from fedtab.report.phrases import nothing_mark
 from fedtab.report.results.selection import Selection
-from fedtab.report.statistics.ranks import NO_RANKS, mean_ranks, rank_notes
+from fedtab.report.statistics.ranks import NO_RANKS, Ranks, mean_ranks, rank_notes
 from fedtab.report.tables.table import Cell, Table
 
 HEADINGS = ("Partition", "Clients", "Data sets", "p (Friedman)", "Critical difference")
@@ -22,7 +23,7 @@ def build(selection: Selection, title: str) -> Table:
         test, behind = each.test, each.behind
         facts = (each.partition, each.clients, len(each.datasets), p_text(test.p_value))
         ranks = (
-            Cell(f"{each.ranks[model]:.2f}", mark="behind" * (model in behind))
+            Cell(f"{each.ranks[model]:.2f}", mark=_mark(selection, each, model))
             if model in each.ranks
             else Cell()
             for model in models
@@ -44,8 +45,12 @@ def build(selection: Selection, title: str) -> Table:
         header=[*HEADINGS, *(selection.labels[model] for model in models)],
         align="lrrrr" + "r" * len(models),
         rows=rows,
-        notes=[marks, *rank_notes(groups)] if groups else [NO_RANKS],
+        notes=[marks, *rank_notes(selection, groups)] if groups else [NO_RANKS],
         csv_columns=CSV_COLUMNS,
         csv_rows=csv_rows,
         naming_columns=2,
     )
+
+
+def _mark(selection: Selection, group: Ranks, model: str) -> str:
+    return ("behind" * (model in group.behind) + nothing_mark(group.runs(selection, model))).strip()

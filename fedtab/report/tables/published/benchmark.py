@@ -18,7 +18,15 @@ HEADER = (
 CSV_COLUMNS = (
     *("table", "dataset", "partition", "clients", "model", "label", "metric"),
     *("published", "published_std", "ours", "ours_std", "difference_points", "noise_points"),
-    *("verdict", "seeds", "planned_seeds", "gaps", "data_changes", "dropped_rows"),
+    *(
+        "verdict",
+        "seeds",
+        "planned_seeds",
+        "gaps",
+        "data_changes",
+        "dropped_rows",
+        "learned_nothing",
+    ),
 )
 _POINTS = ScoreFormat("", decimals=1)
 

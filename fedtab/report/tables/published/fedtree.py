@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fedtab.report.csv_file import Value
 from fedtab.report.numbers import three_digits
-from fedtab.report.phrases import first_few, gaps_phrase, seeds_phrase
+from fedtab.report.phrases import first_few, gaps_phrase, nothing_note, seeds_phrase
 from fedtab.report.results.network_time import Link, Network
 from fedtab.report.results.published import Counterparts
 from fedtab.report.results.published_cells import Overlap, PublishedCell
@@ -82,6 +82,7 @@ def build(
         _settings_note(entries, selection),
         *counterparts.changes_notes(),
         gaps_phrase(selection.runs),
+        nothing_note(selection, selection.runs),
     ]
     pairs = [name for d in datasets for name in (f"{d}: talk", f"{counterparts.label(d)}: ours")]
     return Table(
