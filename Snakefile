@@ -36,7 +36,7 @@ rule all:
 
 
 onstart:
-    SNAKEMAKE.drop_default_rate_limit()
+    before_jobs()
 
 
 onsuccess:

@@ -11,6 +11,7 @@ dependencies:
   - h5py>=3.12,<4
   - pyyaml>=6,<7
   - pooch>=1.8,<2
+  - tqdm>=4.66,<5
   - charset-normalizer>=3.4,<4
   - pip
   - pip:

@@ -1,6 +1,11 @@
 """Compare federated trees and neural networks on tabular data."""
 
+import sys
 from typing import TYPE_CHECKING
+
+# Here, as every way into fedtab passes this line before it imports a module that Windows lacks.
+if sys.platform == "win32":
+    sys.exit("fedtab does not run on Windows itself. Use it in WSL, which `wsl --install` sets up.")
 
 if TYPE_CHECKING:
     from os import PathLike

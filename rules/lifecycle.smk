@@ -28,6 +28,17 @@ def start():
     return MARKER.stat().st_mtime
 
 
+def before_jobs():
+    SNAKEMAKE.drop_default_rate_limit()
+    if SNAKEMAKE.is_on_cluster:
+        try:
+            SNAKEMAKE.watch_slurm(SITE, STARTED)
+        except FedtabError as error:
+            sys.exit(f"Error: {error}")
+    elif not SNAKEMAKE.is_touching and (warnings := share_this_machine()):
+        say(warnings)
+
+
 def finish_well():
     if SNAKEMAKE.is_touching:
         outcome.accept_touched(PLAN, STARTED)
@@ -35,7 +46,10 @@ def finish_well():
 
 
 def finish_badly():
-    say(outcome.after_failure(PLAN.anew(), STARTED))
+    if SNAKEMAKE.has_lost_the_cluster:  # so a job without a result need not have failed
+        say([outcome.STOPPED_EARLY])
+    else:
+        say(outcome.after_failure(PLAN.anew(), STARTED))
 
 
 if SNAKEMAKE.is_main_process:

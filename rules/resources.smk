@@ -1,6 +1,7 @@
 # What each job runs on: its Python, GPU, memory and time.
 
 from fedtab.jobs.locks import STATE
+from fedtab.jobs.machine import memory_mb, usable_gpus
 from fedtab.jobs.resources import slurm_request, visible_gpus
 from fedtab.layout import IS_INSTALLED, PACKAGE
 from fedtab.stamp import fingerprint
@@ -23,11 +24,21 @@ def python_command():
 
 
 PYTHON = python_command()
-LOCAL_GPUS = visible_gpus() if SNAKEMAKE.is_main_process else []
-if LOCAL_GPUS:
-    # One job to a GPU, unless --resources gpu=N asks for another number.
-    SNAKEMAKE.limit_resource("local_gpus", len(LOCAL_GPUS))
+LOCAL_GPUS = []  # found when jobs are about to start, as asking torch takes seconds
 SNAKEMAKE.limit_resource("cluster_jobs", SITE.max_jobs)
+
+
+def share_this_machine():
+    """Limit jobs to the memory and the GPUs that are here. Return warnings."""
+    SNAKEMAKE.share_memory(memory_mb())
+    gpus, warnings = visible_gpus() if SNAKEMAKE.some_job_asks_for("gpu") else [], []
+    if not SNAKEMAKE.uses_conda:  # there, jobs have another torch than the one that we can ask
+        gpus, warnings = usable_gpus(gpus, PYTHON)
+    if gpus:
+        LOCAL_GPUS.extend(gpus)
+        # One job to a GPU, unless --resources gpu=N asks for another number.
+        SNAKEMAKE.limit_resource("local_gpus", len(gpus))
+    return warnings
 
 
 def wants_gpu(wildcards):
@@ -97,7 +108,8 @@ def needs(estimate):
         return request
 
     return {
-        "mem_mb": lambda w, attempt: estimate(w).mb_to_ask(attempt),
+        "mem_mb": lambda w, attempt: estimate(w).mb_to_ask(attempt, SNAKEMAKE.is_on_cluster),
+        "least_mb": lambda w: round(estimate(w).mb),
         "runtime": lambda w, attempt: min(estimate(w).minutes_to_ask(attempt), SITE.max_minutes),
         "cluster_jobs": lambda w: int(SNAKEMAKE.is_on_cluster),
         **{n: from_site(n) for n in ("slurm_account", "slurm_partition", "gpu_model", "gres")},
@@ -115,7 +127,10 @@ def clients_of(wildcards):
     return run_key(wildcards).clients
 
 
-PREPROCESS_NEEDS = needs(lambda w: estimates.preprocessing(size(w, sampled=False)))
+# A table's size is only guessed before it is read, and a guess is no reason to refuse a job.
+PREPROCESS_NEEDS = needs(lambda w: estimates.preprocessing(size(w, sampled=False))) | {
+    "least_mb": 0
+}
 PARTITION_NEEDS = needs(lambda w: estimates.partitioning(size(w)))
 TUNE_NEEDS = needs_with_clients(
     lambda w: estimates.searching(size(w), model_of(w), run_key(w)), clients_of

@@ -13,6 +13,8 @@ from fedtab.study.plan import Plan
 from fedtab.study.products import SIBLINGS, product_steps
 from fedtab.study.step import Step
 
+STOPPED_EARLY = "The study stopped early. Run the same command to resume it."
+
 
 def after_success(plan: Plan) -> list[str]:
     if all(step.is_done for step in (*plan.runs, *plan.products.values())):
@@ -36,7 +38,7 @@ def after_failure(plan: Plan, started: float) -> list[str]:
     if messages.has_no_space():
         return [*lines, DISK_FULL]
     if not failed:
-        return [*lines, "The study stopped early. Run the same command to resume it."]
+        return [*lines, STOPPED_EARLY]
     try:
         mark_failed_runs(plan, failed)
         if any(run.is_done for run in plan.runs):

@@ -3,7 +3,6 @@
 import itertools
 import math
 import os
-import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -27,9 +26,9 @@ class Estimate:
         """Generous, so that a slow node does not cause a retry. Each retry doubles it."""
         return math.ceil(10 + 3 * self.seconds / 60) * 2 ** (attempt - 1)
 
-    def mb_to_ask(self, attempt: int) -> int:
-        """Includes the two Snakemake processes that run beside the job on a cluster node."""
-        return math.ceil((700 + 1.5 * self.mb) / 100) * 100 * 2 ** (attempt - 1)
+    def mb_to_ask(self, attempt: int, on_cluster: bool = True) -> int:
+        """On a cluster node, two Snakemake processes run beside the job."""
+        return math.ceil((700 * on_cluster + 1.5 * self.mb) / 100) * 100 * 2 ** (attempt - 1)
 
 
 def slurm_request(site: "SiteSettings", wants_gpu: bool) -> dict[str, str | int | None]:
@@ -47,16 +46,16 @@ def slurm_request(site: "SiteSettings", wants_gpu: bool) -> dict[str, str | int 
 
 
 def visible_gpus() -> list[str]:
-    """The GPUs that jobs may use, by the names that CUDA_VISIBLE_DEVICES takes."""
+    """The GPUs that jobs can see, by the names that CUDA_VISIBLE_DEVICES takes."""
     if VISIBLE in os.environ:
         names = [name.strip() for name in os.environ[VISIBLE].split(",")]
         return list(itertools.takewhile(lambda name: name not in ("", "-1", "NoDevFiles"), names))
-    if not shutil.which("nvidia-smi"):
+    command = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    try:
+        listing = subprocess.run(command, capture_output=True, text=True, check=True, timeout=60)
+    except (OSError, subprocess.SubprocessError):  # no driver, or one that is broken or stuck
         return []
-    listing = subprocess.run(
-        ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], capture_output=True, text=True
-    )
-    return listing.stdout.split() if listing.returncode == 0 else []
+    return listing.stdout.split()
 
 
 def claim_gpu(gpus: list[str]) -> None:

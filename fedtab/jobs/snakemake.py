@@ -1,8 +1,8 @@
 """All that fedtab assumes about Snakemake beyond the language of its rules.
 
 That is its command line, its `workflow` object, its lock files and how it merges config files.
-Check this module when Snakemake is upgraded. Snakemake is imported inside functions only, so that
-`fedtab --help` and `fedtab plan` start quickly.
+Check this module and `slurm_executor.py` when Snakemake is upgraded. Snakemake is imported inside
+functions only, so that `fedtab --help` and `fedtab plan` start quickly.
 """
 
 import os
@@ -10,11 +10,15 @@ import shutil
 import socket
 import sys
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from fedtab.jobs.locks import SPECS, STATE, hold
 from fedtab.layout import PRESETS, WORKFLOW
+
+if TYPE_CHECKING:
+    from fedtab.settings.study import SiteSettings
 
 KEEP_OUTDATED = "FEDTAB_KEEP_OUTDATED"  # tells the workflow that `fedtab run` started it
 CONFIGFILE = ("--configfile", "--configfiles")
@@ -60,9 +64,54 @@ class Snakemake:
 
     def limit_resource(self, name: str, amount: int) -> None:
         self._workflow.register_resource(name, amount)
+        if self._workflow.scheduler is not None:  # it would not count a limit that is new to it
+            self._workflow.scheduler.global_resources[name] = amount
 
     def has_resource_limit(self, name: str) -> bool:
-        return self._workflow.global_resources.get(name) is not None
+        return self._workflow.global_resources.get(name).value is not None
+
+    def some_job_asks_for(self, resource: str) -> bool:
+        return any(job.resources.get(resource) for job in self._workflow.dag.needrun_jobs())
+
+    def share_memory(self, machine_mb: int) -> None:
+        """Keep local jobs within the machine's memory, or within the total that the user has set.
+
+        Snakemake cuts a larger request down to the total, so that the job runs alone. It is refused
+        if even its `least_mb` cannot fit, unless the user has set a lower request for it.
+        """
+        if not self.has_resource_limit("mem_mb"):
+            self.limit_resource("mem_mb", machine_mb)
+        total = self._workflow.global_resources["mem_mb"].value
+        most = max(total, machine_mb)
+        executor = self._workflow.scheduler._executor
+        run_job = executor.run_job
+
+        def run_if_it_fits(job: Any) -> None:
+            least = job.resources.get("least_mb", 0)
+            if least <= most or job.resources.get("mem_mb", 0) < total:
+                return run_job(job)
+            reason = (
+                f"It needs about {least} MB of memory, but only {most} MB are there. Use fewer "
+                "rows, a smaller model or a larger machine. To try all the same, add "
+                f"--resources mem_mb={least}."
+            )
+            return refuse(executor, job, reason)
+
+        executor.run_job = run_if_it_fits
+
+    def watch_slurm(self, site: "SiteSettings", started: float) -> None:
+        """If jobs go to SLURM, see that it takes them, and follow them through its faults."""
+        executor = self._workflow.scheduler._executor
+        if type(executor).__module__ == "snakemake_executor_plugin_slurm":
+            from fedtab.jobs.slurm_executor import PatientExecutor
+
+            jobs = [job for job in self._workflow.dag.needrun_jobs() if not job.is_local]
+            PatientExecutor.take_over(executor, site, started).check_requests(jobs)
+
+    @property
+    def has_lost_the_cluster(self) -> bool:
+        """Whether the study stopped without knowing how its submitted jobs end."""
+        return getattr(self._workflow.scheduler._executor, "has_given_up", False)
 
     def may_hide_inputs(self, harmless_rules: Collection[str]) -> bool:
         """Whether a finished job may declare no inputs, so that their dates cannot rerun it.
@@ -86,6 +135,19 @@ class Snakemake:
         limiter = self._workflow.scheduler.job_rate_limiter
         if limiter is not None and (limiter.max_jobs, limiter.timespan) == (100, 1):
             self._workflow.scheduler.job_rate_limiter = None
+
+
+def refuse(executor: Any, job: Any, reason: str) -> None:
+    """Fail a job without starting it, and leave its log as if it had given this reason itself."""
+    from fedtab.jobs.script import ERROR_MARK
+
+    for log in map(Path, job.log):
+        with suppress(OSError):
+            log.parent.mkdir(parents=True, exist_ok=True)
+            log.write_text(f"{ERROR_MARK}{reason}\n")
+    executor.logger.error(f"{', '.join(job.output)} was refused: {reason}")
+    job.attempt = job.restart_times + 1  # a retry would ask for even more
+    executor.workflow.scheduler.error_callback(job)
 
 
 def clear_stale_lock() -> None:

@@ -15,7 +15,7 @@ def choose_device(wanted: Device) -> tuple[torch.device, list[str]]:
     """Return the device, and warnings for the run's record."""
     if wanted == "cpu":
         return torch.device("cpu"), []
-    obstacle = _cuda_obstacle()
+    obstacle = cuda_obstacle()
     if obstacle is None:
         return torch.device("cuda"), []
     if wanted == "cuda":
@@ -34,7 +34,7 @@ def choose_device(wanted: Device) -> tuple[torch.device, list[str]]:
     return torch.device("cpu"), [warning]
 
 
-def _cuda_obstacle() -> str | None:
+def cuda_obstacle() -> str | None:
     if not torch.backends.cuda.is_built():
         return f"torch {torch.__version__} was built without CUDA"
     if not torch.cuda.is_available():

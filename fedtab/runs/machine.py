@@ -6,7 +6,17 @@ from importlib import metadata
 
 from fedtab import __version__
 
-LIBRARIES = ("numpy", "pyarrow", "numba", "xgboost", "torch", "pytorch-tabnet", "optuna", "gmpy2")
+LIBRARIES = (
+    "numpy",
+    "pyarrow",
+    "numba",
+    "xgboost",
+    "xgboost-cpu",
+    "torch",
+    "pytorch-tabnet",
+    "optuna",
+    "gmpy2",
+)
 
 
 def versions() -> dict[str, str]:

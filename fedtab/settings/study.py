@@ -89,3 +89,4 @@ class SiteSettings(Settings):
     gpu_model: Annotated[Text, Field(pattern=r"^[\w.]+$")] | None = None
     max_jobs: Integer = Field(50, ge=1)
     max_minutes: Integer = Field(24 * 60, ge=1)
+    max_silent_minutes: Integer = Field(60, ge=0)

@@ -1,2 +1,2 @@
-# One machine, all its cores. GPUs are found and shared out by the workflow.
+# One machine, all its cores. Its memory and GPUs are found and shared out by the workflow.
 cores: all

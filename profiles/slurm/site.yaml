@@ -7,3 +7,4 @@ gpu_syntax: gpus # gpus gives --gpus=1, gres gives --gres=gpu:1
 gpu_model: null # such as a100
 max_jobs: 50 # queued or running at once
 max_minutes: 1440 # no job asks for more; one that needs more goes on from its checkpoint
+max_silent_minutes: 60 # how long to wait for a scheduler that does not answer

@@ -1,11 +1,13 @@
+import errno
 import hashlib
 import http.server
+import io
 import threading
 
 import pytest
 
 from fedtab.errors import FedtabError
-from fedtab.ingest.download import download
+from fedtab.ingest.download import PAUSES, download
 
 CONTENT = b"a,b\n1,2\n" * 1000
 CHECKSUM = hashlib.sha256(CONTENT).hexdigest()
@@ -16,7 +18,12 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.server.requests.append(self.path)
         if self.path == "/gone":
             return self.send_error(404)
-        body = {"/whole": CONTENT, "/cut": CONTENT[:100], "/other": CONTENT[::-1]}[self.path]
+        path = self.path
+        if path == "/flaky":
+            path = ["/busy", "/cut", "/whole"][self.server.requests.count(path) - 1]
+        if path == "/busy":
+            return self.send_error(503)
+        body = {"/whole": CONTENT, "/cut": CONTENT[:100], "/other": CONTENT[::-1]}[path]
         self.send_response(200)
         self.send_header("Content-Length", str(len(CONTENT)))
         self.end_headers()
@@ -34,6 +41,13 @@ def server(monkeypatch):
         threading.Thread(target=running.serve_forever, args=[0.01]).start()
         yield running
         running.shutdown()
+
+
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch):
+    taken = []
+    monkeypatch.setattr("time.sleep", taken.append)
+    return taken
 
 
 @pytest.fixture
@@ -63,6 +77,32 @@ def test_a_failed_download_names_its_cause_and_leaves_nothing(server, target, pa
     with pytest.raises(FedtabError, match=f"FEDTAB_MIRROR.*{server.url}{path}.*{cause}"):
         download([server.url + path], CHECKSUM, target)
     assert list(target.parent.iterdir()) == []
+
+
+def test_a_download_that_fails_at_first_is_tried_again_and_shows_progress(server, target, pauses):
+    terminal = io.StringIO()
+    download([server.url + "/gone", server.url + "/flaky"], CHECKSUM, target, terminal)
+    assert target.read_bytes() == CONTENT
+    assert server.requests == ["/gone", "/flaky", "/flaky", "/flaky"]
+    assert pauses == list(PAUSES[:2])
+    assert terminal.getvalue().count("Downloading set/rows.csv failed. Trying again") == 2
+    assert "set/rows.csv: 100%" in terminal.getvalue()
+
+
+@pytest.mark.parametrize(("path", "retries"), [("/busy", len(PAUSES)), ("/gone", 0)])
+def test_retries_end_and_a_clear_refusal_gets_none(server, target, pauses, path, retries):
+    with pytest.raises(FedtabError, match="Could not download"):
+        download([server.url + path], CHECKSUM, target)
+    assert (len(server.requests), len(pauses)) == (1 + retries, retries)
+
+
+def test_a_full_disk_is_not_blamed_on_the_network(server, target, monkeypatch):
+    def fail(*arguments, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("pooch.retrieve", fail)
+    with pytest.raises(OSError, match="No space"):
+        download([server.url + "/whole"], CHECKSUM, target)
 
 
 def test_the_mirror_alone_is_used(server, target, mirrored):

@@ -53,12 +53,12 @@ class Project:
     def results(self):
         return self.folder / "results" / "t"
 
-    def start(self, *arguments):
+    def start(self, *arguments, output=subprocess.PIPE):
         return subprocess.Popen(
             [*self.command, *arguments],
             cwd=self.folder,
             env={**os.environ, **self.environment},
-            stdout=subprocess.PIPE,
+            stdout=output,
             stderr=subprocess.STDOUT,
             text=True,
             start_new_session=True,
