@@ -141,7 +141,8 @@ def refuse(executor: Any, job: Any, reason: str) -> None:
     """Fail a job without starting it, and leave its log as if it had given this reason itself."""
     from fedtab.jobs.script import ERROR_MARK
 
-    for log in map(Path, job.log):
+    # The log of an earlier attempt is kept, as it has the cause of that failure.
+    for log in map(Path, job.log if job.attempt == 1 else ()):
         with suppress(OSError):
             log.parent.mkdir(parents=True, exist_ok=True)
             log.write_text(f"{ERROR_MARK}{reason}\n")

@@ -40,7 +40,7 @@ def executor():
 
 @pytest.fixture
 def submitted():
-    job = MagicMock(output=["result"], log=["log"], resources={}, restart_times=2)
+    job = MagicMock(output=["result"], log=["log"], resources={}, restart_times=2, attempt=1)
     job.name = "train"
     return MagicMock(job=job, external_jobid="7", aux={"slurm_logfile": Path("7.log")})
 
@@ -122,6 +122,14 @@ def test_a_failed_submission_is_repeated_only_if_that_can_help(
     if advice:
         assert advice in Path("log").read_text()
         assert submitted.job.attempt == 3
+
+
+def test_a_refused_retry_keeps_the_log_of_the_failure_before_it(executor, submitted, here):
+    Path("log").write_text("the first cause")
+    submitted.job.attempt = 2
+    executor._report_job_error_threadsafe(submitted, "The error message was 'Memory'.\n")
+    assert outcomes(executor) == {"failed": 1}
+    assert Path("log").read_text() == "the first cause"
 
 
 def test_a_stuck_command_counts_as_no_answer(answer, monkeypatch):
