@@ -78,6 +78,8 @@ def _transfer(url: str, checksum: str, path: Path, name: str, terminal: TextIO) 
         file=terminal,
         mininterval=seconds,
         maxinterval=60,
+        # Pooch resets the bar at its end, which would show an absurd speed.
+        bar_format="{l_bar}{bar}| {n_fmt}B [{remaining} left]",
     ) as bar:
         pooch.retrieve(url, f"sha256:{checksum}", path.name, path.parent, progressbar=bar)
 
