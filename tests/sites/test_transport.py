@@ -3,6 +3,7 @@ import signal
 import socket
 import threading
 import time
+from _thread import interrupt_main
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -52,13 +53,16 @@ def ask(connection, request):
 
 def refusal_of(invitation):
     def say(line):
-        said.append(line)
         assert not line.startswith("Connected"), line
-        assert len(said) < 3, said
 
-    said = []
-    with pytest.raises(FedtabError) as refusal:
-        attend(invitation, print, say)
+    # A site that is not refused would wait for ever, so it gets a Ctrl-C.
+    timer = threading.Timer(WAIT, interrupt_main)
+    timer.start()
+    try:
+        with pytest.raises(FedtabError) as refusal:
+            attend(invitation, print, say)
+    finally:
+        timer.cancel()
     assert "\n" not in str(refusal.value)
     return str(refusal.value)
 
