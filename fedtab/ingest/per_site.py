@@ -116,6 +116,13 @@ class SiteFile:
         columns = [self._typed(name) for name in self._features()]
         target = [self._target()] if self.has_target else []
         warnings = [warning for column in (*columns, *target) for warning in column.warnings]
+        warnings += [
+            f"Column '{column.name}' has fewer than {fewest_rows} numbers, which count as gaps."
+            for column in columns
+            if "id_column" not in self.spec
+            and column.categories is None
+            and 0 < len(self) - column.gaps < fewest_rows
+        ]
         return Description(
             rows=len(self),
             fewest_rows=fewest_rows,
@@ -137,6 +144,13 @@ class SiteFile:
                 features[:, place] = self._values(found[column.name], column)
             elif own and column.name in own:
                 raise FileProblem(f"its file lacks the column '{column.name}'")
+        return features
+
+    def encode_as_site(self, schema: Schema, fewest_rows: int) -> np.ndarray:
+        """A column's mean would give its numbers away if it has very few, so they become gaps."""
+        features = self.encode(schema)
+        is_numeric = np.array([not column.is_categorical for column in schema.columns])
+        features[:, is_numeric & ((~np.isnan(features)).sum(axis=0) < fewest_rows)] = np.nan
         return features
 
     def encode_target(self, schema: Schema) -> np.ndarray:
@@ -369,7 +383,7 @@ def rehearse(spec: PreprocessSpec, paths: Sequence[Path]) -> tuple[Table, TableO
         own = (files[party["name"]].encode(schema, party["columns"]) for party in parties)
         features = reduce(np.fmin, own)  # which ignores the gaps in the other parties' columns
     else:
-        features = np.concatenate([file.encode(schema) for file in labelled])
+        features = np.concatenate([f.encode_as_site(schema, FEWEST_ROWS) for f in labelled])
     target = np.concatenate([file.encode_target(schema) for file in labelled])
     sizes = [len(file) for file in labelled]
     site, starts = np.repeat(range(len(sizes)), sizes), np.cumsum([0, *sizes])

@@ -65,7 +65,7 @@ def test_two_sites_need_no_masks_unless_a_policy_insists(monkeypatch):
 
 
 def test_parties_must_opt_in_and_a_short_key_counts_as_none(monkeypatch):
-    federation = Federation(monkeypatch, parties(100))
+    federation = Federation(monkeypatch, parties(130))
     with pytest.raises(FedtabError, match=r"rule `allow`.* needs 'vertical'"):
         federation.train(GBDT, id_column="id")
     federation.policies = dict.fromkeys(federation.hosts, Policy(allow=["vertical"]))

@@ -195,7 +195,7 @@ def test_a_broken_link_is_outlasted_with_fresh_masks(monkeypatch, caplog):
 def test_what_needs_all_rows_is_left_out_with_a_notice(monkeypatch):
     federation = Federation(monkeypatch, hospitals())
     for model in ({"algorithm": "centralised"}, {"type": "xgb"}):
-        with pytest.raises(FedtabError, match="Left out m under natural: it runs only in a simul"):
+        with pytest.raises(FedtabError, match="Left out m .*: it runs only in a simulation"):
             federation.plan(model)
 
 
@@ -205,13 +205,13 @@ def test_what_needs_all_rows_is_left_out_with_a_notice(monkeypatch):
     ids=["gbdt", "rf"],
 )
 def test_parties_train_and_predict_as_a_simulation_on_the_matched_rows(monkeypatch, model):
-    frames, is_plain = parties(100), "encryption" in model
+    frames, is_plain = parties(130), "encryption" in model
     federation = Federation(
         monkeypatch, frames, allow=["own-scores", "vertical", *["rows"] * is_plain]
     )
     record, folder = federation.train(model, **VERTICAL)
     assert record.settings.get("encryption") == (None if is_plain else "paillier")
-    assert record.data.train_rows + record.data.valid_rows + record.data.test_rows == 50
+    assert record.data.train_rows + record.data.valid_rows + record.data.test_rows == 80
     rehearsed, other = federation.rehearse(model, **VERTICAL)
     assert record.scores["log_loss"] == pytest.approx(rehearsed.scores["log_loss"], rel=1e-12)
     arrays, expected = read_arrays(folder / "model.npz"), read_arrays(other / "model.npz")

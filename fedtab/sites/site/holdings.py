@@ -119,7 +119,11 @@ class OwnRows:
         return parties[self.client]["columns"] if parties else None
 
     def rows(self) -> Rows:
-        file, features = self.file, self.file.encode(self.schema, self.columns)
+        file = self.file
+        if self.columns is None:
+            features = file.encode_as_site(self.schema, self.origin["fewest_rows"])
+        else:
+            features = file.encode(self.schema, self.columns)
         if not file.has_target:
             target = np.zeros(len(file), np.int64 if self.schema.classes else np.float64)
             return Rows(features, target, np.arange(len(file)))
