@@ -47,6 +47,11 @@ class Shape(Settings):
     classes: Integer = Field(0, ge=0)
 
 
+# These say where a table lies in its file. A real site sets them itself, and takes none from the
+# coordinator: a header moved by one row would send that row's cells out as column names.
+PLACE_KEYS = ("format", "sheet", "separator", "encoding", "skip_rows", "header")
+
+
 class FileSettings(Settings):
     """How to read a file. What is None is guessed."""
 

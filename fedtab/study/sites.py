@@ -1,10 +1,11 @@
 """What changes in a study whose rows are at real sites, or which rehearses them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from fedtab.registry import FEWEST_TO_MASK
+from fedtab.settings.datasets import PLACE_KEYS
 from fedtab.settings.trees import JointSettings
 from fedtab.study.datasets import StudyDataset
 from fedtab.study.models import StudyModel
@@ -36,3 +37,14 @@ def _at_sites(model: StudyModel, dataset: StudyDataset) -> StudyModel:
     return replace(
         model, settings=settings.model_copy(update=changes), search=search, per_dataset={}
     )
+
+
+def site_notices(datasets: Mapping[str, StudyDataset]) -> Iterator[str]:
+    for name, dataset in datasets.items():
+        files = dataset.settings, *dataset.settings.sites.values()
+        keys = [key for key in PLACE_KEYS if any(key in file.model_fields_set for file in files)]
+        if keys and dataset.federation:
+            yield (
+                f"Real sites take no {', '.join(f'`{key}`' for key in keys)} from the data set "
+                f"{name}. Each finds its file's layout itself, or has it as options of `fedtab join`."
+            )

@@ -19,7 +19,7 @@ from fedtab.study.models import StudyModel, resolve_models
 from fedtab.study.partitions import Partition, parse_partition, without_infeasible_runs
 from fedtab.study.reading import checked, read_yaml
 from fedtab.study.searches import search_notices
-from fedtab.study.sites import adapted_to_sites
+from fedtab.study.sites import adapted_to_sites, site_notices
 
 MAX_RUNS = 100_000
 
@@ -127,7 +127,7 @@ def _resolve(settings: StudySettings, base: Path) -> Study:
     models = {name: models[name] for grid in grids for name in grid.models}
     for dataset in datasets.values():
         dataset.spec()  # reads the user's files, so that a wrong path stops the study here
-    notices += search_notices(models, runs_of(grids))
+    notices += [*search_notices(models, runs_of(grids)), *site_notices(datasets)]
     return Study(settings, datasets, models, partitions, tables, targets, notices)
 
 

@@ -144,6 +144,8 @@ def test_the_coordinator_cannot_move_a_sites_header(monkeypatch):
     federation = Federation(monkeypatch, frames)
     plain = federation.train(GBDT)[0]
     assert federation.train(GBDT, skip_rows=1, header=True)[0].scores == plain.scores
+    (notice,) = federation.plan(GBDT, skip_rows=1).study.notices
+    assert notice.startswith("Real sites take no `skip_rows` from")
     assert_nothing_planted_is_at_the_hub(federation)
 
 

@@ -17,18 +17,17 @@ from fedtab.ingest.names import name_key
 from fedtab.ingest.per_site import FileProblem, SiteFile
 from fedtab.ingest.sheets import read_sheet
 from fedtab.ingest.spec import FileSpec, PreprocessSpec
+from fedtab.settings.datasets import PLACE_KEYS
 from fedtab.sites.site.policy import Policy, refuse
 from fedtab.sites.tables import SplitSizes, first_row_ids, manifest_without_files
 from fedtab.stamp import fingerprint
 
-# The coordinator says what the cells mean. Where the table lies in the file is the site's alone to
-# say: a header moved by one row would send a row's cells out as column names.
+# All that a site takes from the coordinator's spec: what the cells mean. See also `PLACE_KEYS`.
 _MEANINGS = (
     *("task", "target", "positive", "client_column", "group_column", "id_column", "drop"),
     *("categorical", "missing", "drop_incomplete", "values", "rename", "decimal", "day_first"),
     *("century", "columns"),
 )
-_PLACE = ("format", "sheet", "separator", "encoding", "skip_rows", "header")
 
 
 @dataclass
@@ -53,7 +52,9 @@ class OwnFile:
                 sheet = read_sheet(self.path, self.options)
             except FedtabError as error:
                 raise FileProblem(str(error), "its file cannot be read as a table") from error
-            place = {key: sheet.layout[key] for key in _PLACE if sheet.layout.get(key) is not None}
+            place = {
+                key: sheet.layout[key] for key in PLACE_KEYS if sheet.layout.get(key) is not None
+            }
             self._layouts = {checksum: (list(sheet.cells), place | dict(self.options))}
         return self._layouts[checksum]
 
