@@ -34,7 +34,7 @@ ENCRYPTING_THREADS = 4
 # Passes over a client's rows, relative to FedAvg's one.
 PASSES = {"moon": 2, "adcol": 2, "per-fedavg": 2, "fedprox": 1.2, "scaffold": 1.2}
 OWN_TREES = ("bagging", "fel")  # every client grows a tree in every round, as it does alone
-WEIGHT_COPIES, COPIES_PER_CLIENT = 12, 1
+WEIGHT_COPIES, COPIES_PER_CLIENT = 12, 1  # of a network's weights, held during training
 MASK_SECONDS = 4e-9  # for each number and pair of clients
 MASK_PEERS = 16  # as in `federation.masks`, which planning does not load
 

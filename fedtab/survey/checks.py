@@ -53,7 +53,7 @@ def _repeats(table: Table) -> np.ndarray:
     """Whether each row equals an earlier one in its features and target."""
     digest = pd.util.hash_array(table.rows.target)
     for column in table.rows.features.T:
-        digest = pd.util.hash_array(digest ^ pd.util.hash_array(column, categorize=False))
+        digest = pd.util.hash_array(digest ^ column.view(f"u{column.itemsize}"))
     return np.asarray(pd.Series(digest).duplicated())
 
 
