@@ -197,7 +197,7 @@ def test_a_broken_link_is_outlasted_with_fresh_masks(monkeypatch, caplog):
 def test_what_needs_all_rows_is_left_out_with_a_notice(monkeypatch):
     federation = Federation(monkeypatch, hospitals())
     for model in ({"algorithm": "centralised"}, {"type": "xgb"}):
-        with pytest.raises(FedtabError, match="Left out m .*: it runs only in a simulation"):
+        with pytest.raises(FedtabError, match=r"Left out m .*: it runs only in a simulation"):
             federation.plan(model)
 
 
