@@ -17,4 +17,6 @@ dependencies:
   - pip:
       - clevercsv==0.8.5
       - duckdb==2.0.1
+      - liac-arff==2.5.0
+      - pyreadstat==1.3.8
       - python-calamine==0.11.0

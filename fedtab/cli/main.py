@@ -20,8 +20,9 @@ READING_OPTIONS = (
     click.option("--encoding", metavar="NAME", help="Such as utf-8 or cp1252."),
     click.option("--skip-rows", type=int, metavar="N", help="Rows to skip above the table."),
     click.option("--header/--no-header", default=None, help="Whether a row names the columns."),
+    click.option("--header-rows", type=int, metavar="N", help="Rows of names, units and so on."),
     click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024."),
-    click.option("--format", metavar="NAME", help="text, excel, parquet or libsvm."),
+    click.option("--format", metavar="NAME", help="Such as text, excel, parquet or stata."),
 )
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 ABOUT = f"""Compare federated trees and neural networks on tabular data.

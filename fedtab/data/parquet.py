@@ -77,8 +77,9 @@ def write_rows(
     has_target: bool = True,
 ) -> None:
     *features, target = _stored_names(schema)
+    offsets = schema.reading.get("offsets", {})
     columns = {
-        name: numbers_column(values)
+        name: numbers_column(_in_own_units(values, offsets.get(column.name)))
         if column.categories is None
         else names_column(values, column.categories)
         for name, column, values in zip(features, schema.columns, rows.features.T, strict=True)
@@ -108,7 +109,9 @@ def read_rows(path: Path, schema: Schema, *, has_target: bool = True) -> tuple[R
             stored = pq.ParquetFile(file, read_dictionary=by_name).read(use_threads=False)
         features = np.empty((len(names), stored.num_rows), np.float32)
         for values, name, column in zip(features, names, schema.columns, strict=True):
-            if column.categories is None:
+            if offset := schema.reading.get("offsets", {}).get(column.name):
+                values[:] = read_numbers(stored[name], np.float64) - offset
+            elif column.categories is None:
                 values[:] = read_numbers(stored[name], np.float32)
             else:
                 values[:] = read_codes(stored[name], column.categories)
@@ -124,6 +127,11 @@ def read_rows(path: Path, schema: Schema, *, has_target: bool = True) -> tuple[R
         raise FedtabError(
             f"{path} is missing or damaged ({error}). Delete its folder to have it made again."
         ) from error
+
+
+def _in_own_units(values: np.ndarray, offset: float | None) -> np.ndarray:
+    """Files hold the values themselves, so that other tools need not know of offsets."""
+    return values.astype(np.float64) + offset if offset else values
 
 
 def _stored_names(schema: Schema) -> list[str]:

@@ -18,6 +18,7 @@ class FileReading(TypedDict, total=False):
     decimal: str
     day_first: bool
     columns: list[str]  # of a file without a header
+    sheet_column: str
     rename: dict[str, str]
     values: dict[str, Replacements]
 
@@ -29,6 +30,14 @@ class SiteReading(FileReading, total=False):
     features: list[str]  # the columns that this party contributes
 
 
+class ColumnReading(TypedDict, total=False):
+    """How one column was written, where the notation of its file does not say."""
+
+    decimal: str
+    day_first: bool
+    labels: dict[str, str]  # the categories that the file declared, by their codes
+
+
 class Reading(FileReading, total=False):
     """How a whole table was read, so that `fedtab.ingest.new_rows` can read new rows alike."""
 
@@ -38,6 +47,10 @@ class Reading(FileReading, total=False):
     site_names: list[str]
     own_site: str  # in a site's copy of a model: the site of new rows, unless they name another
     dates: list[str]  # the columns that hold dates
+    years_from: dict[str, int]  # the first of the hundred years that a column's two digits mean
+    offsets: dict[str, float]  # what `Rows.features` lacks of a column's values
+    notations: dict[str, ColumnReading]
+    repeated: list[str]  # the names that several columns of a file had
     sites: dict[str, SiteReading]  # if each site or party has its own file
 
 
@@ -103,7 +116,7 @@ class Rows:
     """Some rows of a table; there may be none.
 
     features: float32 [rows, columns], finite or NaN for a gap. A category is its index in
-        `Column.categories`.
+        `Column.categories`. A number is less its column's offset, if `Schema.reading` has one.
     target: [rows], the int64 index in `Schema.classes`, or the float64 value.
     row_id: int64 [rows], the row's position in the whole table.
     """

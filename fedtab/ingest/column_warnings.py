@@ -9,24 +9,34 @@ from collections.abc import Sequence
 import numpy as np
 
 from fedtab.ingest.cells.categories import is_yes_no, number_of
+from fedtab.ingest.cells.notation import AMBIGUOUS_NUMBER, SAMPLE_ROWS, without_units
 from fedtab.ingest.cells.numbers import MANY_NUMBERS
-from fedtab.ingest.cells.parts import AMBIGUOUS_NUMBER, SAMPLE_ROWS, Part, without_units
+from fedtab.ingest.cells.parts import Part
 from fedtab.ingest.names import fold
+from fedtab.ingest.outliers import find_outliers
 
 MANY_CATEGORIES = 1000
 # Such as <5, 70kg or CHF 12.
 _MEASURE = re.compile(r"([<>~≤≥]\s?|[A-Z]{3}\s)[\d.,]+|-?[\d.,]+[^\W\d][\w/]{0,5}")
-# Such as 31-01-24, 2024-01, 31JAN2024, Jan 2024 or 12:30.
+# Such as 31-01-24, 2024-01, Jan 2024 or 12:30.
 _MOMENT = re.compile(
     r"\d\d-\d\d-\d\d|(19|20)\d\d-[01]\d|\d{0,2}[A-Za-z]{3}[ -]?(19|20)\d\d|\d\d?:\d\d(:\d\d)?"
 )
 
 
-def number_warnings(name: str, parts: Sequence[Part]) -> tuple[str, ...]:
+def number_warnings(
+    name: str, parts: Sequence[Part], numbers: Sequence[np.ndarray]
+) -> tuple[str, ...]:
+    """For valid cells. `numbers` come from `numbers_in`, so any that they lack are limits."""
     warnings = []
-    for part in parts:
+    for part, found in zip(parts, numbers, strict=True):
         if part.holds_numbers:
             continue
+        if (np.isnan(found) & part.is_filled).any():
+            warnings.append(
+                f"Column '{name}' has results beyond a limit, and each was read as that limit. To "
+                "give them another number, see `values`."
+            )
         text = part.cells.iloc[:: max(1, len(part.cells) // SAMPLE_ROWS)].dropna()
         if text.str.endswith("%").any():
             warnings.append(
@@ -43,7 +53,36 @@ def number_warnings(name: str, parts: Sequence[Part]) -> tuple[str, ...]:
                 f"The points in column '{name}' of {part.file} were read as decimal signs. If they "
                 "group thousands, set `decimal` to a comma."
             )
+        is_borrowed = part.notation.decimal == "," and not part.notation.is_sure
+        if is_borrowed and text.str.contains(".", regex=False).any():
+            warnings.append(
+                f"The points in column '{name}' of {part.file} were read as grouping thousands, "
+                "since other columns have decimal commas. If so, set `decimal` to a comma; if not, "
+                "write one decimal sign throughout."
+            )
     return tuple(dict.fromkeys(warnings))
+
+
+def outlier_warnings(name: str, parts: Sequence[Part], values: np.ndarray) -> list[str]:
+    found, warnings = find_outliers(values), []
+    kinds = {"look like a code for a gap": found.codes, "lie far outside the others": found.far}
+    for what, odd in kinds.items():
+        if odd:
+            rows = np.flatnonzero(np.isin(values, odd))
+            warnings.append(
+                f"Column '{name}' has values that {what}: {len(rows):,}, the first in "
+                f"{_place(parts, rows[0])}. They are used as they are. If they are not "
+                "measurements, make them gaps under `values`."
+            )
+    return warnings
+
+
+def _place(parts: Sequence[Part], row: int) -> str:
+    for part in parts:
+        if row < len(part.cells):
+            break
+        row -= len(part.cells)
+    return f"row {part.cells.index[row]} of {part.file}"
 
 
 def category_warnings(name: str, names: Sequence[str]) -> list[str]:

@@ -12,15 +12,21 @@ import numpy as np
 import pandas as pd
 
 from fedtab.errors import FedtabError
-from fedtab.ingest.cells import categories
+from fedtab.ingest.cells import categories, dates
 from fedtab.ingest.cells.cleaning import MISSING, clean
-from fedtab.ingest.cells.dates import dates_in, has_short_years, looks_like_dates
+from fedtab.ingest.cells.notation import are_ticked_boxes
 from fedtab.ingest.cells.numbers import check_numbers, looks_numeric, numbers_in
 from fedtab.ingest.cells.parts import Part
-from fedtab.ingest.column_warnings import category_warnings, file_warnings, number_warnings
+from fedtab.ingest.column_warnings import (
+    category_warnings,
+    file_warnings,
+    number_warnings,
+    outlier_warnings,
+)
 from fedtab.ingest.sheets import Sheet
 
 Kind = Literal["number", "date", "yes/no", "category"]
+FIRST_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -47,9 +53,8 @@ def infer_types(sheet: Sheet, entry: Mapping[str, Any]) -> list[TypedColumn]:
     """Type each column of one file. `entry` may give `missing`, `values` and `categorical`."""
     columns = []
     for name in sheet.cells:
-        values = entry.get("values", {}).get(name, {})
         try:
-            part = clean(sheet.part(name), (*MISSING, *entry.get("missing", ())), values, {})
+            part = cleaned(sheet, name, entry)
         except FedtabError as error:
             gaps = np.full(len(sheet.cells), np.nan)
             columns.append(TypedColumn(name, "category", gaps, (), problem=str(error)))
@@ -58,26 +63,54 @@ def infer_types(sheet: Sheet, entry: Mapping[str, Any]) -> list[TypedColumn]:
     return columns
 
 
+def cleaned(sheet: Sheet, name: str, entry: Mapping[str, Any]) -> Part:
+    part = sheet.part(name).noted(years_from=entry.get("years_from", {}).get(name))
+    values = entry.get("values", {}).get(name, {})
+    return clean(part, (*MISSING, *entry.get("missing", ())), values, {})
+
+
 def infer_type(name: str, parts: Sequence[Part], is_categorical: bool = False) -> TypedColumn:
     """Type a column by its cleaned cells in all files."""
-    if is_categorical:
-        return as_categories(name, parts, merge=False)
+    if is_categorical or all(part.notation.labels for part in parts):
+        return as_categories(name, parts, merge=not is_categorical)
     numbers = [numbers_in(part) for part in parts]
     pairs = list(zip(parts, numbers, strict=True))
     column = TypedColumn(name, "number", np.concatenate(numbers))
+    has_words = any((np.isnan(found) & part.is_filled).any() for part, found in pairs)
+    may_list = has_words or any(part.notation.decimal == "," for part in parts)
+    notes = []
+    if may_list and _lists_boxes(parts):
+        seems = f"Column '{name}' seems to list ticked boxes, and was read as"
+        if has_words or not all(part.notation.is_sure for part in parts):
+            note = f"{seems} categories. If it holds decimals, set `decimal` to a comma."
+            return replace(as_categories(name, parts), warnings=(note,))
+        notes.append(f"{seems} decimals. To keep the lists, name it under `categorical`.")
     try:
-        if any((np.isnan(found) & part.is_filled).any() for part, found in pairs):
-            counts = text_of(parts).value_counts()
-            if looks_like_dates(counts):
-                column = replace(column, kind="date", warnings=_date_warnings(name, counts))
-                return replace(column, values=np.concatenate([dates_in(part) for part in parts]))
-            if categories.is_yes_no(counts.index) or not looks_numeric(counts):
-                return as_categories(name, parts)
-        for part, found in pairs:
-            check_numbers(part, found)
+        counts = text_of(parts).value_counts() if has_words else pd.Series()
+        is_dated = has_words and dates.looks_like_dates(counts)
+        if is_dated or dates.are_eight_digit_dates(column.values):
+            column = replace(column, kind="date")
+            values = np.concatenate([dates.dates_in(part) for part in parts])
+            notes += _date_warnings(name, parts, counts)
+        elif has_words and (categories.is_yes_no(counts.index) or not looks_numeric(counts)):
+            return as_categories(name, parts)
+        else:
+            checked = [check_numbers(part, found) for part, found in pairs]
+            values = np.concatenate(checked) if has_words else column.values
+            notes += number_warnings(name, parts, numbers)
     except FedtabError as error:
         return replace(column, problem=str(error))
-    return replace(column, warnings=number_warnings(name, parts))
+    notes += outlier_warnings(name, parts, values)
+    return replace(column, values=values, warnings=tuple(notes))
+
+
+def _lists_boxes(parts: Sequence[Part]) -> bool:
+    # The first rows spare most columns a look at all their cells.
+    first = text_of([replace(part, cells=part.cells.iloc[:FIRST_ROWS]) for part in parts])
+    if first.str.contains(r"\.\d|,\d{3}|\d{3},|\d,0").any():
+        return False
+    counts = text_of(parts).value_counts()
+    return are_ticked_boxes(counts.index) and looks_numeric(counts)
 
 
 def as_categories(name: str, parts: Sequence[Part], merge: bool = True) -> TypedColumn:
@@ -102,6 +135,13 @@ def text_of(parts: Sequence[Part]) -> pd.Series:
     return pd.concat([part.text() for part in parts], ignore_index=True)
 
 
-def _date_warnings(name: str, counts: pd.Series) -> tuple[str, ...]:
-    warning = f"Column '{name}' has years of two digits, which were read as 1969 to 2068."
-    return (warning,) if has_short_years(counts) else ()
+def _date_warnings(name: str, parts: Sequence[Part], counts: pd.Series) -> list[str]:
+    """`counts` is empty if the cells are all numbers."""
+    if counts.empty:
+        return [f"The numbers of eight digits in column '{name}' were read as year, month and day."]
+    if parts[0].notation.years_from or not dates.short_years(counts.index):
+        return []
+    return [
+        f"Column '{name}' has years of two digits, which were read as {dates.YEARS_FROM} to "
+        f"{dates.YEARS_FROM + 99}. To choose other years, set `years_from`."
+    ]

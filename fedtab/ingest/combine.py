@@ -7,7 +7,7 @@ joined by id. Every column that the study names must turn up.
 import importlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,6 +18,7 @@ from fedtab.data.table import PartyColumns, TableOrigin
 from fedtab.errors import FedtabError, suggest
 from fedtab.ingest.cells.categories import to_categories
 from fedtab.ingest.cells.cleaning import MISSING, clean
+from fedtab.ingest.cells.notation import Notation
 from fedtab.ingest.cells.parts import Part
 from fedtab.ingest.columns import text_of
 from fedtab.ingest.limits import check_size
@@ -29,8 +30,15 @@ from fedtab.registry import READERS
 IDENTIFIERS = ("client_column", "group_column", "id_column")
 Columns = dict[str, list[Part]]  # all columns have parts of the same lengths
 ROLES = ("target", *IDENTIFIERS)
-NAMING_COLUMNS = (*ROLES, "drop", "categorical", "values")
-KEPT_LAYOUT = ("separator", "decimal", "day_first", "columns")  # for reading new files
+AFTER_JOIN = ("drop", "categorical", "offsets")  # a join may put the party's name before a column's
+NAMING_COLUMNS = (*ROLES, *AFTER_JOIN, "values", "years_from")
+KEPT_LAYOUT = (
+    "separator",
+    "decimal",
+    "day_first",
+    "columns",
+    "sheet_column",
+)  # for reading new files
 SHOWN = 5
 
 
@@ -41,29 +49,23 @@ class Source:
     name: str
     parts: dict[str, Part]
     layout: Mapping[str, Any]
+    notation: Notation
     file: Mapping[str, Any]  # its own settings
 
     @classmethod
     def of(cls, sheet: Sheet, file: Mapping[str, Any]) -> Self:
-        return cls(sheet.name, {name: sheet.part(name) for name in sheet.cells}, sheet.layout, file)
+        parts = {name: sheet.part(name) for name in sheet.cells}
+        return cls(sheet.name, parts, sheet.layout, sheet.notation, file)
 
     def filler(self, name: str) -> Part:
         """Stand in for a column that the file lacks: with gaps, or with zeros in LIBSVM."""
         other = next(iter(self.parts.values()))
         value = 0.0 if self.is_sparse else np.nan
-        return replace(other, cells=pd.Series(value, other.cells.index, name=name))
+        return Part(pd.Series(value, other.cells.index, name=name), self.name, self.notation)
 
     @property
     def is_sparse(self) -> bool:
         return self.layout.get("format") == "libsvm"
-
-
-def renamed(sheet: Sheet, rename: Mapping[str, str]) -> Sheet:
-    cells = sheet.cells.rename(columns=rename)
-    if cells.columns.has_duplicates:
-        name = cells.columns[cells.columns.duplicated()][0]
-        raise FedtabError(f"`rename` gives {sheet.name} two columns named '{name}'.")
-    return replace(sheet, cells=cells)
 
 
 def clean_source(source: Source, spec: Mapping[str, Any]) -> None:
@@ -77,7 +79,8 @@ def clean_source(source: Source, spec: Mapping[str, Any]) -> None:
         # A site called NA is a site, unless the study says otherwise.
         missing = declared if name in identifiers else (*MISSING, *declared)
         values, own = (each.get("values", {}).get(name, {}) for each in (spec, source.file))
-        source.parts[name] = clean(source.parts[name], missing, values, own)
+        part = source.parts[name].noted(years_from=spec.get("years_from", {}).get(name))
+        source.parts[name] = clean(part, missing, values, own)
 
 
 def stack(sources: Sequence[Source]) -> tuple[Columns, list[list[str]]]:
@@ -185,15 +188,34 @@ def combine_files(spec: PreprocessSpec, paths: Sequence[Path]) -> CombinedColumn
             raise missing_column_error(key, name, "the table", list(dict.fromkeys(written)))
     (_add_joined if "id_column" in spec else _add_stacked)(sources, spec, result)
     for key, name in named_columns(spec, NAMING_COLUMNS):
-        # Only these two apply after a join, which may put the party's name before a column's.
-        if name not in names and not (key in ("drop", "categorical") and name in result.columns):
+        if name not in names and not (key in AFTER_JOIN and name in result.columns):
             raise missing_column_error(key, name, "the table", list(dict.fromkeys(names)))
     parts = next(iter(result.columns.values()))
     check_size("The table", sum(len(part.cells) for part in parts), len(result.columns))
     for key in KEPT_LAYOUT:
         if len(used := {source.layout.get(key) for source in sources} - {None}) == 1:
             result.reading[key] = used.pop()
+    if repeated := [name for source in sources for name in source.layout.get("repeated", ())]:
+        result.reading["repeated"] = sorted(set(repeated))
+    notations = {name: _own_notation(parts, sources) for name, parts in result.columns.items()}
+    if notations := {name: own for name, own in notations.items() if own}:
+        result.reading["notations"] = notations
     return result
+
+
+def _own_notation(parts: Sequence[Part], sources: Sequence[Source]) -> dict[str, Any]:
+    """What a column's parts have in common, and their files as a whole do not."""
+    layouts = {source.name: source.layout for source in sources}
+    own: dict[str, Any] = {}
+    for key in ("decimal", "day_first"):
+        used = [(getattr(p.notation, key), layouts[p.file].get(key)) for p in parts]
+        if len(found := {value for value, usual in used if value != usual}) == 1:
+            own[key] = found.pop()
+    labels = [part.notation.labels for part in parts]
+    merged = {code: label for each in labels for code, label in each.items()}
+    if merged and all(each.items() <= merged.items() for each in labels):
+        own["labels"] = merged
+    return own
 
 
 def _named_as_asked(sheet: Sheet, spec: PreprocessSpec, file: Mapping[str, Any]) -> Sheet:
@@ -202,7 +224,7 @@ def _named_as_asked(sheet: Sheet, spec: PreprocessSpec, file: Mapping[str, Any])
             raise missing_column_error(
                 f"sites.{file['name']}.{key}", name, sheet.name, list(sheet.cells)
             )
-    sheet = renamed(sheet, {**spec.get("rename", {}), **file.get("rename", {})})
+    sheet = sheet.renamed({**spec.get("rename", {}), **file.get("rename", {})})
     for key, name in named_columns(file, ["values"]):
         if name not in sheet.cells:
             raise missing_column_error(

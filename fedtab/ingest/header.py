@@ -4,7 +4,7 @@ import csv
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -91,8 +91,9 @@ def name_columns(
             )
         cells = cells.iloc[:, : len(given)]
     names = given or header or [""] * cells.shape[1]
-    cells.columns = [name or UNNAMED.format(place) for place, name in enumerate(names, 1)]
-    if repeated := [name for name, count in Counter(cells.columns).items() if count > 1]:
+    labels = [name or UNNAMED.format(place) for place, name in enumerate(names, 1)]
+    cells.columns = labels if given else _numbered(labels)
+    if repeated := repeated_names(cells.columns):
         raise FedtabError(
             f"{file} has several columns named '{repeated[0]}'. Give each its own name; if the "
             "file has no header, set `header: false` or list the names under `columns`."
@@ -102,6 +103,23 @@ def name_columns(
     # A separator at the end of each line makes a column with neither a name nor values.
     unnamed = [label for label, name in zip(cells.columns, names, strict=True) if not name]
     return cells.drop(columns=[label for label in unnamed if is_blank(cells[label]).all()])
+
+
+def repeated_names(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if name and count > 1]
+
+
+def _numbered(names: Sequence[str]) -> list[str]:
+    """A name's second column becomes `name_2`, or takes the next number that is free."""
+    taken, numbered = set(map(name_key, names)), []
+    uses: Counter[str] = Counter()
+    for name in names:
+        uses[name] += 1
+        while uses[name] > 1 and name_key(f"{name}_{uses[name]}") in taken:
+            uses[name] += 1
+        numbered.append(f"{name}_{uses[name]}" if uses[name] > 1 else name)
+        taken.add(name_key(numbered[-1]))
+    return numbered
 
 
 def is_blank(column: pd.Series) -> pd.Series:

@@ -11,7 +11,14 @@ FORMATS = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     **dict.fromkeys((".libsvm", ".svm"), "libsvm"),
+    ".dta": "stata",
+    **dict.fromkeys((".sav", ".zsav", ".por"), "spss"),
+    **dict.fromkeys((".sas7bdat", ".xpt"), "sas"),
+    ".arff": "arff",
 }
+# A folder may hold such a file beside the table that was exported from it.
+ORIGINALS = ("stata", "spss", "sas", "arff")
+SPACES = "spaces"  # the `separator` of columns that are aligned with any number of them
 
 
 def fold(word: str) -> str:

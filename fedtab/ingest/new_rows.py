@@ -1,7 +1,7 @@
 """Reading new rows into a trained model's schema, cleaned as its training rows were."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +11,15 @@ import pandas as pd
 from fedtab.data.schema import OTHER, Column, Reading, Schema, SiteReading
 from fedtab.errors import FedtabError, suggest
 from fedtab.ingest.cells.categories import YES_NO, find_categories, is_yes_no
-from fedtab.ingest.cells.cleaning import MISSING, clean
+from fedtab.ingest.cells.cleaning import ERRORS, MISSING, clean
 from fedtab.ingest.cells.dates import dates_in
+from fedtab.ingest.cells.notation import Notation
 from fedtab.ingest.cells.numbers import check_numbers, numbers_in
-from fedtab.ingest.cells.parts import Notation, Part
+from fedtab.ingest.cells.parts import Part
 from fedtab.ingest.column_warnings import number_warnings
-from fedtab.ingest.combine import Source, join, renamed, rows_phrase
+from fedtab.ingest.combine import Source, join, rows_phrase
 from fedtab.ingest.header import UNNAMED, name_columns
-from fedtab.ingest.names import fold, match_names, site_name
+from fedtab.ingest.names import fold, match_names, name_key, site_name
 from fedtab.ingest.sheets import Sheet, as_sheet, read_sheet
 
 SHOWN = 5
@@ -65,7 +66,8 @@ def read_new_rows(
     found = _match_columns(sheet, schema, default, client_column)
     if site is None and client_column in found:
         values = reading.get("values", {}).get(client_column, {})
-        part = clean(sheet.part(found[client_column]), reading.get("missing", ()), values, {})
+        part = _as_trained(sheet, found[client_column], client_column, reading, known)
+        part = clean(part, reading.get("missing", ()), values, {})
         codes, words = pd.factorize(part.text())
         sites = np.array([*_spelt_as_known(list(words), known), default], object)[codes]
     elif site is None and site_column:
@@ -115,22 +117,58 @@ def _features(
     if site is None and any("values" in each for each in sites.values()):
         warnings.append("Rows of no known site were read without any site's `values` replacements.")
     features = np.full((rows.sum(), len(schema.columns)), 0 if is_sparse else np.nan, np.float32)
-    missing = (*MISSING, *reading.get("missing", ()))
+    _refuse_repeated(sheet, found, reading)
     for place, column in enumerate(schema.columns):
         if column.name in found:
             values, own_values = (_values(each, column.name, reading) for each in (reading, own))
             own_values = own_values or _party_values(column.name, reading)
-            part = sheet.part(found[column.name]).take(np.flatnonzero(rows))
-            part = clean(part, missing, values, own_values)
-            features[:, place] = _encode(part, column, reading, {**values, **own_values}, warnings)
+            # A model of an earlier release may have a workbook's errors among its categories.
+            categories = column.categories or ()
+            gaps = set(MISSING) - set(ERRORS).intersection(categories)
+            part = _as_trained(sheet, found[column.name], column.name, reading, categories)
+            missing = (*gaps, *reading.get("missing", ()))
+            part = clean(part.take(np.flatnonzero(rows)), missing, values, own_values)
+            encoded = _encode(part, column, reading, {**values, **own_values}, warnings)
+            features[:, place] = encoded - reading.get("offsets", {}).get(column.name, 0)
     return features
 
 
-def _values(settings: Mapping[str, Any], name: str, reading: Mapping[str, Any]) -> dict[str, Any]:
-    """A column's replacements. They are listed under its name without the party's prefix."""
+def _refuse_repeated(sheet: Sheet, found: Mapping[str, str], reading: Reading) -> None:
+    """Nothing says which of two columns of one name is meant, unless the training had both too."""
+    known = set(map(name_key, reading.get("repeated", ())))
+    for name in sheet.layout.get("repeated", ()):
+        if name in found.values() and name_key(name) not in known:
+            raise FedtabError(f"{sheet.name} has several columns named '{name}'. Keep one of them.")
+
+
+def _as_trained(
+    sheet: Sheet, written: str, name: str, reading: Reading, categories: Sequence[str]
+) -> Part:
+    """The sheet's column `written`, with what the training knew of how `name` is written."""
+    part, proven = sheet.part(written), sheet.notations.get(written, {})
+    known: dict[str, Any] = {**reading.get("notations", {}).get(name, {})}
+    labels = known.pop("labels", {})
+    if part.notation.labels:
+        is_known = labels or not set(categories).isdisjoint(part.notation.labels.values())
+        labels = part.notation.labels if is_known else {}
+    elif not labels.keys().isdisjoint(labels.values()):
+        labels = {}  # a cell could be a code or a label
+    if sheet.layout.get("separator") != reading.get("separator"):
+        known.pop("decimal", None)
+    facts = {key: value for key, value in known.items() if proven.get(key) is None}
+    years_from = reading.get("years_from", {}).get(_own_name(name, reading))
+    return part.noted(**facts, labels=labels, years_from=years_from)
+
+
+def _own_name(name: str, reading: Mapping[str, Any]) -> str:
+    """A column's name without the party's prefix, as the study's settings have it."""
     parties = reading.get("sites", {}) if "id_column" in reading else {}
     party = next((party for party in parties if name.startswith(f"{party}.")), None)
-    return settings.get("values", {}).get(name.removeprefix(f"{party}.") if party else name, {})
+    return name.removeprefix(f"{party}.") if party else name
+
+
+def _values(settings: Mapping[str, Any], name: str, reading: Mapping[str, Any]) -> dict[str, Any]:
+    return settings.get("values", {}).get(_own_name(name, reading), {})
 
 
 def _party_values(name: str, reading: Mapping[str, Any]) -> dict[str, Any]:
@@ -155,7 +193,7 @@ def _encode(
         if is_invalid.any() and is_yes_no(part.cells.dropna().unique()):
             cells = part.cells.map(lambda word: YES_NO[fold(word)], na_action="ignore")
             return numbers_in(replace(part, cells=cells.astype(float)))
-        warnings += number_warnings(column.name, [part])
+        warnings += number_warnings(column.name, [part], [numbers])
         return check_numbers(part, numbers)
     codes, found = pd.factorize(part.text())
     words = found.tolist()
@@ -244,9 +282,14 @@ def _open_file(
         wanted += each.get("rename", {})
     if "columns" in known:  # the training's file had no header
         wanted.append(UNNAMED.format(1))
-    sheet = read_sheet(path, settings, wanted, as_written=True)
+    # A row of marks for gaps must not pass for a row of units.
+    trained = {key: value for key, value in reading.items() if key in ("missing", "values")}
+    if "sheet_column" in known and "sheet" not in settings:
+        trained["sheet_column"] = known["sheet_column"]
+    sheet = read_sheet(path, {**trained, **settings}, wanted, as_written=True)
     rows = sheet.cells.index
-    if len(rows) and (empty := int(rows[-1] - rows[0]) + 1 - len(rows)):
+    is_numbered = len(rows) and "sheet_column" not in sheet.layout
+    if is_numbered and (empty := int(rows[-1] - rows[0]) + 1 - len(rows)):
         sheet.warnings.append(
             f"Left out {rows_phrase(empty)} without values from the middle of {path.name}, so the "
             "rows of the output don't line up with that file."
@@ -264,7 +307,7 @@ def _open_file(
             f"{path.name} has {width} columns and no header. It needs the "
             f"{len(known['columns'])} columns of the training file, with or without the target."
         )
-    return replace(sheet, cells=sheet.cells.set_axis(names, axis=1))
+    return sheet.renamed(dict(zip(sheet.cells, names, strict=True)))
 
 
 def _with_known_notation(sheet: Sheet, known: Mapping[str, Any]) -> Sheet:
@@ -289,13 +332,13 @@ def _join_parties(paths: Sequence[Path], schema: Schema, settings: Mapping[str, 
         names = list(parties)
     if len(paths) != len(names):
         raise FedtabError(f"Give one file for each party, in this order: {', '.join(parties)}.")
-    sources, warnings, notations = [], [], dict[str, Notation]()
+    sources, warnings, notations = [], [], dict[str, dict[str, Any]]()
     for path, name in zip(paths, names, strict=True):
         rename = {**reading.get("rename", {}), **parties[name].get("rename", {})}
         own = [column.removeprefix(f"{name}.") for column in parties[name].get("features", ())]
         order = {"columns": parties[name]["columns"]} if "columns" in parties[name] else {}
         sheet = read_sheet(path, {**order, **settings}, [id_column, *own, *rename])
-        sheet = renamed(_with_known_notation(sheet, parties[name]), rename)
+        sheet = _with_known_notation(sheet, parties[name]).renamed(rename)
         warnings += sheet.warnings
         sources.append(source := Source.of(sheet, {"name": name}))
         if id_column in source.parts:
@@ -307,5 +350,5 @@ def _join_parties(paths: Sequence[Path], schema: Schema, settings: Mapping[str, 
     columns = {id_column: sources[0].parts[id_column].cells.loc[first]}
     for parts in joined:
         columns |= {name: part.cells.set_axis(first) for name, part in parts.items()}
-        notations |= {name: part.notation for name, part in parts.items()}
+        notations |= {name: asdict(part.notation) for name, part in parts.items()}
     return Sheet("the parties' files", pd.DataFrame(columns), {}, warnings, notations)

@@ -1,18 +1,24 @@
-"""Rows in a table that are not data: empty rows, repeated headers, totals and notes."""
+"""Rows in a table that are not data: empty rows, further headers, totals and notes."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from fedtab.ingest.cells.notation import Notation
 from fedtab.ingest.cells.numbers import MANY_NUMBERS, numbers_in
-from fedtab.ingest.cells.parts import Notation, Part
+from fedtab.ingest.cells.parts import Part
 from fedtab.ingest.header import is_blank
 from fedtab.ingest.names import fold
 
 MOST_FOOTER_ROWS = 20
+MOST_FURTHER_HEADERS = 4
+COMPARED_ROWS = 500
+# Loosely a number or a date, however written. Units such as 10^9/l and 1/min are neither.
+_VALUE = re.compile(r"[\W_]*\d[\d\W]*([eET][\d\W]+Z?|[AP]M)?|\d\d?\W?[A-Za-z]{3}\W?\d[\d\W]+")
 TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
@@ -35,6 +41,37 @@ def repeated_headers(cells: pd.DataFrame, header: Sequence[str]) -> pd.Index:
         if rows.empty:
             break
     return rows
+
+
+def further_headers(cells: pd.DataFrame, gaps: Collection[str]) -> pd.Index:
+    """The first rows, if they describe the columns, as rows of units or of questions do.
+
+    No cell of such a row fits its column, and some clearly don't. `gaps` count as empty cells.
+    """
+    top = cells.iloc[:COMPARED_ROWS]
+    count, most = 0, min(MOST_FURTHER_HEADERS, len(top) - 1)
+    while count < most and _describes_columns(top.iloc[count:], gaps):
+        count += 1
+    return cells.index[:count]
+
+
+def _describes_columns(rows: pd.DataFrame, gaps: Collection[str]) -> bool:
+    above_values = above_labels = 0
+    for _, column in rows.items():
+        texts = column.astype(str).str.strip().fillna("").tolist()
+        own, below = texts[0], [text for text in texts[1:] if text and text not in gaps]
+        if not own or own in gaps:
+            continue
+        if _VALUE.fullmatch(own) or fold(own) in map(fold, below[MOST_FURTHER_HEADERS:] or below):
+            return False
+        below = below[MOST_FURTHER_HEADERS:] or below[-1:]
+        if sum(bool(_VALUE.fullmatch(text)) for text in below) > 0.8 * len(below):
+            above_values += 1
+        elif len(set(below)) < len(below) / 10:
+            above_labels += 1
+    # A case may have a rare label or two, but seldom no usual value at all.
+    is_long = len(rows) > MANY_NUMBERS
+    return above_values >= (1 if is_long else 2) or above_labels >= max(3, rows.shape[1] / 2)
 
 
 def footer_rows(cells: pd.DataFrame, notation: Notation) -> pd.Index:

@@ -17,10 +17,11 @@ from fedtab.files import sha256
 from fedtab.ingest.cells.categories import find_categories, merge_spellings, to_categories
 from fedtab.ingest.cells.numbers import check_numbers, numbers_in
 from fedtab.ingest.cells.parts import Part
-from fedtab.ingest.column_warnings import number_warnings
+from fedtab.ingest.column_warnings import number_warnings, outlier_warnings
 from fedtab.ingest.columns import TypedColumn, as_categories, infer_type, text_of
 from fedtab.ingest.combine import ROLES, CombinedColumns, combine_files, named_columns, rows_phrase
 from fedtab.ingest.limits import MAX_CLASSES, MIN_ROWS
+from fedtab.ingest.precision import choose_offset, precision_warnings
 from fedtab.ingest.spec import PreprocessSpec
 from fedtab.randomness import stream
 from fedtab.registry import MAX_CLIENTS, REHEARSAL
@@ -28,7 +29,7 @@ from fedtab.stamp import StampSummary
 
 log = logging.getLogger(__name__)
 
-KEPT_FOR_READING = ("missing", "values", "rename", "client_column", "id_column")
+KEPT_FOR_READING = ("missing", "values", "rename", "client_column", "id_column", "years_from")
 
 
 def preprocess(
@@ -149,9 +150,19 @@ def _features(
             data.reading.setdefault("dates", []).append(name)
         if column.gaps == rows:
             data.warnings.append(f"Column '{name}' has no values.")
-        features[:, place] = column.values
+        features[:, place] = column.values if column.categories else _shifted(column, data, spec)
         columns.append(Column(name, column.categories))
     return features, tuple(columns)
+
+
+def _shifted(column: TypedColumn, data: CombinedColumns, spec: PreprocessSpec) -> np.ndarray:
+    """A column's numbers or days less its offset, which is noted for reading new rows."""
+    name, values, given = column.name, column.values, spec.get("offsets", {})
+    if offset := given[name] if name in given else choose_offset(values):
+        data.reading.setdefault("offsets", {})[name] = offset
+        values = values - offset
+    data.warnings += precision_warnings(name, values, column.kind == "date")
+    return values
 
 
 def _checksum(file_checksums: list[str], table: Table) -> str:
@@ -170,10 +181,12 @@ def read_target(parts: Sequence[Part], spec: PreprocessSpec) -> TypedColumn:
     """
     name = spec["target"]
     if spec["task"] == "regression":
-        values = np.concatenate([check_numbers(part, numbers_in(part)) for part in parts])
+        numbers = [numbers_in(part) for part in parts]
+        values = np.concatenate([*map(check_numbers, parts, numbers)])
         if values.min() == values.max():
             raise FedtabError(f"The target '{name}' has one value only; it needs at least two.")
-        return TypedColumn(name, "number", values, warnings=number_warnings(name, parts))
+        warnings = (*number_warnings(name, parts, numbers), *outlier_warnings(name, parts, values))
+        return TypedColumn(name, "number", values, warnings=warnings)
     column = as_categories(name, parts, merge=name not in spec.get("categorical", ()))
     classes = column.categories or ()
     if not 2 <= len(classes) <= MAX_CLASSES:

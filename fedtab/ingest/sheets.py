@@ -1,25 +1,29 @@
 """One file, or one sheet of a workbook, as a table of cells that are yet to be interpreted."""
 
 import csv
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 import pyarrow as pa
 
 from fedtab.errors import FedtabError
 from fedtab.ingest import non_data_rows
-from fedtab.ingest.cells.parts import Notation, Part, infer_notation
-from fedtab.ingest.formats import Cells, excel, libsvm, parquet, text
-from fedtab.ingest.header import UNNAMED, name_columns
+from fedtab.ingest.cells.cleaning import MISSING
+from fedtab.ingest.cells.notation import Notation, infer_notation
+from fedtab.ingest.cells.parts import Part
+from fedtab.ingest.formats import Cells, arff, excel, libsvm, parquet, statistical, text
+from fedtab.ingest.formats.kinds import kind_of
+from fedtab.ingest.header import UNNAMED, name_columns, repeated_names
 from fedtab.ingest.limits import MAX_FILE_BYTES, check_limit, check_stream
 from fedtab.ingest.names import format_of, match_names
 
-FORMATS = {"text": text, "excel": excel, "parquet": parquet, "libsvm": libsvm}
-WORKBOOK_STARTS = (b"PK", b"\xd0\xcf")  # a zip archive, and the older compound file
+FORMATS = {
+    **{"text": text, "excel": excel, "parquet": parquet, "libsvm": libsvm, "arff": arff},
+    **dict.fromkeys(("stata", "spss", "sas"), statistical),
+}
 
 
 @dataclass(frozen=True)
@@ -28,21 +32,29 @@ class Sheet:
 
     cells: text, or what the format has typed; indexed by the row's number in the file.
     layout: what was given or guessed, under the study's keys.
-    notations: of the columns that came from other files.
+    notations: for some columns, the fields of `Notation` that they don't take from the layout.
     """
 
     name: str
     cells: pd.DataFrame
     layout: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    notations: dict[str, Notation] = field(default_factory=dict)
+    notations: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @property
     def notation(self) -> Notation:
         return Notation(*map(self.layout.get, ("decimal", "day_first", "separator")))
 
     def part(self, column: str) -> Part:
-        return Part(self.cells[column], self.name, self.notations.get(column, self.notation))
+        notation = replace(self.notation, **self.notations.get(column, {}))
+        return Part(self.cells[column], self.name, notation)
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        cells = self.cells.rename(columns=names)
+        if repeated := repeated_names(cells.columns):
+            raise FedtabError(f"`rename` gives {self.name} two columns named '{repeated[0]}'.")
+        notations = {names.get(name, name): own for name, own in self.notations.items()}
+        return replace(self, cells=cells, notations=notations)
 
 
 def read_sheet(
@@ -50,46 +62,108 @@ def read_sheet(
 ) -> Sheet:
     """Read a file. `settings` override the guesses, and `wanted` names locate sheet and header.
 
-    as_written: keep the file's spelling of column names, and its row labels.
+    as_written: keep the file's spelling of column names, its row labels and all value labels.
     """
+    sheet = _read_one(path, settings, wanted, as_written)
+    if "sheet_column" not in settings or "sheet" not in sheet.layout:
+        return sheet
+    sheets = [
+        _read_one(path, {**settings, "sheet": name}, wanted, as_written)
+        for name in sheet.layout["sheets"]
+    ]
+    return as_sheet(_stacked(sheets, settings["sheet_column"]), settings, ())
+
+
+def _read_one(
+    path: Path, settings: Mapping[str, Any], wanted: Collection[str], as_written: bool
+) -> Sheet:
     kind, found = _read(path, settings, wanted)
     cells = name_columns(found.frame, found.header, settings.get("columns"), path.name)
-    warnings = list(found.warnings)
+    layout, warnings = {"format": kind, **found.layout}, list(found.warnings)
     if (skipped := found.layout.get("skip_rows")) and "skip_rows" not in settings:
         warnings.append(f"The table in {path.name} was taken to start in row {skipped + 1}.")
+    if "columns" not in settings and (repeated := repeated_names(found.header or ())):
+        layout["repeated"] = repeated
+        warnings += [
+            f"{path.name} has several columns named '{name}'. The later ones are numbered, as in "
+            f"'{name}_2'; `rename` can give them better names."
+            for name in repeated
+        ]
     cells = non_data_rows.without_empty_rows(cells)
-    raw = Sheet(path.name, cells, {"format": kind, **found.layout}, warnings)
+    notations = {
+        name: {"labels": found.labels[written]}
+        for name, written in zip(cells, found.header or (), strict=False)
+        if written in found.labels
+        and (as_written or _are_labelled(cells[name], found.labels[written]))
+    }
+    sheet = Sheet(path.name, cells, layout, warnings, notations)
     is_edited = kind in ("text", "excel")  # people write into these
-    if is_edited and len(rows := non_data_rows.repeated_headers(cells, found.header or ())):
-        warnings.append(f"{path.name} repeats its header, first in row {rows[0]}. It was left out.")
-        raw = replace(raw, cells=cells.drop(index=rows))
-    sheet = as_sheet(raw, settings, () if as_written else wanted)
+    if is_edited and found.header:
+        sheet = _without_further_headers(sheet, found.header, settings)
+    sheet = as_sheet(sheet, settings, () if as_written else wanted)
     sheet = _without_footer(sheet) if is_edited else sheet
     return sheet if as_written else _without_row_labels(sheet, found.header, wanted)
 
 
 def as_sheet(raw: Sheet, settings: Mapping[str, Any], wanted: Collection[str]) -> Sheet:
     """Spell the columns as in `wanted`, and infer how the cells write numbers and dates."""
-    cells = raw.cells.rename(columns=match_names(raw.cells.columns, wanted))
+    sheet = raw.renamed(match_names(raw.cells.columns, wanted))
     codes = [*settings.get("drop", ()), *settings.get("categorical", ())]
     given = {key: settings[key] for key in ("decimal", "day_first") if key in settings}
-    layout = raw.layout | infer_notation(cells.drop(columns=codes, errors="ignore")) | given
+    separator = raw.layout.get("separator")
+    shared, proven = infer_notation(sheet.cells.drop(columns=codes, errors="ignore"), separator)
+    notations = {}
+    for name in sheet.cells:
+        own = sheet.notations.get(name, {}) | proven.get(name, {}) | given
+        notations[name] = own | {"is_sure": "decimal" in own}
     warnings = list(raw.warnings)
-    if layout.get("separator") == layout.get("decimal") == "," and "decimal" not in given:
+    has_commas = any(own.get("decimal") == "," for own in proven.values())
+    if separator == "," and has_commas and "decimal" not in given:
         warnings.append(f"Commas within the numbers of {raw.name} were read as decimal signs.")
-    return Sheet(raw.name, cells, layout, warnings)
+    return Sheet(raw.name, sheet.cells, raw.layout | shared | given, warnings, notations)
+
+
+def _are_labelled(column: pd.Series, labels: Mapping[str, str]) -> bool:
+    """Whether each value has a label. A scale that has labels only at its ends stays numbers."""
+    codes = (str(code).strip().removesuffix(".0") for code in column.dropna().unique())
+    known = {code.removesuffix(".0") for code in labels}
+    return all(code in known for code in codes if code)
+
+
+def _stacked(sheets: list[Sheet], column: str) -> Sheet:
+    """A workbook's sheets as one table. Their names fill `column`, unless they have their own."""
+    names: list[str] = []
+    frames, warnings = [], []
+    for sheet in sheets:
+        cells = sheet.renamed(match_names(sheet.cells.columns, [*names, column])).cells
+        title = sheet.layout["sheet"]
+        cells = cells if column in cells else cells.assign(**{column: title})
+        names = list(dict.fromkeys([*names, *cells]))
+        frames.append(cells.set_axis([f"{row} of sheet '{title}'" for row in cells.index]))
+        warnings += [f"Sheet '{title}': {warning}" for warning in sheet.warnings]
+    titles = [sheet.layout["sheet"] for sheet in sheets]
+    for title, cells in zip(titles, frames, strict=True):
+        if lacking := [name for name in names if name not in cells]:
+            warnings.append(
+                f"The sheet '{title}' lacks {', '.join(map(repr, lacking))}, so its rows have gaps "
+                "there."
+            )
+    warnings.append(f"Of {sheets[0].name}, the sheets {', '.join(map(repr, titles))} were read.")
+    layout = {key: sheets[0].layout[key] for key in ("format", "header", "skip_rows")}
+    cells = pd.concat([frame.astype(object) for frame in frames]).convert_dtypes()
+    return Sheet(sheets[0].name, cells, layout | {"sheet_column": column}, warnings)
 
 
 def _read(path: Path, settings: Mapping[str, Any], wanted: Collection[str]) -> tuple[str, Cells]:
     try:
         check_limit(path.name, path.stat().st_size, "bytes", MAX_FILE_BYTES)
-        is_text = (settings.get("format") or format_of(path)) not in ("excel", "parquet")
+        is_text = (settings.get("format") or format_of(path)) in (None, "text", "libsvm", "arff")
         with pa.input_stream(path) as stream:
             check_stream(path.name, stream.read, is_text)
         with pa.input_stream(path) as stream:
             data = stream.read()
-        kind = settings.get("format") or _format(path, data)
-        return kind, FORMATS[kind].read(data, path.name, settings, wanted)
+        kind = settings.get("format") or kind_of(path, data)
+        return kind, FORMATS[kind].read(data, path.name, {**settings, "format": kind}, wanted)
     except UnicodeError as error:
         tried = settings.get("encoding", "UTF-8, UTF-16 or Windows-1252")
         raise FedtabError(
@@ -103,13 +177,25 @@ def _read(path: Path, settings: Mapping[str, Any], wanted: Collection[str]) -> t
         ) from error
 
 
-def _format(path: Path, data: bytes) -> str:
-    kind = format_of(path) or "text"
-    if kind == "excel" and not data.startswith(WORKBOOK_STARTS):
-        return "text"  # many programs export it under Excel's ending
-    # LIBSVM files seldom have an ending of their own.
-    is_libsvm = re.match(rb"[-+]?[\d.]+( +\d+:[-+\d.eE]+)+ *\r?\n", data)
-    return "libsvm" if kind == "text" and is_libsvm else kind
+def _without_further_headers(sheet: Sheet, header: list[str], settings: Mapping[str, Any]) -> Sheet:
+    cells, warnings = sheet.cells, list(sheet.warnings)
+    if len(rows := non_data_rows.repeated_headers(cells, header)):
+        warnings.append(
+            f"{sheet.name} repeats its header, first in row {rows[0]}. It was left out."
+        )
+        cells = cells.drop(index=rows)
+    if "header_rows" in settings:
+        rows = cells.index[cells.index <= sheet.layout["skip_rows"] + settings["header_rows"]]
+    else:
+        replaced = [old for own in settings.get("values", {}).values() for old in own]
+        gaps = {*MISSING, *settings.get("missing", ()), *replaced}
+        if len(rows := non_data_rows.further_headers(cells, gaps)):
+            which = f"Row {rows[0]}" if len(rows) == 1 else f"Rows {rows[0]} to {rows[-1]}"
+            warnings.append(
+                f"{which} of {sheet.name} seemed to describe the columns, as units or questions "
+                "do, and did not count as data. To keep such rows, set `header_rows: 1`."
+            )
+    return replace(sheet, cells=cells.iloc[len(rows) :], warnings=warnings)
 
 
 def _without_footer(sheet: Sheet) -> Sheet:

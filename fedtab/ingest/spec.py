@@ -18,12 +18,14 @@ class _FileSettings(TypedDict, total=False):
 
     format: str
     sheet: str
+    sheet_column: str
     separator: str
     decimal: str
     day_first: bool
     encoding: str
     skip_rows: int
     header: bool
+    header_rows: int
     columns: list[str]
     rename: dict[str, str]
     values: dict[str, Replacements]
@@ -50,6 +52,8 @@ class PreprocessSpec(_FileSettings, total=False):
     drop: list[str]
     categorical: list[str]
     missing: list[str]
+    years_from: dict[str, int]
+    offsets: dict[str, float]
     drop_incomplete: bool
     rows: int
     split: str  # only where it changes how files are read: see `fedtab.ingest.per_site`

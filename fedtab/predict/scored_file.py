@@ -12,7 +12,7 @@ import pandas as pd
 from fedtab.data.schema import Schema
 from fedtab.errors import FedtabError
 from fedtab.files import atomic
-from fedtab.ingest.cells.parts import Notation
+from fedtab.ingest.cells.notation import Notation
 from fedtab.predict.scorer import PREDICTION, Scored, Scorer
 from fedtab.runs.folder import PREDICTIONS
 from fedtab.runs.record import HISTORY

@@ -12,7 +12,7 @@ from fedtab.data.schema import Schema
 from fedtab.errors import FedtabError, suggest
 from fedtab.federation.learner import PersonalModels
 from fedtab.ingest.cells.categories import find_categories
-from fedtab.ingest.cells.parts import Notation
+from fedtab.ingest.cells.notation import Notation
 from fedtab.ingest.new_rows import NewRows, read_new_rows
 from fedtab.runs.folder import ARRAYS, DESCRIPTION
 from fedtab.runs.model import read_model, read_sites

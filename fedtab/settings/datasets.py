@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from fedtab.settings.base import Integer, Settings
+from fedtab.settings.base import Integer, Number, Settings
 
 
 def _as_text(value: Any) -> Any:
@@ -19,6 +19,12 @@ def _known_encoding(name: str) -> str:
     except LookupError:
         raise ValueError("should be an encoding such as utf-8, cp1252 or utf-16") from None
     return name
+
+
+def _known_separator(sign: str) -> str:
+    if len(sign) != 1 and sign != "spaces":
+        raise ValueError("should be one character, or the word spaces")
+    return sign
 
 
 def listed(value: Any) -> Any:
@@ -55,14 +61,18 @@ PLACE_KEYS = ("format", "sheet", "separator", "encoding", "skip_rows", "header")
 class FileSettings(Settings):
     """How to read a file. What is None is guessed."""
 
-    format: Literal["text", "excel", "parquet", "libsvm"] | None = None
+    format: Literal["text", "excel", "parquet", "libsvm", "stata", "spss", "sas", "arff"] | None = (
+        None
+    )
     sheet: Text | None = None
-    separator: str | None = Field(None, min_length=1, max_length=1)
+    sheet_column: Text | None = None  # reads all sheets, and holds each row's sheet
+    separator: Annotated[str, AfterValidator(_known_separator)] | None = None
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     skip_rows: Integer | None = Field(None, ge=0, le=1_000_000)
     header: bool | None = None
+    header_rows: Integer | None = Field(None, ge=1, le=100)  # the names, and the rows below them
     columns: Texts = ()  # for a file without a header
     rename: dict[Text, Text] = Field({})
     values: dict[Text, dict[Text, Text | None]] = Field({})
@@ -86,6 +96,8 @@ class DatasetSettings(FileSettings):
     drop: Texts = ()
     categorical: Texts = ()
     missing: Texts = ()
+    years_from: dict[Text, Annotated[Integer, Field(ge=1700, le=2100)]] = Field({})  # by column
+    offsets: dict[Text, Number] = Field({})  # by column
     drop_incomplete: bool = False
     rows: Integer | None = Field(None, ge=10)
     shape: Shape | None = None

@@ -10,7 +10,7 @@ from typing import Any, cast
 from fedtab.errors import FedtabError, suggest
 from fedtab.files import sha256
 from fedtab.ingest.limits import MAX_FILES, check_limit
-from fedtab.ingest.names import FORMATS, format_of, name_key, site_name
+from fedtab.ingest.names import FORMATS, ORIGINALS, format_of, name_key, site_name
 from fedtab.ingest.spec import PreprocessSpec
 from fedtab.layout import CATALOGUE
 from fedtab.registry import READERS
@@ -136,6 +136,8 @@ def files_in(folder: Path) -> list[Path]:
     except OSError as error:
         raise FedtabError(f"{folder} cannot be read: {error.strerror}.") from error
     files = [p for p in paths if not p.name.lower().startswith((".", "~$", "readme"))]
+    exported = {site_name(p) for p in files if format_of(p) not in ORIGINALS}
+    files = [p for p in files if format_of(p) not in ORIGINALS or site_name(p) not in exported]
     if not files:
         raise FedtabError(f"{folder} holds no file that ends in {', '.join(FORMATS)}.")
     return files

@@ -1,20 +1,22 @@
 """Reading the file or folder that the user names, and checking the columns that they name."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from fedtab.data.schema import Task
 from fedtab.errors import FedtabError, suggest
 from fedtab.ingest.limits import MAX_FILES, check_limit
-from fedtab.study.datasets import files_in
+from fedtab.ingest.names import format_of, name_key
+from fedtab.ingest.sheets import read_sheet
+from fedtab.study.datasets import SITE_COLUMN, files_in
 from fedtab.survey.differences import usual_file
 from fedtab.survey.findings import Finding, Setting, names, one_line, quoted
+from fedtab.survey.gaps import odd_cells, replacing
 from fedtab.survey.profiles import File, Profile, profile_file
 
 MOST_LISTED = 100
-FEW_STRAYS = 5
 
 
 @dataclass(frozen=True)
@@ -61,17 +63,38 @@ def read_files(request: Request) -> tuple[list[File], list[Finding]]:
     return files, findings
 
 
-def unreadable(name: str, column: Profile, may_drop: bool) -> Finding:
-    if 0 < len(column.strays) <= FEW_STRAYS and not any(map(_has_digits, column.strays)):
-        keys = [("values", name, word) for word in column.strays]
-        settings = [Setting(each, None, "a missing value?", is_suggested=True) for each in keys]
-    else:
-        settings = [Setting(("drop",), name, "cannot be read", True, True)] if may_drop else []
+def with_sheets_as_sites(request: Request) -> tuple[Request, list[Finding]]:
+    """Read all sheets of a workbook that has the same table in several."""
+    if request.path.is_dir() or format_of(request.path) != "excel" or "sheet" in request.reading:
+        return request, []
+    sheet = read_sheet(request.path, request.reading, request.named)
+    if len(sheets := sheet.layout.get("sheets", ())) < 2 or request.target not in sheet.cells:
+        return request, []
+    own = [name for name in sheet.cells if name_key(name) == SITE_COLUMN]
+    client = request.client_column or next(iter(own), SITE_COLUMN)
+    request_all = replace(request, reading={**request.reading, "sheet_column": client})
+    if request.client_column and client not in sheet.cells:
+        return request_all, []
+    keys = ["sheet_column", *["client_column"] * (not request.client_column)]
+    finding = Finding(
+        f"The sheets {names(sheets)} have the same columns, as if each were a site's. Take the "
+        f"suggested {' and '.join(f'`{key}`' for key in keys)} to read them all. To read only one, "
+        "run `fedtab init` again with --sheet.",
+        [Setting((key,), client, "a sheet for each site?", is_suggested=True) for key in keys],
+        is_urgent=True,
+    )
+    return replace(request_all, client_column=client), [finding]
+
+
+def unreadable(name: str, column: Profile, may_drop: bool, keys: tuple[str, ...] = ()) -> Finding:
+    """Suggest how to keep the column, if there is a way. `keys` lead to its file's settings."""
+    settings = replacing(name, odd_cells(column))
+    for key, value in column.guess.items():
+        settings.append(Setting((*keys, key), value, "a guess; check it", is_suggested=True))
+    if not settings and may_drop:
+        key = "categorical" if column.labels else "drop"
+        settings = [Setting((key,), name, "cannot be read otherwise", True, True)]
     return Finding(column.problem or "", settings, is_urgent=True)
-
-
-def _has_digits(word: str) -> bool:
-    return any(map(str.isdigit, word))
 
 
 def _sheet_choice(guessed: File, best: File, keys: tuple[str, ...]) -> Iterator[Finding]:

@@ -17,7 +17,10 @@ from fedtab.survey.survey import Survey
 
 MOST_COLUMNS, MOST_LABELS = 200, 12
 SITE_NAME = re.compile(r"(site|hospital|clinic|centre|center|branch|institution)(id|name|code)?")
-FORMATS = {"text": "text", "excel": "Excel", "parquet": "Parquet", "libsvm": "LIBSVM"}
+FORMATS = {
+    name.lower(): name
+    for name in ("text", "Excel", "Parquet", "LIBSVM", "Stata", "SPSS", "SAS", "ARFF")
+}
 HEADLINES = {"auc": "AUC", "accuracy": "accuracy", "rmse": "RMSE"}
 
 
@@ -82,7 +85,8 @@ def _tally(labels: Sequence[str], codes: np.ndarray) -> str:
 def _columns(survey: Survey, table: Table) -> list[str]:
     dates, rows = table.schema.reading.get("dates", ()), []
     for column, values in zip(table.schema.columns, table.rows.features.T, strict=True):
-        filled = values[~np.isnan(values)]
+        offset = table.schema.reading.get("offsets", {}).get(column.name, 0)
+        filled = values[~np.isnan(values)].astype(float) + offset
         if (categories := column.categories) is not None:
             kind = "yes/no" if is_yes_no(categories) else "category"
             found = some(map(short, categories), 4)
@@ -90,7 +94,9 @@ def _columns(survey: Survey, table: Table) -> list[str]:
             kind = "date" if column.name in dates else "number"
             ends = (filled.min(), filled.max()) if filled.size else ()
             found = " to ".join(
-                str(np.datetime64(int(end), "D")) if kind == "date" else f"{end:.6g}"
+                str(np.datetime64(int(end), "D"))
+                if kind == "date"
+                else f"{end:.{12 if offset else 6}g}"
                 for end in ends
             )
         rows.append((short(column.name), kind, _gaps(len(filled), len(values)), found))

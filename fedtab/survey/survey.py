@@ -17,13 +17,15 @@ from fedtab.ingest.preprocess import prepare
 from fedtab.layout import CATALOGUE
 from fedtab.study.datasets import SITE_COLUMN, files_in, resolve_datasets
 from fedtab.study.reading import read_yaml
+from fedtab.survey.centuries import century_findings
 from fedtab.survey.checks import check
 from fedtab.survey.differences import align, disagreements, usual_site
 from fedtab.survey.findings import Finding, Setting, content
+from fedtab.survey.gaps import gap_findings
 from fedtab.survey.identifiers import identifiers
 from fedtab.survey.labels import positive_class
-from fedtab.survey.profiles import File, Profile
-from fedtab.survey.reading import Request, read_files, unreadable
+from fedtab.survey.profiles import File, Profile, profile_file
+from fedtab.survey.reading import Request, read_files, unreadable, with_sheets_as_sites
 
 MOST_NUMBERED_CLASSES = 10
 
@@ -65,18 +67,24 @@ class Survey:
 
 
 def survey_table(request: Request) -> Survey:
-    files, findings = read_files(request)
-    files, naming = align(files, request.target)
-    columns: dict[str, dict[str, Profile]] = {}
-    for file in files:
-        for name, column in file.columns.items():
-            columns.setdefault(name, {})[file.site] = column
-    targets = columns[request.target]
-    target = targets[usual_site(targets)]
-    task, why = (request.task, "") if request.task else _guess_task(target)
-    given = [*_given(request, columns), Setting(("task",), task, why)]
-    given += _header_settings(request, files)
-    findings += [*naming, *_column_findings(request, columns, task, files)]
+    request, sheets = with_sheets_as_sites(request)
+    written, findings = read_files(request)
+    files, naming = align(written, request.target)
+    roles = (request.target, request.client_column)
+    others = {n: list(at.values()) for n, at in _by_column(files).items() if n not in roles}
+    ids = list(identifiers(others, files, request.drop))
+    unused = [*request.drop, *(s.value for f in ids for s in f.settings if not s.is_suggested)]
+    used = {n: list(at.values()) for n, at in _by_column(files).items() if n not in unused}
+    has_classes = _task(request, files)[0] == "classification"
+    gaps = list(gap_findings(used, request.target, has_classes))
+    files = [_with_gaps(*pair, request, gaps) for pair in zip(written, files, strict=True)]
+    columns = _by_column(files)
+    task, why = _task(request, files)
+    suggested = [setting.keys for finding in sheets for setting in finding.settings]
+    given = [setting for setting in _given(request, columns) if setting.keys not in suggested]
+    given += [Setting(("task",), task, why), *_header_settings(request, files)]
+    kept = {name: columns[name] for name in used if name != request.client_column}
+    findings += [*sheets, *naming, *ids, *gaps, *_column_findings(request, kept, task)]
     if isinstance(given[0].value, list):  # `sites` would make the files the sites again
         findings = [
             replace(found, settings=[s for s in found.settings if s.keys[0] != "sites"])
@@ -85,7 +93,7 @@ def survey_table(request: Request) -> Survey:
     survey = _with_table(Survey(study_name(request.path), files, given, findings))
     if task == "regression":
         return survey
-    classes = target.labels
+    classes = _target(request, files).labels
     if table := survey.table:
         counts = np.bincount(table.rows.target).tolist()
         classes = dict(zip(table.schema.classes, counts, strict=True))
@@ -101,6 +109,36 @@ def study_name(path: Path) -> str:
     stem = path.resolve().name if path.is_dir() else site_name(path)
     name = re.sub(r"[^\w+-]+", "-", stem).strip("-_+")[:40] or "table"
     return f"own-{name}" if name in read_yaml(CATALOGUE) else name
+
+
+def _by_column(files: list[File]) -> dict[str, dict[str, Profile]]:
+    columns: dict[str, dict[str, Profile]] = {}
+    for file in files:
+        for name, column in file.columns.items():
+            columns.setdefault(name, {})[file.site] = column
+    return columns
+
+
+def _with_gaps(written: File, aligned: File, request: Request, gaps: list[Finding]) -> File:
+    """Profile a file again with the suggested gaps, so that their marks mislead no other guess."""
+    values = content(setting for finding in gaps for setting in finding.settings).get("values", {})
+    names = dict(zip(written.columns, aligned.columns, strict=True))
+    if not (own := {old: values[new] for old, new in names.items() if new in values}):
+        return aligned
+    sheet = {"sheet": written.layout["sheet"]} if "sheet" in written.layout else {}
+    reading = {**request.reading, **sheet, "values": own}
+    columns = profile_file(written.path, reading, request.named).columns
+    changed = {names[name]: columns[name] for name in own if name in columns}
+    return replace(aligned, columns=aligned.columns | changed)
+
+
+def _target(request: Request, files: list[File]) -> Profile:
+    targets = _by_column(files)[request.target]
+    return targets[usual_site(targets)]
+
+
+def _task(request: Request, files: list[File]) -> tuple[Task, str]:
+    return (request.task, "") if request.task else _guess_task(_target(request, files))
 
 
 def _guess_task(target: Profile) -> tuple[Task, str]:
@@ -149,19 +187,17 @@ def _written(path: Path) -> str:
 
 
 def _column_findings(
-    request: Request, columns: dict[str, dict[str, Profile]], task: Task, files: list[File]
+    request: Request, columns: dict[str, dict[str, Profile]], task: Task
 ) -> list[Finding]:
-    roles = (request.target, request.client_column)
-    others = {name: list(at.values()) for name, at in columns.items() if name not in roles}
-    findings = list(identifiers(others, files, request.drop))
-    ids = [s.value for found in findings for s in found.settings if not s.is_suggested]
+    findings: list[Finding] = []
     for name, sites in columns.items():
-        if name in (request.client_column, *request.drop, *ids):
-            continue
+        findings += century_findings(name, sites.values())
         is_target = name == request.target
         is_class = is_target and task == "classification"
-        if broken := [] if is_class else [own for own in sites.values() if own.problem]:
-            findings += [unreadable(name, own, may_drop=not is_target) for own in broken]
+        if broken := {} if is_class else {site: own for site, own in sites.items() if own.problem}:
+            for site, own in broken.items():
+                keys = ("sites", site) if request.path.is_dir() else ()
+                findings.append(unreadable(name, own, not is_target, keys))
             continue
         for found in disagreements(name, sites, is_class):
             kept = [s for s in found.settings if not (is_target and s.keys == ("drop",))]

@@ -111,7 +111,7 @@ def test_what_may_be_data_is_not_passed_over(content, message):
         (with_column("dose", ["1.234", "12.000"], sep=";"), "'dose'.*`decimal`"),
         (with_column("age", [f"CHF {k}" for k in range(30)]), "numbers with units"),
         (with_column("age", ["31-01-24", "01-02-24"]), "dates or times"),
-        (with_column("age", ["31JAN2024", "01FEB2024"]), "dates or times"),
+        (with_column("age", ["JAN2024", "FEB2024"]), "dates or times"),
         (with_column("age", ["12:30", "13:45"]), "dates or times"),
     ],
     ids=itertools.count(),

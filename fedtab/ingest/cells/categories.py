@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -36,15 +37,18 @@ def is_yes_no(names: Sequence[str]) -> bool:
 
 
 def merge_spellings(codes: np.ndarray, names: Sequence[str]) -> Categories:
-    """Merge spellings such as Home and home, yes and true, or 1 and 1.00 into the commonest."""
+    """Merge spellings such as Home and home, yes and true, or 1 and 1.00 into the plainest.
+
+    How often each occurs plays no part, as that would let the test rows outvote the others.
+    """
     answers = [YES_NO[fold(name)] for name in names] if is_yes_no(names) else []
     are_answers = len(set(answers)) == 2 < len(names)
     keys: Sequence[object] = answers if are_answers else [*map(_spelling_key, names)]
-    counts = np.bincount(codes[codes >= 0], minlength=len(names))
-    commonest = {keys[place]: names[place] for place in counts.argsort(kind="stable").tolist()}
-    merged = [commonest[key] for key in keys]
+    pairs = sorted(zip(keys, names, strict=True), key=lambda pair: _plainness(pair[1]))
+    plainest = dict(pairs)
+    merged = [plainest[key] for key in keys]
     kept = [name for name, own in zip(names, merged, strict=True) if name == own]
-    return _recoded(codes, merged, [commonest[0], commonest[1]] if are_answers else kept)
+    return _recoded(codes, merged, [plainest[0], plainest[1]] if are_answers else kept)
 
 
 def find_categories(words: Sequence[str], names: Sequence[str]) -> np.ndarray:
@@ -68,6 +72,13 @@ def number_of(word: str) -> float | None:
     except ValueError:
         return None
     return None if "_" in word or math.isnan(number) else number  # Python reads 1_000 too
+
+
+def _plainness(name: str) -> tuple[object, ...]:
+    """Rank yes above true, short above long, and small letters above capitals."""
+    word = name.lower()
+    is_normal = unicodedata.is_normalized("NFKC", name)
+    return word in ("yes", "no"), word in ("true", "false"), is_normal, -len(name), name
 
 
 def _spelling_key(name: str) -> str:

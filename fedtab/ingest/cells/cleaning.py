@@ -11,11 +11,19 @@ from fedtab.ingest.cells.categories import number_of
 from fedtab.ingest.cells.numbers import parse
 from fedtab.ingest.cells.parts import Part
 
-MISSING = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
+# What a workbook's error cells become when it is saved as text.
+ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
+MISSING = ("?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", *ERRORS)
 
 
 def clean(part: Part, missing: Collection[str], values: Replacements, own: Replacements) -> Part:
     """Return numbers or trimmed text. A site's `own` replacements come before the data set's."""
+    if labels := part.notation.labels:
+        # A study may name a labelled value by its code.
+        named = {number_of(old) for old in (*missing, *values, *own)} - {None}
+        part = _replaced(
+            part, {c: label for c, label in labels.items() if number_of(c) not in named}
+        )
     if own:
         part = _replaced(part, own)
     return _replaced(part, {**dict.fromkeys(["", *missing]), **values})

@@ -11,13 +11,15 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from fedtab.errors import FedtabError, suggest
 from fedtab.ingest.formats import Cells
+from fedtab.ingest.formats.extent import check_extent
 from fedtab.ingest.header import TOP_ROWS, Start, find_start
 from fedtab.ingest.limits import check_size
-from fedtab.ingest.names import match_names
+from fedtab.ingest.names import match_names, name_key
 
 
 def read(data: bytes, file: str, settings: Mapping[str, Any], wanted: Collection[str]) -> Cells:
     """Read the sheet whose header has the most `wanted` names; of several such, the largest."""
+    check_extent(data, file, settings.get("sheet"))
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = {name: book.get_sheet_by_name(name) for name in _names(book, file, settings)}
@@ -42,9 +44,17 @@ def read(data: bytes, file: str, settings: Mapping[str, Any], wanted: Collection
     if rivals := sum(other.matches == start.matches for other in starts.values()) - 1:
         warnings.append(
             f"Of {file}, only the sheet '{name}' was read, and {rivals} more may hold the table. "
-            "Choose one with `sheet`."
+            "Choose one with `sheet`, or read them all with `sheet_column`."
         )
-    return Cells(frame.convert_dtypes(), start.names, {"sheet": name, **start.layout}, warnings)
+    layout = {"sheet": name, "sheets": _alike(starts, name), **start.layout}
+    return Cells(frame.convert_dtypes(), start.names, layout, warnings)
+
+
+def _alike(starts: Mapping[str, Start], best: str) -> list[str]:
+    """The sheets that have most of the columns of the `best`, which is among them."""
+    keys = {name: set(map(name_key, start.names or ())) - {""} for name, start in starts.items()}
+    least = len(keys[best]) / 2
+    return [name for name in keys if name == best or len(keys[name] & keys[best]) > least]
 
 
 def _names(book: CalamineWorkbook, file: str, settings: Mapping[str, Any]) -> list[str]:

@@ -3,7 +3,9 @@
 import csv
 import io
 import math
-from collections.abc import Collection, Mapping
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -18,6 +20,7 @@ from fedtab.errors import FedtabError
 from fedtab.ingest.formats import Cells
 from fedtab.ingest.header import TOP_ROWS, Start, find_start
 from fedtab.ingest.limits import check_size
+from fedtab.ingest.names import SPACES, name_key
 from fedtab.ingest.non_data_rows import MOST_FOOTER_ROWS, footer_warning
 
 BLOCK_BYTES = 2**24  # a row must fit in one
@@ -27,13 +30,16 @@ SNIFFED_SIGNS = 50_000
 
 
 def read(data: bytes, file: str, settings: Mapping[str, Any], wanted: Collection[str]) -> Cells:
-    encoding = settings.get("encoding") or _encoding(data)
+    encoding = settings.get("encoding") or guess_encoding(data)
     skip = settings.get("skip_rows", 0)
     lines = list(islice(io.TextIOWrapper(io.BytesIO(data), encoding), skip + TOP_ROWS))
     lines[:skip] = ["\n"] * skip
     sample = "".join(lines).removeprefix("\ufeff")
-    separator = settings.get("separator") or _separator(sample)
     csv.field_size_limit(BLOCK_BYTES)
+    separator = settings.get("separator")
+    if separator == SPACES or _is_aligned(sample.splitlines(), separator, wanted):
+        return _read_aligned(data, file, settings, wanted, encoding)
+    separator = separator or _separator(sample)
     reader = csv.reader(io.StringIO(sample), delimiter=separator)
     top = [(row, reader.line_num) for row in reader]
     rows = [row for row, _ in top]
@@ -46,14 +52,56 @@ def read(data: bytes, file: str, settings: Mapping[str, Any], wanted: Collection
     frame.index += shift
     _refuse_swallowed_rows(frame, separator, file)
     warnings = [footer_warning([row + shift for row in notes], file)] if notes else []
-    if encoding == "cp1252" and "encoding" not in settings:
-        warnings.append(f"{file} was read as Windows-1252. If letters look wrong, set `encoding`.")
+    warnings += _encoding_warnings(file, encoding, settings)
     layout = {"encoding": encoding, "separator": separator, **start.layout}
     names = start.names and [*start.names, *[""] * width][:width]
     return Cells(frame, names, layout, warnings)
 
 
-def _encoding(data: bytes) -> str:
+def _read_aligned(
+    data: bytes, file: str, settings: Mapping[str, Any], wanted: Collection[str], encoding: str
+) -> Cells:
+    """Read columns that are aligned with spaces, by writing them again with tabs."""
+    tabbed = io.StringIO()
+    lines = io.StringIO(data.decode(encoding).removeprefix("\ufeff"), newline=None)
+    csv.writer(tabbed, delimiter="\t", lineterminator="\n").writerows(_split_at_spaces(lines))
+    plain = {**settings, "separator": "\t", "encoding": "utf-8"}
+    found = read(tabbed.getvalue().encode(), file, plain, wanted)
+    found.layout.update(separator=SPACES, encoding=encoding)
+    found.warnings.extend(_encoding_warnings(file, encoding, settings))
+    return found
+
+
+def _split_at_spaces(lines: Iterable[str]) -> Iterator[list[str]]:
+    trimmed = (line.replace("\t", " ").strip() for line in lines)
+    return csv.reader(trimmed, delimiter=" ", skipinitialspace=True)
+
+
+def _is_aligned(lines: list[str], separator: str | None, wanted: Collection[str]) -> bool:
+    """Whether runs of spaces separate the columns. `separator` is the study's."""
+    lines = [line for line in lines if line.strip()]
+    if separator not in (None, " ") or not lines:
+        return False
+    if separator:  # two of them enclose an empty cell, if that gives a table
+        return len({len(row) for row in csv.reader(lines[len(lines) // 2 :], delimiter=" ")}) > 1
+    rows = list(_split_at_spaces(lines))
+    width, count = Counter(map(len, rows)).most_common(1)[0]
+    if width < 2 or count <= len(rows) / 2 or name_key(lines[0]) in map(name_key, wanted):
+        return False
+    if sum("\t" in line for line in lines) > len(lines) / 2:
+        return False
+    text = " ".join(cell for row in rows if len(row) == width for cell in row)
+    # Commas within numbers are no separators, if all lines agree and spaces pad some.
+    is_padded = width > 2 and count == len(rows) and any("  " in line for line in lines)
+    return not re.search(r"[;|]|(?<!\d),|,(?!\d)" if is_padded else "[,;|]", text)
+
+
+def _encoding_warnings(file: str, encoding: str, settings: Mapping[str, Any]) -> list[str]:
+    warning = f"{file} was read as Windows-1252. If letters look wrong, set `encoding`."
+    return [warning] * (encoding == "cp1252" and "encoding" not in settings)
+
+
+def guess_encoding(data: bytes) -> str:
     # With no sample to judge by, the first encoding that fits the whole file wins.
     match = charset_normalizer.from_bytes(
         data,
