@@ -43,7 +43,8 @@ class Sheet:
 
     @property
     def notation(self) -> Notation:
-        return Notation(*map(self.layout.get, ("decimal", "day_first", "separator")))
+        get = self.layout.get
+        return Notation(get("decimal"), get("day_first"), get("separator"))
 
     def part(self, column: str) -> Part:
         notation = replace(self.notation, **self.notations.get(column, {}))

@@ -9,6 +9,7 @@ import pytest
 from fedtab.errors import FedtabError
 from fedtab.ingest.new_rows import read_new_rows
 from fedtab.ingest.outliers import Outliers, find_outliers
+from fedtab.trees.private.public import complete_bounds
 from tests.ingest.files import build, write
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -144,6 +145,12 @@ def test_a_study_may_fix_an_offset_and_what_it_cannot_save_is_mentioned():
     table, warnings = read({"x": [1e9, 1e9 + 1], "wide": wide}, offsets={"x": 999_999_990})
     assert table.rows.features[:2, 0].tolist() == [10, 11]
     assert "'wide' spans more than the seven digits" in warnings
+
+
+def test_declared_bounds_follow_their_columns_offset():
+    schema = read({"x": [1e9, 1e9 + 1]}, offsets={"x": 1e9})[0].schema
+    declared = {"x": (1e9 - 5, 1e9 + 5), "y": (0, 60)}
+    assert complete_bounds(schema, declared, np.empty((0, 2))) == {"x": [-5, 5], "y": [0, 60]}
 
 
 def test_the_run_warns_of_a_code_without_quoting_it():

@@ -49,6 +49,8 @@ NEEDS = {
     "dataset.reader": ({}, "mnist"),
     "dataset.sites": ({}, {"east": {"skip_rows": 1}}),
     "dataset.shape": ({}, {"rows": 99, "columns": 9}),
+    "dataset.years_from": ({}, {"a": 1920}),
+    "dataset.offsets": ({}, {"a": 1}),
     "file.sha256": ({}, "1" * 64),
     "encoding": ({}, "cp1252"),
     "dpi": ({}, 90),

@@ -100,7 +100,7 @@ def _with_leading_minus(words: pd.Series) -> pd.Series:
     """Accounts write -5 as (5) or as 5.00-, with any currency inside or outside the brackets."""
     unit, amount = rf"(?:[{UNITS}] ?)?", r"[^-+()]*\d[^-+()]*"
     words = words.str.replace(rf"^({unit})\( ?({amount}?) ?\)( ?{unit})$", r"-\1\2\3", regex=True)
-    return words.str.replace(r"^([^-+()]*[.,]\d+)-$", r"-\1", regex=True)
+    return words.str.replace(rf"^([^-+()]*[.,]\d+ ?{unit})-$", r"-\1", regex=True)
 
 
 def _common_unit(words: pd.Series) -> str | None:

@@ -26,7 +26,7 @@ from fedtab.stamp import fingerprint
 _MEANINGS = (
     *("task", "target", "positive", "client_column", "group_column", "id_column", "drop"),
     *("categorical", "missing", "drop_incomplete", "values", "rename", "decimal", "day_first"),
-    *("century", "columns"),
+    *("years_from", "columns"),
 )
 
 

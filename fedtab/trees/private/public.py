@@ -25,7 +25,10 @@ def undeclared(schema: Schema, declared: Bounds) -> list[str]:
 
 def complete_bounds(schema: Schema, declared: Bounds, ranges: np.ndarray) -> Bounds:
     """ranges: [undeclared, 2], from the training rows. They stand in for public knowledge."""
-    bounds = {**declared, **dict(zip(undeclared(schema, declared), ranges.tolist(), strict=True))}
+    # A study gives bounds in the column's own units, but the rows are less their offset.
+    offsets = schema.reading.get("offsets", {})
+    bounds = {name: [end - offsets.get(name, 0) for end in ends] for name, ends in declared.items()}
+    bounds |= dict(zip(undeclared(schema, declared), ranges.tolist(), strict=True))
     return {name: bounds[name] for name in _numeric(schema)}
 
 
