@@ -85,3 +85,15 @@ def hub(folder: Path) -> None:
     from fedtab.sites.hub_process import run_hub
 
     run_hub(folder, click.echo)
+
+
+@click.command("try-sites")
+@click.argument("folder", default="try-sites", type=click.Path(file_okay=False, path_type=Path))
+def try_sites(folder: Path) -> None:
+    """Try real sites on this machine, with data that comes with fedtab.
+
+    Three sites and a coordinator get a folder each under FOLDER, by default try-sites.
+    """
+    from fedtab.cli.tryout import try_sites
+
+    try_sites(folder)

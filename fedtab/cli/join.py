@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from fedtab.sites.site.policy import AUDIT, POLICY, Ledger, Policy, write_defaul
 from fedtab.sites.site.session import Host
 from fedtab.sites.transport import attend
 from fedtab.study.reading import checked, read_yaml
-from fedtab.survey.federation import survey_at_site
+from fedtab.survey.aggregates import survey_at_site
 
 
 def join_federation(
@@ -64,9 +65,8 @@ def join_federation(
         click.echo(f"Private runs have spent an epsilon of {spent:g} so far.")
     click.echo("Press Ctrl-C to stop.")
     new = OwnFile(invitation.name, new_rows, reading) if new_rows else None
-    host = Host(
-        invitation, own, folder, read_policy, _say, survey_at_site, algorithms, new, threads
-    )
+    survey = partial(survey_at_site, say=_say)
+    host = Host(invitation, own, folder, read_policy, _say, survey, algorithms, new, threads)
     attend(invitation, host.serve, _say)
 
 

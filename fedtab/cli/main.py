@@ -58,7 +58,7 @@ def commands() -> None:
     pass
 
 
-for command in (federation.invite, federation.sites, federation.hub):
+for command in (federation.invite, federation.sites, federation.hub, federation.try_sites):
     commands.add_command(command)
 
 
@@ -116,16 +116,19 @@ def report(study: tuple[str, ...]) -> None:
     help="The task, if fedtab guesses it wrong.",
 )
 @click.option("--site", is_flag=True, help="Write site.yaml, for a SLURM cluster, instead.")
+@click.option("--federation", is_flag=True, help="Survey the real sites that have joined instead.")
+@click.option("--id-column", metavar="COLUMN", help="Joins real sites with different columns.")
 @reading_options
-def init(table: Path | None, site: bool, **options: Any) -> None:
+def init(table: Path | None, site: bool, federation: bool, **options: Any) -> None:
     """Write a commented study.yaml, for your table or as a template.
 
-    FILE is a table, or a folder with one for each site. The options from --sheet onwards override
-    what fedtab guesses about the file's layout.
+    FILE is a table, or a folder with one for each site. With --federation, it is the folder that
+    `fedtab invite` made, if that has another name. The options from --sheet onwards override what
+    fedtab guesses about the file's layout.
     """
     from fedtab.cli.init import start_study
 
-    click.echo("\n".join(start_study(table, site, given_options(options))))
+    click.echo("\n".join(start_study(table, site, federation, given_options(options))))
 
 
 @commands.command()

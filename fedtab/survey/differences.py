@@ -135,8 +135,9 @@ def disagreements(name: str, sites: BySite, is_class: bool = False) -> Iterator[
                 yield from _other_labels(where, keys, own, usual, reference, is_class)
         elif own.kind != usual.kind:
             if {own.kind, usual.kind} != {"yes/no", "category"}:
+                shown = f", such as {names(own.examples)}" * bool(own.examples)
                 yield Finding(
-                    f"{where} holds {KINDS[own.kind]}, such as {names(own.examples)}, but at "
+                    f"{where} holds {KINDS[own.kind]}{shown}, but at "
                     f"{reference} {KINDS[usual.kind]}. Translate them under `values`, or drop it.",
                     [Setting(("drop",), name, "differs in type between sites", True, True)],
                     is_urgent=True,
@@ -193,9 +194,13 @@ def _other_labels(
 def _other_scale(
     where: str, keys: tuple[str, ...], own: Profile, usual: Profile, reference: str
 ) -> Iterator[Finding]:
-    if own.quantiles is None or usual.quantiles is None or not _scales_differ(own, usual):
+    if own.quantiles is None or usual.quantiles is None:
         return
     typical, expected = own.quantiles[2], usual.quantiles[2]
+    # The usual site may use the same code for some of its gaps, so that the ranges overlap.
+    is_stuck = own.distinct == 1 and own.filled > MANY_VALUES and _are_amounts(own, usual)
+    if not (_scales_differ(own, usual) or (is_stuck and typical != expected)):
+        return
     if own.distinct == 1:
         yield Finding(
             f"{where} is always {typical:.6g}, but at {reference} typically {expected:.6g}. "

@@ -34,6 +34,13 @@ def unmatched_labels(own: Collection[str], usual: Collection[str]) -> list[str]:
     return [label for label in own if _as_read(label) not in known]
 
 
+def are_one_label(one: str, other: str) -> bool:
+    """Whether the reader will merge them."""
+    poles = [YES_NO.get(fold(label)) for label in (one, other)]
+    is_one_answer = is_yes_no([one, other]) and poles[0] == poles[1] is not None
+    return is_one_answer or _as_read(one) == _as_read(other)
+
+
 def translation(own: Labels, usual: Labels) -> tuple[dict[str, str], str]:
     """Guess the usual label for some of a site's `own` labels, and name the guess's basis."""
     odd, absent = unmatched_labels(own, usual), unmatched_labels(usual, own)

@@ -24,7 +24,14 @@ SAMPLES = (500_000, 200_000, 100_000, 50_000, 20_000, 10_000)
 STEPS_PER_ROUND = 25
 BASELINES_OF = ("gbdt", "mlp")
 SIMULATED_CLIENTS, ROWS_PER_CLIENT = 5, 50
-ORDER = ("path", "target", "task", "positive", "client_column", "group_column", "rows", "drop")
+ORDER = (
+    *("path", "federation", "target", "task", "positive"),
+    *("client_column", "group_column", "id_column", "rows", "drop"),
+)
+# Real sites answer one request at a time, so a study has fewer models there.
+AT_SITES = ("linear", "mlp", "rf", "gbdt", "gbdt-solo", "mlp-solo")
+SECONDS_AT_SITES = 10  # that a run spends on opening sessions, masks and messages
+ENCRYPTED = ((3, 20), (3, 10), (1, 10), (1, 5), (1, 3))  # seeds and trees
 
 
 @dataclass(frozen=True)
@@ -47,15 +54,18 @@ class Workload:
 
 def choose_workload(size: Size, partition: str, clients: int) -> Workload:
     """The most thorough workload that fits the time budget, or else the lightest."""
-    key = RunKey("", partition, clients, "", 0)
     for seeds, rounds, rows in _from_thorough_to_light(size.rows):
         models = _models(rounds, TRAINING_SHARE * rows / clients)
         used = Size(rows, size.columns, size.outputs)
-        resolved = resolve_models(models, "cpu").values()
-        seconds = seeds * sum(training(used, m, key, at_most=False).seconds for m in resolved)
+        seconds = seeds * _seconds(used, models, partition, clients)
         if seconds <= BUDGET_SECONDS:
             break
     return Workload(seeds, models, rows if rows < size.rows else None, seconds)
+
+
+def _seconds(size: Size, models: dict[str, dict[str, Any]], partition: str, clients: int) -> float:
+    key, resolved = RunKey("", partition, clients, "", 0), resolve_models(models, "cpu")
+    return sum(training(size, resolved[name], key, at_most=False).seconds for name in models)
 
 
 def _from_thorough_to_light(rows: int) -> Iterator[tuple[int, int, int]]:
@@ -86,6 +96,29 @@ def _models(rounds: int, rows_per_client: float) -> dict[str, dict[str, Any]]:
     return models
 
 
+def _workload_at_sites(size: Size, sites: int) -> Workload:
+    """Real sites use all their rows, so only the rounds can give way."""
+    for rounds in ROUNDS:
+        models = _models(rounds, TRAINING_SHARE * size.rows / sites)
+        models = {name: models[name] for name in AT_SITES}
+        one_seed = _seconds(size, models, "natural", sites) + SECONDS_AT_SITES * len(models)
+        if FEWEST_SEEDS * one_seed <= BUDGET_SECONDS:
+            break
+    return Workload(FEWEST_SEEDS, models, None, FEWEST_SEEDS * one_seed)
+
+
+def _encrypted_workload(size: Size, parties: int) -> Workload:
+    """A few small trees with long steps, since each tree encrypts a number for every row."""
+    for seeds, rounds in ENCRYPTED:
+        boosting = {"rounds": rounds, "depth": 3, "bins": 32, "learning_rate": 0.5}
+        encrypted = {"gbdt": boosting | {"encryption": "paillier"}}
+        seconds = seeds * (_seconds(size, encrypted, "vertical", parties) + 2 * SECONDS_AT_SITES)
+        if seconds <= BUDGET_SECONDS:
+            break
+    alone = {"type": "gbdt", "algorithm": "solo", **boosting}
+    return Workload(seeds, {"gbdt": boosting, "gbdt-solo": alone}, None, seconds)
+
+
 @dataclass(frozen=True)
 class Proposal:
     """The study to write.
@@ -110,10 +143,19 @@ def propose(survey: Survey) -> Proposal:
         rows, columns = table.rows.features.shape
         classes, sites = len(table.schema.classes), len(table.site_names)
         check_limit(f"The column '{entry.get('client_column')}'", sites, "sites", MAX_CLIENTS)
+    elif "federation" in entry and entry["task"] == "classification":
+        classes = len(survey.classes)
+    if "id_column" in entry:  # at most the smallest party's rows are matched
+        rows, columns = min(file.rows for file in files), sum(len(file.columns) for file in files)
     has_sites = sites > 1
     clients = sites if has_sites else min(max(rows // ROWS_PER_CLIENT, 2), SIMULATED_CLIENTS)
     size = Size(rows, columns, classes if classes > 2 else 1)
-    workload = choose_workload(size, "natural" if has_sites else "iid", clients)
+    if "federation" not in entry:
+        workload = choose_workload(size, "natural" if has_sites else "iid", clients)
+    else:
+        workload = (_encrypted_workload if "id_column" in entry else _workload_at_sites)(
+            size, sites
+        )
     metric = (
         "rmse" if entry["task"] == "regression" else "auc" if "positive" in entry else "accuracy"
     )
@@ -137,14 +179,31 @@ def study_text(proposal: Proposal) -> str:
         "",
         *comment(
             "These settings are chosen so that the study takes minutes, and are not tuned. "
-            "Training stops after `patience` rounds without progress on the validation rows. There "
-            "are two baselines: with solo, each client trains alone, and with centralised, all "
-            "rows are pooled. Both use the settings of the federated model that they refer to."
+            + _about_models(survey.entry)
         ),
         "models:",
         *(f"  {name}: {_model(name, settings)}" for name, settings in workload.models.items()),
     ]
     return "\n".join(lines) + "\n"
+
+
+def _about_models(entry: dict[str, Any]) -> str:
+    if "id_column" in entry:
+        return (
+            "The gradients are encrypted, so each further round takes long. With solo, the party "
+            "with the target trains alone, with the same settings."
+        )
+    stopping = "Training stops after `patience` rounds without progress on the validation rows."
+    if "federation" in entry:
+        return (
+            f"{stopping} With solo, each site trains alone, with the settings of the federated "
+            "model that it refers to. resnet and tabnet can run on real sites too."
+        )
+    return (
+        f"{stopping} There are two baselines: with solo, each client trains alone, and with "
+        "centralised, all rows are pooled. Both use the settings of the federated model that they "
+        "refer to."
+    )
 
 
 def _model(name: str, settings: dict[str, Any]) -> str:
@@ -166,13 +225,21 @@ def _dataset(proposal: Proposal) -> list[str]:
             f'A line marked with "{SUGGESTED}" is a suggestion. To take it, delete the mark from '
             "it and from the marked lines that it is nested under."
         )
+    if "federation" in survey.entry:
+        lines += comment(
+            "To rehearse on this machine, on a folder with a file named after each site, give the "
+            "study another `name`, and replace the line `federation` with these two:"
+        )
+        lines += ["#   path: FOLDER", "#   split: per-site"]
     places = {key: place for place, key in enumerate(ORDER)} | {"sites": len(ORDER) + 1}
     settings.sort(key=lambda setting: places.get(setting.keys[0], len(ORDER)))
     return [*lines, "datasets:", f"  {flow(survey.name)}:", *yaml_lines(settings, indent=2)]
 
 
 def _experiment(proposal: Proposal) -> list[str]:
-    if proposal.has_sites:
+    if "id_column" in proposal.survey.entry:
+        division = ["partitions: [vertical]", "clients: [sites] # one client for each party"]
+    elif proposal.has_sites:
         division = ["partitions: [natural]", "clients: [sites] # one client for each site"]
     else:
         skew = "target-0.5" if proposal.survey.entry["task"] == "regression" else "dirichlet-0.5"

@@ -27,13 +27,17 @@ HEADLINES = {"auc": "AUC", "accuracy": "accuracy", "rmse": "RMSE"}
 def summary(proposal: Proposal, study: str) -> list[str]:
     survey = proposal.survey
     everywhere = dict.fromkeys(name for file in survey.files for name in file.columns)
-    lines = [*(_file(file, list(everywhere)) for file in survey.files), ""]
+    expected = [] if "id_column" in survey.entry else list(everywhere)
+    lines = [*(_file(file, expected) for file in survey.files), ""]
     if table := survey.table:
         if any(finding.settings for finding in survey.urgent):
             lines.append('With the suggestions under "Settle first" taken:')
         lines += [*_aligned([*_facts(proposal, table)]), "", *_columns(survey, table)]
+    elif "federation" in survey.entry:
+        lines += [*_aligned([*_facts_of_sites(proposal)]), "", *_columns_of_files(survey)]
+        lines.append("The sites round their counts of classes and of missing values.")
     else:
-        lines += ["The run would refuse this data as it is.", *_columns_of_files(survey.files)]
+        lines += ["The run would refuse this data as it is.", *_columns_of_files(survey)]
     for title, is_urgent in (("Warnings:", False), ("Settle first:", True)):
         texts = [finding.text for finding in survey.findings if finding.is_urgent == is_urgent]
         lines += ["", title, *(line for text in texts for line in _item(text))] * bool(texts)
@@ -77,6 +81,22 @@ def _facts(proposal: Proposal, table: Table) -> Iterator[tuple[str, str]]:
         yield "", f"{hint} names real sites, give it as --client-column."
 
 
+def _facts_of_sites(proposal: Proposal) -> Iterator[tuple[str, str]]:
+    entry, notes = proposal.survey.entry, {s.keys[0]: s.note for s in proposal.survey.given}
+    yield "Rows", f"{proposal.rows:,}" + " at most, once matched" * ("id_column" in entry)
+    doubt = f" ({notes['task']})" * bool(notes["task"])
+    yield "Task", f"{entry['task']} of {quoted(entry['target'])}{doubt}"
+    if entry["task"] == "classification":
+        classes = proposal.survey.classes
+        yield (
+            "Classes",
+            some((f"{short(n)} (about {c:,})" for n, c in classes.items()), MOST_LABELS),
+        )
+    if "positive" in entry:
+        yield "Positive", f"{quoted(entry['positive'])}, {notes['positive'].partition(';')[0]}"
+    yield "Headline", HEADLINES[proposal.metric]
+
+
 def _tally(labels: Sequence[str], codes: np.ndarray) -> str:
     counts = zip(labels, np.bincount(codes), strict=True)
     return f"{len(labels):,}: " + some((f"{short(n)} ({c:,})" for n, c in counts), MOST_LABELS)
@@ -111,10 +131,12 @@ def _columns(survey: Survey, table: Table) -> list[str]:
     return [*lines, "Not features: " + ", ".join(f"{short(n)} ({r})" for n, r in roles.items())]
 
 
-def _columns_of_files(files: Sequence[File]) -> list[str]:
-    total, rows = sum(file.rows for file in files), [("column", "type", "missing")]
+def _columns_of_files(survey: Survey) -> list[str]:
+    files, rows = survey.files, [("column", "type", "missing")]
+    are_joined = "id_column" in survey.entry
     for name in dict.fromkeys(name for file in files for name in file.columns):
         parts = [file.columns[name] for file in files if name in file.columns]
+        total = sum(file.rows for file in files if name in file.columns or not are_joined)
         kinds = " or ".join(dict.fromkeys(part.kind for part in parts))
         rows.append((short(name), kinds, _gaps(sum(part.filled for part in parts), total)))
     return _aligned(rows[: MOST_COLUMNS + 1])
@@ -135,9 +157,10 @@ def _item(text: str) -> list[str]:
 
 def _next_steps(proposal: Proposal, study: str) -> Iterator[str]:
     workload = proposal.workload
+    where = "on a fast link" if "federation" in proposal.survey.entry else "on one core"
     yield (
-        f"Wrote {study}: {counted(workload.runs, 'run')} with {workload.seeds} seeds, roughly "
-        f"{max(round(workload.seconds / 60), 2)} minutes on one core."
+        f"Wrote {study}: {counted(workload.runs, 'run')} with {counted(workload.seeds, 'seed')}, "
+        f"roughly {max(round(workload.seconds / 60), 2)} minutes {where}."
     )
     if workload.sample:
         yield (

@@ -23,7 +23,7 @@ from fedtab.survey.differences import align, disagreements, usual_site
 from fedtab.survey.findings import Finding, Setting, content
 from fedtab.survey.gaps import gap_findings
 from fedtab.survey.identifiers import identifiers
-from fedtab.survey.labels import positive_class
+from fedtab.survey.labels import are_one_label, positive_class
 from fedtab.survey.profiles import File, Profile, profile_file
 from fedtab.survey.reading import Request, read_files, unreadable, with_sheets_as_sites
 
@@ -64,6 +64,19 @@ class Survey:
     @property
     def urgent(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.is_urgent]
+
+    @property
+    def classes(self) -> dict[str, int]:
+        """Rows by class as the files' profiles have them, with the urgent suggestions taken."""
+        entry, counts = self.entry, dict[str, int]()
+        target = entry["target"]
+        for file in (file for file in self.files if target in file.columns):
+            meant = entry.get("sites", {}).get(file.site, {}).get("values", {}).get(target, {})
+            for written, rows in file.columns[target].labels.items():
+                label = meant.get(written, written)
+                label = next((c for c in counts if are_one_label(label, c)), label)
+                counts[label] = counts.get(label, 0) + rows
+        return counts
 
 
 def survey_table(request: Request) -> Survey:
@@ -138,10 +151,10 @@ def _target(request: Request, files: list[File]) -> Profile:
 
 
 def _task(request: Request, files: list[File]) -> tuple[Task, str]:
-    return (request.task, "") if request.task else _guess_task(_target(request, files))
+    return (request.task, "") if request.task else guess_task(_target(request, files))
 
 
-def _guess_task(target: Profile) -> tuple[Task, str]:
+def guess_task(target: Profile) -> tuple[Task, str]:
     """The task to write into the study, and a note if the guess is uncertain."""
     is_graded = target.is_whole or target.problem
     if target.kind in ("category", "yes/no") or target.distinct <= 2:
