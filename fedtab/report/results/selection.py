@@ -63,6 +63,10 @@ class Run:
         return Division(self.key.dataset, self.key.partition, self.key.clients)
 
     @property
+    def is_at_sites(self) -> bool:
+        return bool(self.record and self.record.details.get("transport") == "sites")
+
+    @property
     def learned_nothing(self) -> bool:
         """Only of a run that ended well: the scores of others are not shown."""
         return self.status == "ok" and bool(self.record and self.record.learned_nothing)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from pathlib import Path
 
 from fedtab.report.results.files import read_history
 from fedtab.report.results.selection import Division, Run, Selection
@@ -44,10 +45,18 @@ def recommend(selection: Selection, division: Division) -> Recommendation | None
     if not is_validated and len(rivals) != 1:
         return None
     run = finished[_lowest(rivals)][0]
-    folder = (selection.root / run.key.folder).as_posix()
-    command = shlex.join(["fedtab", "predict", folder, "new.csv", "--output", "scored.csv"])
+    command = shlex.join(["fedtab", "predict", *_arguments(selection, run)])
     passed_over = {model: why for model, why in handicaps.items() if why != least}
     return Recommendation(run, command, is_validated, len(rivals) > 1, passed_over)
+
+
+def _arguments(selection: Selection, run: Run) -> list[str]:
+    folder = selection.root / run.key.folder
+    if run.is_at_sites and run.key.partition == "vertical":
+        return [folder.as_posix()]  # each party has its own columns of the new rows
+    if run.is_at_sites and (key := run.key).model in selection.personal:  # as a site stores it
+        folder = Path("runs", selection.root.name, key.dataset, key.model, str(key.seed))
+    return [folder.as_posix(), "new.csv", "--output", "scored.csv"]
 
 
 def _handicap(selection: Selection, runs: Sequence[Run], has_loss: bool) -> str:

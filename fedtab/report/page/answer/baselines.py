@@ -120,6 +120,9 @@ def _compared(selection: Selection, found: Match, what: str) -> list[str]:
 def _lacking(selection: Selection, division: Division, kind: BaselineKind) -> str:
     if any(selection.roles[model].training == kind for model in selection.divisions[division]):
         return "Not known: no seed has a score for both this baseline and a federated model."
+    runs = (run for own in selection.divisions[division].values() for run in own)
+    if kind != "alone" and any(run.is_at_sites for run in runs):
+        return "Not known, because real sites do not pool their rows."
     algorithm = next(name for name, role in BASELINES.items() if role.training == kind)
     return f"Not known: add a model with “algorithm: {algorithm}” to find out."
 

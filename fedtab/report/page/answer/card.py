@@ -90,6 +90,12 @@ def advice(selection: Selection, leaders: list[str], choice: Recommendation | No
         sentences.append(f"Not considered: {first_few(reasons, 4)}.")
     if PRIVATE in choice.passed_over.values() and choice.is_validated:
         sentences.append("The chosen model has no differential privacy.")
+    if choice.run.is_at_sites and choice.run.key.partition == "vertical":
+        how = "each party adds “--new-rows FILE” to its “fedtab join”"
+        return " ".join([*sentences, f"To score new rows, {how}. Then run this beside results/:"])
+    if choice.run.is_at_sites and model in selection.personal:
+        how = "it runs this in the folder that holds its policy.yaml"
+        return " ".join([*sentences, f"Each site has its own model. To score new rows, {how}:"])
     if model in selection.personal:
         sentences.append(
             "It has a model for each client, so the new file must give each row's site."
@@ -98,9 +104,10 @@ def advice(selection: Selection, leaders: list[str], choice: Recommendation | No
 
 
 def cost(selection: Selection, division: Division, models: Iterable[str]) -> list[str]:
-    sentences = []
+    sentences, verb = [], "do not include"
     for model in dict.fromkeys(models):
         runs = selection.divisions[division][model]
+        verb = "include" if any(run.is_at_sites for run in runs) else verb
         seconds, rounds = (summarise(runs, name).mean or 0 for name in ("train_seconds", "rounds"))
         sent = byte_size(summarise_by(runs, traffic).mean or 0)
         is_computed = any(run.record and run.record.details.get("bytes_computed") for run in runs)
@@ -109,7 +116,7 @@ def cost(selection: Selection, division: Division, models: Iterable[str]) -> lis
             f"{sent}{' (computed, not counted)' * is_computed} in "
             f"{counted(round(rounds), 'round')}."
         )
-    return [*sentences, "Times do not include network delays."] if sentences else []
+    return [*sentences, f"Times {verb} network delays."] if sentences else []
 
 
 def tuning(selection: Selection, division: Division) -> list[str]:
