@@ -92,8 +92,6 @@ def _notes(runs: Sequence[Run]) -> list[str]:
         else "Training time is measured in a simulation on one machine. It leaves out imports, "
         "loading, compilation and network delays."
     )
-    if any(run.is_at_sites for run in runs):
-        timing = "At real sites, time includes the network, and memory is the coordinator's alone."
     notes = [
         f"Means over {seeds_phrase(runs)}. {timing} Traffic is the total over all clients and "
         "rounds: “up” is to the server and “down” is from it. 1 kB is 1,000 bytes."
