@@ -151,12 +151,13 @@ def _obstacle(error: Any) -> str:
 class _Coordinator:
     """The line to the folder's own hub, which is started whenever it is found missing."""
 
-    def __init__(self, folder: Path, wait_seconds: float) -> None:
-        self._folder, self._wait_seconds = folder, wait_seconds
+    def __init__(self, folder: Path, wait_seconds: float, say: Say = lambda line: None) -> None:
+        self._folder, self._wait_seconds, self._say = folder, wait_seconds, say
         self._line: _Line | None = None
         self._answered = time.monotonic()
 
     def present(self) -> set[str]:
+        is_named = False
         while True:
             roster = read_roster(self._folder)
             address = roster.listen.from_this_machine()
@@ -172,10 +173,15 @@ class _Coordinator:
                 self.close()
                 if error.code() == grpc.StatusCode.PERMISSION_DENIED:
                     _raise_if_final(error, address)
-            if time.monotonic() - self._answered > max(self._wait_seconds, _HUB_SECONDS):
+            silence = time.monotonic() - self._answered
+            if silence > max(self._wait_seconds, _HUB_SECONDS):
                 raise FedtabError(
                     f"The hub does not answer at {address}. See {self._folder / LOG}."
                 )
+            # Otherwise the last line on the terminal would blame the link to some site.
+            if silence > _HUB_SECONDS / 2 and not is_named:
+                self._say(f"Waiting for the hub at {address}, which does not answer.")
+                is_named = True
             time.sleep(_POLL_SECONDS)
 
     def open(self, names: Sequence[str]) -> tuple[list[Stream], list[str]]:
@@ -204,7 +210,7 @@ def sessions(
     folder: Path | str, names: Sequence[str], wait_seconds: float, say: Say
 ) -> Iterator[list[Connection]]:
     """A session with each of these sites, in order, as soon as all of them are there."""
-    coordinator = _Coordinator(Path(folder), wait_seconds)
+    coordinator = _Coordinator(Path(folder), wait_seconds, say)
     try:
         streams = _wait_for(coordinator, Path(folder), names, wait_seconds, say)
         yield [Connection(stream, stream) for stream in streams]

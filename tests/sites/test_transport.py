@@ -322,3 +322,21 @@ def test_keepalives_tell_a_frozen_peer_from_a_busy_one(fresh, monkeypatch):
     assert "Connected" in successor.stdout.readline()
     assert "Waiting" in successor.stdout.readline()
     assert time.monotonic() - start < 20
+
+
+def test_a_frozen_hub_is_named_once_and_awaited(fresh, monkeypatch):
+    monkeypatch.setattr(transport, "_HUB_SECONDS", 2)
+    fresh.site("basel")
+    hub, said = fresh.hub(), []
+
+    def thaw_when_named(line):
+        said.append(line)
+        if "the hub" in line:
+            hub.send_signal(signal.SIGCONT)
+
+    hub.send_signal(signal.SIGSTOP)
+    with opened(fresh, "basel", say=thaw_when_named) as (basel,):
+        assert ask(basel, "name")[0] == "basel"
+    assert [line for line in said if "the hub" in line] == [
+        f"Waiting for the hub at 127.0.0.1:{fresh.port}, which does not answer."
+    ]
