@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
+from statistics import median_low
 from typing import Any, Self, cast
 
 import numpy as np
@@ -17,7 +18,7 @@ from typing_extensions import TypedDict  # pydantic checks these, and needs this
 
 from fedtab.data.schema import OTHER, Column, Reading, Rows, Schema
 from fedtab.data.table import Table, TableOrigin
-from fedtab.errors import FedtabError
+from fedtab.errors import FedtabError, suggest
 from fedtab.ingest.cells.categories import find_categories, merge_spellings, to_categories
 from fedtab.ingest.cells.numbers import check_numbers, numbers_in
 from fedtab.ingest.cells.parts import Part
@@ -25,11 +26,13 @@ from fedtab.ingest.columns import TypedColumn, as_categories, infer_type, text_o
 from fedtab.ingest.combine import ROLES, combine_files, named_columns, rows_phrase
 from fedtab.ingest.limits import MAX_CLASSES, MIN_ROWS
 from fedtab.ingest.names import match_names
+from fedtab.ingest.precision import choose_offset, precision_warnings
 from fedtab.ingest.preprocess import KEPT_FOR_READING, place_of_positive
 from fedtab.ingest.sheets import read_sheet
 from fedtab.ingest.spec import FileSpec, PreprocessSpec
 
 FEWEST_ROWS = 5  # unless a site's policy says otherwise
+_SHARED_KEYS = ("drop", "categorical", "values", "rename", "years_from")  # some sites may lack them
 _KINDS = {"number": "numbers", "date": "dates", "category": "words"}
 
 
@@ -42,22 +45,27 @@ class FileProblem(FedtabError):
 
 
 class ColumnDescription(TypedDict):
-    """kind: a key of `_KINDS`, or "empty". categories: those that may be named."""
+    """kind: a key of `_KINDS`, or "empty". categories: those that may be named.
+
+    offset: see `fedtab.ingest.precision`. It is a round number, and no row's value.
+    """
 
     name: str
     kind: str
     categories: list[str]
     has_rare: bool
+    offset: float
 
 
 class Description(TypedDict):
-    """reading: the site's part of `Schema.reading`."""
+    """reading: the site's part of `Schema.reading`. lacks: of the columns that the spec names."""
 
     rows: int
     fewest_rows: int
     columns: list[ColumnDescription]
     target: ColumnDescription | None
     reading: dict[str, Any]
+    lacks: list[str]
     warnings: list[str]
 
 
@@ -69,6 +77,7 @@ class SiteFile:
     spec: PreprocessSpec
     parts: dict[str, list[Part]]
     reading: dict[str, Any]
+    lacks: list[str]
     warnings: list[str]
 
     @classmethod
@@ -81,8 +90,12 @@ class SiteFile:
             raise
         except FedtabError as error:
             raise FileProblem(str(error), "its file cannot be read with these settings") from error
-        warnings = [warning.replace(path.name, "its file") for warning in data.warnings]
-        whole = cls(file["name"], spec, data.columns, data.reading, warnings)
+        dropped = [f"'{name}'" for name in own["drop"]]  # a site's policy may hide even their names
+        shown = (warning for warning in data.warnings if not any(n in warning for n in dropped))
+        warnings = [warning.replace(path.name, "its file") for warning in shown]
+        kept = {name for _, name in named_columns(own, _SHARED_KEYS)}
+        lacks = [name for _, name in named_columns(spec, _SHARED_KEYS) if name not in kept]
+        whole = cls(file["name"], spec, data.columns, data.reading, lacks, warnings)
         return whole if is_new else whole._usable_rows()
 
     def __len__(self) -> int:
@@ -123,12 +136,18 @@ class SiteFile:
             and column.categories is None
             and 0 < len(self) - column.gaps < fewest_rows
         ]
+        described = [_described(column, fewest_rows) for column in columns]
+        for column, own in zip(columns, described, strict=True):
+            if column.categories is None:
+                shifted = column.values - own["offset"]
+                warnings += precision_warnings(column.name, shifted, column.kind == "date")
         return Description(
             rows=len(self),
             fewest_rows=fewest_rows,
-            columns=[_described(column, fewest_rows) for column in columns],
+            columns=described,
             target=_described(target[0], fewest_rows) if target else None,
-            reading=self.reading,
+            reading=self._public_reading(),
+            lacks=self.lacks,
             warnings=[*self.warnings, *warnings],
         )
 
@@ -141,7 +160,8 @@ class SiteFile:
         features = np.full((len(self), len(schema.columns)), np.nan, np.float32)
         for place, column in enumerate(schema.columns):
             if column.name in names and column.name in found:
-                features[:, place] = self._values(found[column.name], column)
+                offset = schema.reading.get("offsets", {}).get(column.name, 0)
+                features[:, place] = self._values(found[column.name], column) - offset
             elif own and column.name in own:
                 raise FileProblem(f"its file lacks the column '{column.name}'")
         return features
@@ -166,6 +186,13 @@ class SiteFile:
                 f"the target '{target.name}' has a class that is {cure}",
             )
         return places[target.values.astype(np.intp)]
+
+    def _public_reading(self) -> dict[str, Any]:
+        """A file's value labels may name rare categories, and its header the columns left out."""
+        reading = {k: v for k, v in self.reading.items() if k not in ("notations", "repeated")}
+        notations = self.reading.get("notations", {}).items()
+        plain = {name: {k: v for k, v in own.items() if k != "labels"} for name, own in notations}
+        return reading | ({"notations": plain} if any(plain.values()) else {})
 
     def _features(self) -> list[str]:
         others = {name for _, name in named_columns(self.spec, (*ROLES, "drop"))}
@@ -221,7 +248,8 @@ def _for_one_file(path: Path, spec: PreprocessSpec, file: FileSpec, is_new: bool
     written = list(read_sheet(path, given | own, wanted).cells)
     given["rename"] = {k: v for k, v in given.get("rename", {}).items() if k in written}
     names = [(given["rename"] | own.get("rename", {})).get(name, name) for name in written]
-    given["values"] = {k: v for k, v in given.get("values", {}).items() if k in names}
+    for key in ("values", "years_from", "offsets"):
+        given[key] = {k: v for k, v in given.get(key, {}).items() if k in names}
     for key in ("drop", "categorical"):
         given[key] = [name for name in given.get(key, ()) if name in names]
     if "id_column" in given:
@@ -241,16 +269,25 @@ def _described(column: TypedColumn, fewest_rows: int) -> ColumnDescription:
     named = [
         name for name, common in zip(column.categories or (), is_common, strict=True) if common
     ]
+    has_many_numbers = not column.categories and len(column.values) - column.gaps >= fewest_rows
     return ColumnDescription(
         name=column.name,
         kind="empty" if column.gaps == len(column.values) else kind,
         categories=named,
         has_rare=not is_common.all(),
+        offset=choose_offset(column.values) if has_many_numbers else 0.0,
     )
 
 
 def agree(spec: PreprocessSpec, sites: Mapping[str, Description]) -> tuple[Schema, TableOrigin]:
     """Merge the descriptions. Of a vertical federation's parties, the label holder comes first."""
+    for key, name in named_columns(spec, _SHARED_KEYS):
+        has_party = "id_column" in spec and name.partition(".")[0] in sites
+        if not has_party and all(name in own["lacks"] for own in sites.values()):
+            known = dict.fromkeys(c["name"] for own in sites.values() for c in own["columns"])
+            raise FedtabError(
+                f"`{key}` names the column '{name}', which no site has. {suggest(name, known)}"
+            )
     origin: TableOrigin = {
         "fewest_rows": max(own["fewest_rows"] for own in sites.values()),
         "warnings": [f"At {site}: {w}" for site, own in sites.items() for w in own["warnings"]],
@@ -357,6 +394,15 @@ def _reading(
     reading |= {k: v for k, v in layouts[0].items() if all(own.get(k) == v for own in layouts)}
     if dates := [n for n, at in columns.items() if any(c["kind"] == "date" for c in at.values())]:
         reading["dates"] = dates
+    proposed = {
+        name: [own["offset"] for own in at.values() if own["offset"]]
+        for name, at in columns.items()
+    }
+    offsets = {name: median_low(own) for name, own in proposed.items() if own}
+    if unknown := [name for name in spec.get("offsets", ()) if name not in columns]:
+        raise FedtabError(f"`offsets` names '{unknown[0]}'. {suggest(unknown[0], columns)}")
+    if offsets := offsets | spec.get("offsets", {}):
+        reading["offsets"] = offsets
     return cast(Reading, reading)
 
 

@@ -55,7 +55,16 @@ class Shape(Settings):
 
 # These say where a table lies in its file. A real site sets them itself, and takes none from the
 # coordinator: a header moved by one row would send that row's cells out as column names.
-PLACE_KEYS = ("format", "sheet", "separator", "encoding", "skip_rows", "header")
+PLACE_KEYS = (
+    "format",
+    "sheet",
+    "separator",
+    "encoding",
+    "skip_rows",
+    "header",
+    "header_rows",
+    "sheet_column",
+)
 
 
 class FileSettings(Settings):

@@ -46,5 +46,5 @@ def site_notices(datasets: Mapping[str, StudyDataset]) -> Iterator[str]:
         if keys and dataset.federation:
             yield (
                 f"Real sites take no {', '.join(f'`{key}`' for key in keys)} from the data set "
-                f"{name}. Each finds its file's layout, or has it from the options of `fedtab join`."
+                f"{name}. Each finds its file's layout, or has it from `fedtab join`."
             )

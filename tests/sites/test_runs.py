@@ -230,3 +230,22 @@ def test_parties_train_and_predict_as_a_simulation_on_the_matched_rows(monkeypat
     np.testing.assert_allclose(found.filter(like="probability"), scored.predicted, rtol=1e-12)
     assert not list(Path("agency").rglob("predictions.csv"))
     assert not [leaf for leaf in leaves(federation.messages) if "person-" in str(leaf)]
+
+
+def test_sites_agree_on_an_offset_for_numbers_that_float32_would_blur(monkeypatch):
+    frames = hospitals()
+    shifted = {name: frame.assign(age=frame.age + 1e9) for name, frame in frames.items()}
+    federation = Federation(monkeypatch, shifted)
+    record, folder = federation.train(GBDT)
+    assert record.scores["auc"] > 0.8
+    assert abs(Shards.open(federation.shards).schema.reading["offsets"]["age"] - 1e9) < 100
+    assert fedtab.load_model(folder).predict(shifted["oslo"]).nunique() > 1
+
+
+@pytest.mark.parametrize("key", ["drop", "categorical", "values", "rename"])
+def test_a_misspelt_column_that_no_site_has_is_refused(monkeypatch, key):
+    federation = Federation(monkeypatch, unlike_hospitals())
+    given = {"values": {"dosage": {"0": None}}, "rename": {"dosage": "d"}}.get(key, ["dosage"])
+    for run in (federation.train, federation.rehearse):
+        with pytest.raises(FedtabError, match=f"`{key}` names the column 'dosage', which no site"):
+            run(GBDT, **{key: given})
