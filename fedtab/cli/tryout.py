@@ -25,7 +25,7 @@ from fedtab.sites.invitations import invitation_path
 SITES = {"north": (0.55, 0.2), "east": (0.3, 0.3), "south": (0.15, 0.5)}
 COORDINATOR, TABLE, TARGET, LOG = "coordinator", "biopsies.csv", "diagnosis", "terminal.txt"
 QUICK = """\
-# Overrides study.yaml, to finish sooner. `fedtab run` alone runs all of it.
+# Overrides study.yaml, to finish sooner.
 seeds: [0, 1]
 experiments:
   - name: comparison
