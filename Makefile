@@ -21,7 +21,7 @@ lint: $(READY)
 	$(BIN)/snakemake --lint
 
 # For example: make bench BENCH='boosting forest --repeats 5'
-bench: $(READY) $(PEERS)/pfl.ready $(PEERS)/flwr.ready $(PEERS)/fedtree.ready
+bench: $(READY) $(PEERS)/pfl.ready $(PEERS)/flwr.ready $(PEERS)/fedtree.ready $(PEERS)/xgboost-cpu.ready
 	@$(BIN)/python -m benchmarks --peers $(PEERS) $(BENCH)
 
 $(PEERS)/ready: envs/bench.txt

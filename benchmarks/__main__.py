@@ -1,8 +1,8 @@
 """Run the benchmark and print Markdown: `python -m benchmarks --help`.
 
 All contenders get one thread and the same rows, from fedtab's own data steps with seed 0. They
-take turns, and their time is CPU time summed over their processes. Each part's module gives its
-method.
+take turns, and their time is CPU time summed over their processes, except in `sites`. Each part's
+module gives its method.
 """
 
 import importlib
@@ -22,7 +22,7 @@ from benchmarks.clock import MissingError
 
 PARTS = (
     *("networks", "boosting", "forest", "jobs", "overhead", "scaling", "memory"),
-    *("masks", "paillier", "mechanisms"),
+    *("masks", "paillier", "mechanisms", "sites"),
 )
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
@@ -46,7 +46,10 @@ def main(parts: tuple[str, ...], repeats: int, peers: Path, **paths: str | None)
     datasets = {name: {"path": path} for name, path in paths.items() if path}
     bench = Workbench(repeats, peers.absolute(), datasets)
     click.echo(describe_machine(bench.peers))
-    click.echo(f"Times are CPU seconds: the median of {repeats}, with the least and the most.\n")
+    click.echo(
+        f"Times are CPU seconds unless a part says otherwise: the median of {repeats}, "
+        "with the least and the most.\n"
+    )
     with tempfile.TemporaryDirectory(prefix="fedtab-bench-") as folder, chdir(folder):
         for part in parts or PARTS:
             started = time.monotonic()
@@ -70,7 +73,7 @@ def describe_machine(peers: Path) -> str:
     folders = [str(folder) for folder in peers.glob("lib/*/site-packages")]
     theirs = {
         name: found.version
-        for name in ("pfl", "flwr", "fedtree", "torch")
+        for name in ("pfl", "flwr", "fedtree", "torch", "xgboost-cpu")
         for found in metadata.distributions(name=name, path=folders)
     }
     return (

@@ -17,7 +17,9 @@ from fedtab.runs.training import train
 
 def train_run(run: Run) -> Record:
     spec, stamp = run.step.settings, run.step.stamp.summary()
-    return train(spec, run.shards.folder, run.folder, stamp, device=run.device)
+    return train(
+        spec, run.shards.folder, run.folder, stamp, device=run.device, federation=run.federation
+    )
 
 
 def time_rounds(run: Run, between: Callable[[], None] = lambda: None) -> tuple[list[float], Record]:

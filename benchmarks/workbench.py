@@ -22,7 +22,7 @@ from fedtab.federation.client import Cohort, Shard
 from fedtab.ingest.download import download
 from fedtab.ingest.preprocess import preprocess
 from fedtab.layout import PACKAGE, WORKFLOW
-from fedtab.registry import MODEL_TYPES
+from fedtab.registry import MODEL_TYPES, SITE_TABLES
 from fedtab.settings.learners import training_modules
 from fedtab.settings.models import model_settings
 from fedtab.study.plan import Plan
@@ -56,6 +56,10 @@ class Run:
     @property
     def device(self) -> str | None:
         return "cpu" if hasattr(self.settings, "device") else None
+
+    @property
+    def federation(self) -> Path | None:
+        return _federation(self.step)
 
     def cohort(self, seed: int = SEED) -> Cohort:
         """All clients of a partition by rows."""
@@ -96,7 +100,7 @@ class Workbench:
         self,
         dataset: str,
         model: str,
-        clients: int = 10,
+        clients: int | str = 10,
         partition_name: str = "iid",
         rows: int | None = None,
         **settings: Any,
@@ -121,7 +125,11 @@ class Workbench:
         if rows:
             data, folder = _repeat_rows(data, rows), folder / f"{rows}-rows"
         if not (folder / Path(shards.output).name).exists():
-            partition(shards.settings, data, folder, shards.stamp.summary())
+            asked = shards.settings, data, folder, shards.stamp.summary()
+            if federation := _federation(shards):
+                import_module(SITE_TABLES).partition(*asked, federation)
+            else:
+                partition(*asked)
         run = Run(plan.run(key), Shards.open(folder))
         for module in training_modules(run.settings, bool(run.shards.holdings)):
             import_module(module)  # so that no sample includes loading it
@@ -137,10 +145,17 @@ def python_seconds(arguments: Sequence[str]) -> float:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
+def _federation(step: Step) -> Path | None:
+    return Path(name) if (name := step.context.get("federation")) else None
+
+
 def _make_table(plan: Plan, dataset: str) -> Path:
     data = plan.data(dataset)
     folder = Path(data.output).parent
-    if not Path(data.output).exists():
+    if federation := _federation(data):
+        tables = import_module(SITE_TABLES)
+        tables.preprocess(data.settings, federation, folder, data.stamp.summary())
+    elif not Path(data.output).exists():
         for file in plan.downloads.values():
             download(file.context["urls"], file.settings["sha256"], Path(file.output))
         paths = [Path(path) for path in data.context["paths"]]

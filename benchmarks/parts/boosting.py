@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchmarks import markdown
-from benchmarks.clock import MissingError, alternate
+from benchmarks.clock import MissingError, Sample, alternate
 from benchmarks.peers import isolated, xgboost
 from benchmarks.training import mean_rounds
 from benchmarks.workbench import Run, Workbench
@@ -36,8 +36,12 @@ def run(bench: Workbench) -> Iterator[str]:
         except MissingError as reason:
             targets.append([dataset, clients, peer, f"missing: {reason}", "", "not measured"])
             continue
+        samples: Iterator[Sample]
         if peer == FEDTREE:
-            judge, samples = markdown.faster, isolated.samples(bench.peers, "fedtree", _task(job))
+            judge, samples = (
+                markdown.faster,
+                isolated.samples(bench.peers, "fedtree", tree_task(job)),
+            )
         else:
             judge, samples = markdown.within, xgboost.samples(job)
         timings = alternate({"fedtab": mean_rounds(job), peer: samples}, bench.repeats)
@@ -49,7 +53,7 @@ def run(bench: Workbench) -> Iterator[str]:
     yield markdown.table(["Data", "Clients", "Against", *markdown.TARGET_COLUMNS], targets)
 
 
-def _task(job: Run) -> dict[str, Any]:
+def tree_task(job: Run) -> dict[str, Any]:
     rows, test = job.as_codes()
     return {
         "features": rows.features,

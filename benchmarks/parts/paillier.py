@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from benchmarks import markdown
 from benchmarks.clock import alternate
-from benchmarks.parts.boosting import FEDTREE, _task
+from benchmarks.parts.boosting import FEDTREE, tree_task
 from benchmarks.peers import isolated
 from benchmarks.training import mean_rounds
 from benchmarks.workbench import Run, Workbench
@@ -29,7 +29,7 @@ def run(bench: Workbench) -> Iterator[str]:
     short, safe = (
         prepare(encryption="paillier", key_bits=bits) for bits in (FEDTREE_KEY_BITS, SAFE_KEY_BITS)
     )
-    task = _task(short) | {"mode": "vertical", "privacy_tech": "he"}
+    task = tree_task(short) | {"mode": "vertical", "privacy_tech": "he"}
     ours, theirs = (f"{tool}, {FEDTREE_KEY_BITS} bits" for tool in ("fedtab", FEDTREE))
     contenders = {
         "fedtab, no encryption": mean_rounds(prepare()),

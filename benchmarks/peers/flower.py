@@ -38,7 +38,7 @@ class Client(NumPyClient):
         self.task, self.number, self.network = task, number, Mlp(task)
 
     def fit(self, parameters: Weights, config: Any) -> tuple[Weights, int, dict[str, Any]]:
-        _load(self.network, parameters)
+        load_weights(self.network, parameters)
         optimizer = adam(self.network.parameters(), float(self.task["learning_rate"]))
         inputs, targets = shuffled_rows(self.task, self.number)
         size = int(self.task["batch_size"])
@@ -46,7 +46,7 @@ class Client(NumPyClient):
             optimizer.zero_grad()
             self.network.loss(*batch).backward()
             optimizer.step()
-        return _weights(self.network), len(targets), {}
+        return weights_of(self.network), len(targets), {}
 
     def join(self, address: str, is_listening: Event) -> None:
         torch.manual_seed(self.number)
@@ -54,11 +54,11 @@ class Client(NumPyClient):
         start_client(server_address=address, client=self.to_client(), insecure=True)
 
 
-def _weights(network: Mlp) -> Weights:
+def weights_of(network: Mlp) -> Weights:
     return [tensor.numpy() for tensor in network.state_dict().values()]
 
 
-def _load(network: Mlp, weights: Weights) -> None:
+def load_weights(network: Mlp, weights: Weights) -> None:
     network.load_state_dict(
         dict(zip(network.state_dict(), map(torch.tensor, weights), strict=True))
     )
@@ -85,7 +85,7 @@ def main() -> None:
             is_listening.set()
             return
         seconds = watch.read()
-        _load(network, weights)
+        load_weights(network, weights)
         report(Sample(seconds, network.accuracy(task)))
         watch.restart()
 
@@ -96,7 +96,7 @@ def main() -> None:
         min_available_clients=clients,
         evaluate_fn=lap,
         accept_failures=False,
-        initial_parameters=ndarrays_to_parameters(_weights(network)),
+        initial_parameters=ndarrays_to_parameters(weights_of(network)),
     )
     server = Server(client_manager=SimpleClientManager(), strategy=strategy)
     server.set_max_workers(1)

@@ -10,7 +10,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from threading import Timer
@@ -20,12 +20,12 @@ import numpy as np
 
 from benchmarks.clock import MissingError, Sample
 
-PACKAGES = {"flower": "flwr"}
+PACKAGES = {"flower": "flwr", "flower_sites": "flwr"}
 MARK = "sample: "
 LONGEST_TURN = 600  # seconds
 
 
-def samples(environment: Path, peer: str, task: Mapping[str, Any]) -> Iterator[Sample]:
+def samples(environment: Path, peer: str, task: Mapping[str, Any]) -> Generator[Sample, None, None]:
     """Run `benchmarks.peers.<peer>`. If it cannot go on, raise MissingError with its last words."""
     python = environment / "bin" / "python"
     failure = environment / f"{PACKAGES.get(peer, peer)}.failed"  # the Makefile leaves it
