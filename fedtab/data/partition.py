@@ -11,6 +11,7 @@ import numpy as np
 
 from fedtab.data.shards import (
     FORMAT_VERSION,
+    MANIFEST,
     ShardFiles,
     ShardsManifest,
     clear_shards,
@@ -22,7 +23,8 @@ from fedtab.data.shards import (
 from fedtab.data.shares import NO_CLIENT, Shares, TrainingData, assign_rows
 from fedtab.data.split import TEST, TRAIN, VALID, split, split_per_site
 from fedtab.data.table import Table, TableOrigin, read_table
-from fedtab.errors import ImpossibleError
+from fedtab.errors import DamagedError, ImpossibleError
+from fedtab.files import read_versioned
 from fedtab.randomness import stream
 from fedtab.registry import MAX_CLIENTS, PARTITIONERS
 from fedtab.stamp import StampSummary
@@ -84,6 +86,7 @@ def partition(spec: PartitionSpec, data: Path, folder: Path, stamp: StampSummary
         "format_version": FORMAT_VERSION,
         "origin": source["origin"],
         "stamp": stamp,
+        "partition": list(_identity(spec)),
         "train_rows": int((part == TRAIN).sum()),
         "valid_rows": int((part == VALID).sum()),
         "test_rows": int((part == TEST).sum()),
@@ -94,8 +97,7 @@ def partition(spec: PartitionSpec, data: Path, folder: Path, stamp: StampSummary
         if spec["kind"] == "vertical":
             files = _write_parties(folder, table, part, spec, source["origin"])
         else:
-            how = spec["kind"], spec["value"], spec["clients"], spec["seed"]
-            files = _write_shards(folder, table, part, divide(table, part, *how))
+            files = _write_shards(folder, table, part, divide(table, part, *_identity(spec)))
     except ImpossibleError as reason:
         log.info("skipped: %s", reason)
         manifest["skipped"] = str(reason)
@@ -103,6 +105,20 @@ def partition(spec: PartitionSpec, data: Path, folder: Path, stamp: StampSummary
         log.info("%d shards. %s", len(files["clients"]), files["note"])
         manifest = {**manifest, **files}
     write_manifest(folder, manifest)
+
+
+def find_shards_flaw(spec: PartitionSpec, folder: Path) -> str:
+    """Why the manifest in `folder` is not the one that `spec` asks for. Empty if it may be."""
+    asked = list(_identity(spec))
+    try:
+        found = read_versioned(folder / MANIFEST, FORMAT_VERSION).get("partition", asked)
+    except DamagedError:
+        return f"{folder / MANIFEST} is damaged"
+    return "" if found == asked else f"{folder / MANIFEST} is that of another partition"
+
+
+def _identity(spec: PartitionSpec) -> tuple[str, float | None, int | str, int]:
+    return spec["kind"], spec["value"], spec["clients"], spec["seed"]
 
 
 def _require_test_rows(part: np.ndarray) -> None:

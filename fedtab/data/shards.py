@@ -60,6 +60,7 @@ class ShardsManifest(ShardFiles):
     format_version: int
     origin: TableOrigin
     stamp: StampSummary
+    partition: NotRequired[list[str | float | None]]  # kind, value, clients, seed; not in 0.2.0
     train_rows: int
     valid_rows: int
     test_rows: int

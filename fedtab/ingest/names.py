@@ -16,7 +16,7 @@ FORMATS = {
     **dict.fromkeys((".sas7bdat", ".xpt"), "sas"),
     ".arff": "arff",
 }
-# A folder may hold such a file beside the table that was exported from it.
+# In a folder, such files count only if there are no others, which are often their exports.
 ORIGINALS = ("stata", "spss", "sas", "arff")
 SPACES = "spaces"  # the `separator` of columns that are aligned with any number of them
 

@@ -64,6 +64,11 @@ class StudyDataset:
         return files
 
     @property
+    def notices(self) -> list[str]:
+        folders = filter(os.path.isdir, _paths(self.settings, self.base))
+        return [notice for folder in folders for notice in folder_notices(folder)]
+
+    @property
     def file_names(self) -> list[str]:
         """The names of the sites or parties that the files stand for."""
         if self.federation:
@@ -130,14 +135,29 @@ class StudyDataset:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """The tables in a folder, without hidden files, Excel's lock files and a README."""
+    """The tables that are read of a folder."""
+    files = _tables_in(folder)
+    return [path for path in files if format_of(path) not in ORIGINALS] or files
+
+
+def folder_notices(folder: Path) -> list[str]:
+    """Name the tables that are not read, unless their export is."""
+    read = set(map(site_name, files_in(folder)))
+    others = [path.name for path in _tables_in(folder) if site_name(path) not in read]
+    return [
+        f"Left out {', '.join(others)} in {folder}: files of Stata, SPSS, SAS and ARFF are read "
+        "only if a folder has no other table. To read them too, list all files under `path` and "
+        "give each an entry under `sites`, which may be empty: {}."
+    ] * bool(others)
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    """Without hidden files, Excel's lock files and a README."""
     try:
         paths = sorted(path for path in folder.iterdir() if path.is_file() and format_of(path))
     except OSError as error:
         raise FedtabError(f"{folder} cannot be read: {error.strerror}.") from error
     files = [p for p in paths if not p.name.lower().startswith((".", "~$", "readme"))]
-    exported = {site_name(p) for p in files if format_of(p) not in ORIGINALS}
-    files = [p for p in files if format_of(p) not in ORIGINALS or site_name(p) not in exported]
     if not files:
         raise FedtabError(f"{folder} holds no file that ends in {', '.join(FORMATS)}.")
     return files

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path, PurePath
 
-from fedtab.data.partition import PartitionSpec
+from fedtab.data.partition import PartitionSpec, find_shards_flaw
 from fedtab.errors import FedtabError
 from fedtab.ingest.spec import DownloadSpec, PreprocessSpec
 from fedtab.jobs.digest import code_digest
@@ -117,6 +117,7 @@ class Plan:
                 context={"data": PurePath(data.output).parent, "federation": dataset.federation},
                 sources=(data,),
                 keep_outdated=self.keep_outdated,
+                find_flaw=partial(find_shards_flaw, spec),
             )
         return self._steps[output]
 

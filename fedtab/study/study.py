@@ -128,6 +128,7 @@ def _resolve(settings: StudySettings, base: Path) -> Study:
     for dataset in datasets.values():
         dataset.spec()  # reads the user's files, so that a wrong path stops the study here
     notices += [*search_notices(models, runs_of(grids)), *site_notices(datasets)]
+    notices += [notice for dataset in datasets.values() for notice in dataset.notices]
     return Study(settings, datasets, models, partitions, tables, targets, notices)
 
 

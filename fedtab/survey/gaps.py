@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from fedtab.ingest.cells.categories import YES_NO, number_of
 from fedtab.ingest.names import fold
+from fedtab.ingest.outliers import REPEATS
 from fedtab.survey.findings import Finding, Setting, names, quoted
 from fedtab.survey.profiles import MOST_STRAYS, Profile
 
@@ -48,8 +49,10 @@ def gap_findings(columns: Columns, target: str, has_classes: bool) -> Iterator[F
 def odd_cells(column: Profile) -> dict[str, str | None]:
     """What to read for each cell that keeps a column from being read, if they are few enough."""
     cells = {cell: _as_number(cell) for cell in column.strays}
-    slips = sum(column.words[cell] for cell, new in cells.items() if _has_digits(cell) and not new)
-    return cells if len(cells) <= MOST_STRAYS and slips <= FEW_ROWS * column.filled else {}
+    slips = [column.words[cell] for cell, new in cells.items() if _has_digits(cell) and not new]
+    if column.labels and max(slips, default=0) >= REPEATS:
+        return {}  # a step of a short scale, as 3+ is after 0, 1 and 2
+    return cells if len(cells) <= MOST_STRAYS and sum(slips) <= FEW_ROWS * column.filled else {}
 
 
 def replacing(name: str, cells: Mapping[str, str | None]) -> list[Setting]:
@@ -69,8 +72,10 @@ def _suggestion(name: str, cells: list[str], why: str) -> Finding:
 
 
 def _is_foreign(word: str, others: Collection[str], is_target: bool) -> bool:
-    """Whether a mark is no label like the `others`, as - is beside +, or ND among states."""
+    """Whether a mark is no label like the `others`, as - is by +, M by F or ND among states."""
     if len(others) < 1 + is_target or (word == "-" and "+" in others):
+        return False
+    if len(word) == 1 and word.isalpha() and any(len(other) == 1 for other in others):
         return False
     are_codes = all(re.fullmatch("[A-Z]{2}", each) for each in (word, *others))
     return not (are_codes and len(others) > 3)

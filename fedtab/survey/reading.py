@@ -10,7 +10,7 @@ from fedtab.errors import FedtabError, suggest
 from fedtab.ingest.limits import MAX_FILES, check_limit
 from fedtab.ingest.names import format_of, name_key
 from fedtab.ingest.sheets import read_sheet
-from fedtab.study.datasets import SITE_COLUMN, files_in
+from fedtab.study.datasets import SITE_COLUMN, files_in, folder_notices
 from fedtab.survey.differences import usual_file
 from fedtab.survey.findings import Finding, Setting, names, one_line, quoted
 from fedtab.survey.gaps import odd_cells, replacing
@@ -54,6 +54,7 @@ def read_files(request: Request) -> tuple[list[File], list[Finding]]:
         raise failures[0]
     _require_columns(request, files, is_folder)
     findings = [Finding(str(error), is_urgent=True) for error in failures]
+    findings += map(Finding, folder_notices(request.path) if is_folder else ())
     usual = usual_file(files, request.target)
     for place, file in enumerate(files):
         keys = ("sites", file.site, "sheet") if is_folder else ("sheet",)

@@ -4,6 +4,7 @@ import gzip
 import io
 import pickle
 import sqlite3
+import struct
 import zipfile
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from fedtab.errors import FedtabError
 from fedtab.ingest.new_rows import read_new_rows
 from fedtab.study.datasets import files_in
 from tests.ingest.files import CLEAN, assert_same, build, load, workbook, write
-from tests.studies import clinic, visits
+from tests.studies import clinic, plan_of, visits
 
 pytestmark = pytest.mark.usefixtures("here")
 FRAME = visits(40)
@@ -117,10 +118,17 @@ def test_sparse_arff_with_numbered_categories():
     assert table.rows.features[:2].tolist() == [[1, 0], [0, 2.5]]
 
 
-def test_a_folder_may_keep_the_original_beside_its_export():
-    for name in ("a.csv", "a.sav", "b.dta"):
+def test_a_folders_originals_are_sites_only_if_it_has_no_other_table():
+    for name in ("a.sav", "b.dta"):
         write(f"sites/{name}", "")
-    assert [path.name for path in files_in(Path("sites"))] == ["a.csv", "b.dta"]
+    assert [path.name for path in files_in(Path("sites"))] == ["a.sav", "b.dta"]
+    write("sites/a.csv", CLEAN)
+    assert [path.name for path in files_in(Path("sites"))] == ["a.csv"]
+    (notice,) = plan_of(datasets={"clinic": clinic(path="sites")}).study.notices
+    assert notice.startswith("Left out b.dta")
+    listed = clinic(path=["sites/a.csv", "sites/b.dta"], sites={"b": {}})
+    files = plan_of(datasets={"clinic": listed}).data("clinic").settings["files"]
+    assert [file["add"] for file in files] == [{"hospital": "a"}, {"hospital": "b"}]
 
 
 def zipped(member):
@@ -189,6 +197,41 @@ def test_a_far_cell_in_libreoffices_format_is_named():
             archive.writestr(name, near.read(name).replace(end, far + end))
     with pytest.raises(FedtabError, match=r"far outside.*CA1000000"):
         build(**clinic(path="far.ods"))
+
+
+def binary_workbook(cells):
+    """An .xlsb file whose sheet S has these numbers, by row and column from 0."""
+
+    def record(kind, body=b""):
+        start = [kind] if kind < 128 else [kind % 128 + 128, kind // 128]
+        return bytes([*start, len(body), *body])
+
+    def text(word):
+        return struct.pack("<I", len(word)) + word.encode("utf-16-le")
+
+    rows = b"".join(
+        record(0, struct.pack("<I13x", row)) + record(5, struct.pack("<IId", column, 0, value))
+        for (row, column), value in cells.items()
+    )
+    sheet = record(156, bytes(8) + text("r1") + text("S"))
+    link = '<Relationship Id="r1" Target="worksheets/sheet1.bin"/>'
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr("xl/workbook.bin", sheet + record(144) + record(132))
+        archive.writestr("xl/_rels/workbook.bin.rels", f"<Relationships>{link}</Relationships>")
+        archive.writestr(
+            "xl/worksheets/sheet1.bin", record(148, bytes(16)) + record(145) + rows + record(146)
+        )
+    return content.getvalue()
+
+
+def test_a_far_cell_in_a_binary_workbook_is_named():
+    cells = {(row, column): row + column / 2 for row in range(20) for column in range(2)}
+    entry = {"path": "v.xlsb", "columns": ["x", "y"], "target": "y", "task": "regression"}
+    write("v.xlsb", binary_workbook(cells))
+    assert build(**entry)[0].rows.target[:2].tolist() == [0.5, 1.5]
+    write("v.xlsb", binary_workbook(cells | {(1048575, 16383): 1}))
+    with pytest.raises(FedtabError, match=r"'S' of v.xlsb has a cell far outside.*XFD1048576"):
+        build(**entry)
 
 
 def test_a_wrong_cell_is_named_with_its_sheet():

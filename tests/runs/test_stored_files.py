@@ -56,6 +56,16 @@ def test_other_test_rows_are_refused():
         make_run(plan().runs[0])
 
 
+def test_another_seeds_whole_folder_is_made_again():
+    steps = [run.sources[0] for run in plan().runs]
+    for step in steps:
+        write_stamp(Path(step.output), step.stamp)
+    shutil.copytree(SHARDS / "1", SHARDS / "0", dirs_exist_ok=True)
+    assert [run.sources[0].is_stale for run in plan().runs] == [True, False]
+    write_stamp(Path(steps[0].output), steps[0].stamp)  # as if hidden files were not copied
+    assert [run.sources[0].is_stale for run in plan().runs] == [True, False]
+
+
 def test_another_table_is_refused():
     shutil.copy(SHARDS / "1/test.parquet", TABLE / "table.parquet")
     with pytest.raises(FedtabError, match=r"table\.parquet is missing or differs"):

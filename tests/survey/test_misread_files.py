@@ -108,6 +108,37 @@ def test_a_mark_is_looked_for_in_all_columns():
     assert entry()["values"].keys() == {"weight", "sex", "ill"}
 
 
+def test_a_letter_that_marks_a_gap_stays_a_label_among_letters():
+    frame = BASE.assign(weight=marked(WEIGHT, ["M"])[0], sex=np.resize(["F", "M"], ROWS))
+    _, table = settle(frame.assign(site=np.resize(["L", "M", "N"], ROWS)))
+    assert entry()["values"] == {"weight": {"M": None}}
+    assert len(table) == ROWS
+
+
+@pytest.mark.parametrize("rare", ["3+", "2b"])
+def test_a_rare_step_of_a_short_scale_is_no_gap(rare):
+    cells, _ = marked((BASE.age % 3).astype(str), [rare], 20)
+    assert settle(BASE.assign(grade=cells))[1].grade.tolist() == cells.tolist()
+
+
+@pytest.mark.parametrize("doses", [[50, 100, 250, 1000], [0.1, 1, 10, 100, 1000, 10000]])
+def test_the_highest_dose_is_no_code(doses):
+    _, table = settle(BASE.assign(dose=np.resize(doses, ROWS)))
+    assert_close(table.dose, np.resize(doses, ROWS))
+
+
+def test_decimals_below_one_are_no_ticked_boxes():
+    _, table = settle(BASE.assign(dose=np.resize(["0,1", "0,2", "0,4", "1,2"], ROWS)))
+    assert table.dose.dtype == float
+    assert_close(table.dose, np.resize([0.1, 0.2, 0.4, 1.2], ROWS))
+
+
+def test_a_file_that_a_folder_leaves_out_is_named():
+    write("sites/north.csv", BASE.to_csv(index=False))
+    write("sites/south.dta", "")
+    assert "Left out south.dta" in init("sites", "--target", "ill")
+
+
 def test_a_slip_costs_its_cell_at_most_and_a_far_value_is_pointed_out():
     cells = WEIGHT.astype(object)
     cells[:3] = "71,5", "7o.2", 7120

@@ -81,10 +81,10 @@ def are_ticked_boxes(words: Collection[str]) -> bool:
     lists = [[*map(int, word.split(","))] for word in words]
     if any(len(ticks) > 2 for ticks in lists):
         return True
-    # Decimals would soon have a cell such as 3,1 or 2,0, unless they are halves or quarters.
+    # Decimals would soon have a cell such as 3,1, 2,0 or 0,3, unless they are halves or quarters.
     pairs = [ticks for ticks in lists if len(ticks) == 2]
     boxes = {tick for ticks in lists for tick in ticks}
-    is_ascending = all(first < second for first, second in pairs)
+    is_ascending = all(0 < first < second for first, second in pairs)
     return is_ascending and any(second != 5 for _, second in pairs) and max(boxes) <= 2 * len(boxes)
 
 
