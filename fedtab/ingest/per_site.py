@@ -4,6 +4,7 @@ Each site describes its columns. The descriptions are merged into one schema, an
 its rows for that. A description names no value that fewer than `fewest_rows` rows have.
 """
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -91,8 +92,7 @@ class SiteFile:
         except FedtabError as error:
             raise FileProblem(str(error), "its file cannot be read with these settings") from error
         dropped = [f"'{name}'" for name in own["drop"]]  # a site's policy may hide even their names
-        shown = (warning for warning in data.warnings if not any(n in warning for n in dropped))
-        warnings = [warning.replace(path.name, "its file") for warning in shown]
+        warnings = [warning for warning in data.warnings if not any(n in warning for n in dropped)]
         kept = {name for _, name in named_columns(own, _SHARED_KEYS)}
         lacks = [name for _, name in named_columns(spec, _SHARED_KEYS) if name not in kept]
         whole = cls(file["name"], spec, data.columns, data.reading, lacks, warnings)
@@ -148,7 +148,7 @@ class SiteFile:
             target=_described(target[0], fewest_rows) if target else None,
             reading=self._public_reading(),
             lacks=self.lacks,
-            warnings=[*self.warnings, *warnings],
+            warnings=[self._public_warning(warning) for warning in (*self.warnings, *warnings)],
         )
 
     def encode(self, schema: Schema, own: Sequence[str] | None = None) -> np.ndarray:
@@ -186,6 +186,12 @@ class SiteFile:
                 f"the target '{target.name}' has a class that is {cure}",
             )
         return places[target.values.astype(np.intp)]
+
+    def _public_warning(self, warning: str) -> str:
+        """Without the file's name, and without the row in which an odd value stands."""
+        file = next(iter(self.parts.values()))[0].file
+        placeless = re.sub(rf", the first in row \d+ of {re.escape(file)}", "", warning)
+        return placeless.replace(file, "its file")
 
     def _public_reading(self) -> dict[str, Any]:
         """A file's value labels may name rare categories, and its header the columns left out."""

@@ -18,7 +18,7 @@ from typing import Any
 
 from fedtab.errors import FedtabError
 from fedtab.jobs.locks import SPECS, STATE, hold
-from fedtab.jobs.stamps import Stamp, write_stamp
+from fedtab.jobs.stamps import Stamp, read_stamp, write_stamp
 from fedtab.stamp import fingerprint
 
 ERROR_MARK = "error: "  # starts the last line of a failed job's log
@@ -65,7 +65,10 @@ def job() -> Iterator[Job]:
         # A job may outlive a killed Snakemake. The next attempt waits for it, so that they never
         # write the same files at once.
         with suppress(OSError):
-            hold(STATE / "jobs" / fingerprint(str(output)), wait=True)
+            if hold(lock := STATE / "jobs" / fingerprint(str(output))) is None:
+                hold(lock, wait=True)
+                if read_stamp(output) == stamp:
+                    sys.exit(0)  # that job has done the work
         _log_to(arguments.log, terminal)
         output.unlink(missing_ok=True)
         write_stamp(output, stamp)

@@ -5,7 +5,7 @@ that contain rows. In each step it divides the fullest ranges in 16 and asks how
 the new edges. Counts add up over clients, so the cuts are the same for every division of the rows.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -100,47 +100,62 @@ class Binning:
 
 
 def find_cuts(
-    count_below: Callable[[np.ndarray], np.ndarray], rows: int, bins: int, fewest_rows: int = 0
-) -> np.ndarray:
-    """Return fewer than `bins` ascending float32 cuts; a value equal to a cut lies below it.
+    count_below: Callable[[list[np.ndarray]], np.ndarray],
+    rows: Sequence[int],
+    bins: int,
+    fewest_rows: int = 0,
+) -> list[np.ndarray]:
+    """Fewer than `bins` ascending float32 cuts for each column. A cut's own value lies below it.
 
-    `count_below(edges)` tells how many of the column's `rows` values are less than each edge.
     With at most `bins` distinct values, each gets a bin. Otherwise bins are about equally full.
-    A range with under `fewest_rows` values is not searched further, so they stay unknown.
+    count_below: given edges for each column, how many of its values are less than each, end to end.
+    rows: the values that each column has.
+    fewest_rows: a range with fewer values is not searched further, so that they stay unknown.
     """
-    if rows == 0:
-        return np.empty(0, np.float32)
-    first, size, counts = _occupied_ranges(count_below, rows, bins, fewest_rows)
-    starts_bin = np.flatnonzero(np.diff(_group(counts, bins))) + 1
-    below = _value(first[starts_bin - 1] + size[starts_bin - 1] - 1)
-    above = _value(first[starts_bin])
-    middle = ((below.astype(np.float64) + above) / 2).astype(np.float32)
-    return np.where(middle < above, middle, below)
-
-
-def _occupied_ranges(
-    count_below: Callable[[np.ndarray], np.ndarray], rows: int, bins: int, fewest_rows: int
-) -> np.ndarray:
-    """Return the first key, the number of keys and the rows of each range, as [3, ranges]."""
-    # Each range is (first key, keys, rows in it, rows below it).
-    ranges = np.array([[-(2**31)], [2**32], [rows], [0]], np.int64)
+    searches = [_Ranges(count, bins, fewest_rows) for count in rows]
     for _ in range(_STEPS):
-        counts = ranges[2]
+        edges = [search.divide() for search in searches]
+        ends = np.cumsum([len(own) for own in edges])
+        if not ends.any():
+            break
+        for search, counts in zip(searches, np.split(count_below(edges), ends[:-1]), strict=True):
+            search.take(counts)
+    return [search.cuts() for search in searches]
+
+
+class _Ranges:
+    """The ranges of keys in which a column has values. Each step divides the fullest ones."""
+
+    def __init__(self, rows: int, bins: int, fewest_rows: int) -> None:
+        # Each range is (first key, keys, rows in it, rows below it).
+        self._ranges = np.array([[-(2**31)], [2**32], [rows], [0]], np.int64)
+        self._bins, self._fewest_rows = bins, max(fewest_rows, 1)
+
+    def divide(self) -> np.ndarray:
+        """Return the edges below which `take` needs the counts."""
+        counts = self._ranges[2]
         # The number in the lowest bits makes equally full ranges compare in a fixed way.
         fullness = (counts << 20) + np.arange(len(counts))
-        is_chosen = (fullness >= np.sort(fullness)[-bins:][0]) & (counts >= fewest_rows)
-        if not is_chosen.any():
-            break
-        first, size, counts, below = ranges[:, is_chosen, None]
-        size = size // _PARTS
-        edges = first + size * np.arange(_PARTS)
-        answers = count_below(_value(edges[:, 1:].ravel())).reshape(len(edges), -1)
-        below_edges = np.hstack([below, answers, below + counts])
-        parts = np.stack(
-            np.broadcast_arrays(edges, size, np.diff(below_edges), below_edges[:, :-1])
-        )
-        ranges = np.hstack([ranges[:, ~is_chosen], parts[:, parts[2] > 0]])
-    return ranges[:3, np.argsort(ranges[0])]
+        is_among_fullest = fullness >= np.sort(fullness)[-self._bins :][0]
+        self._is_chosen = is_among_fullest & (counts >= self._fewest_rows)
+        first, size = self._ranges[:2, self._is_chosen, None]
+        self._edges = first + size // _PARTS * np.arange(_PARTS)
+        return _value(self._edges[:, 1:].ravel())
+
+    def take(self, answers: np.ndarray) -> None:
+        size, counts, below = self._ranges[1:, self._is_chosen, None]
+        below_edges = np.hstack([below, answers.reshape(-1, _PARTS - 1), below + counts])
+        found = self._edges, size // _PARTS, np.diff(below_edges), below_edges[:, :-1]
+        parts = np.stack(np.broadcast_arrays(*found))
+        self._ranges = np.hstack([self._ranges[:, ~self._is_chosen], parts[:, parts[2] > 0]])
+
+    def cuts(self) -> np.ndarray:
+        first, size, counts = self._ranges[:3, np.argsort(self._ranges[0])]
+        starts_bin = np.flatnonzero(np.diff(_group(counts, self._bins))) + 1
+        below = _value(first[starts_bin - 1] + size[starts_bin - 1] - 1)
+        above = _value(first[starts_bin])
+        middle = ((below.astype(np.float64) + above) / 2).astype(np.float32)
+        return np.where(middle < above, middle, below)
 
 
 def _group(counts: np.ndarray, bins: int) -> np.ndarray:

@@ -26,7 +26,7 @@ class TreeClient(Client):
         "count_exponents": "sum",
         "sum_powers": "sum",
         "count_categories": "sum",
-        "open_column": "sum",
+        "open_columns": "sum",
         "count_below": "sum",
         "use_bins": "nothing",
     }
@@ -35,7 +35,7 @@ class TreeClient(Client):
         super().__init__(cohort)
         self.is_masked = is_masked
         self.groups = [[shard] for shard in cohort.shards] if is_masked else [cohort.shards]
-        self._sorted_values: list[np.ndarray] = []
+        self._sorted_values: list[list[np.ndarray]] = []
 
     def by_group(self, terms: Iterable[np.ndarray]) -> Terms:
         return self.by_client(terms) if self.is_masked else next(iter(terms))
@@ -64,18 +64,28 @@ class TreeClient(Client):
         )
         return self.by_group(sum_in_limbs(own**power) for own in scaled)
 
-    def count_categories(self, column: int) -> Terms:
-        size = len(self.schema.columns[column].categories or ())
-        codes = (values.astype(np.intp) for values in self._present_values(column))
-        return self.by_group(np.bincount(own, minlength=size) for own in codes)
+    def count_categories(self, columns: list[int]) -> Terms:
+        """The counts of all these columns, end to end."""
+        sizes = [len(self.schema.columns[column].categories or ()) for column in columns]
 
-    def open_column(self, column: int) -> Terms:
-        """Count a numeric column's values, and make it the subject of `count_below`."""
-        self._sorted_values = [np.sort(values) for values in self._present_values(column)]
-        return self.by_group(np.array([len(values)]) for values in self._sorted_values)
+        def counts(group: Sequence[Shard]) -> np.ndarray:
+            codes = (_present_values(group, column).astype(np.intp) for column in columns)
+            pairs = zip(codes, sizes, strict=True)
+            return np.concatenate([np.bincount(own, minlength=size) for own, size in pairs])
 
-    def count_below(self, edges: np.ndarray) -> Terms:
-        return self.by_group(np.searchsorted(values, edges) for values in self._sorted_values)
+        return self.by_group(map(counts, self.groups))
+
+    def open_columns(self, columns: list[int]) -> Terms:
+        """Count the values of some numeric columns, and make them the subject of `count_below`."""
+        self._sorted_values = []  # frees the last ones first
+        for group in self.groups:
+            self._sorted_values.append([np.sort(_present_values(group, c)) for c in columns])
+        return self.by_group(np.array([*map(len, own)]) for own in self._sorted_values)
+
+    def count_below(self, edges: list[np.ndarray]) -> Terms:
+        return self.by_group(
+            np.concatenate([*map(np.searchsorted, own, edges)]) for own in self._sorted_values
+        )
 
     def use_bins(self, agreed: Arrays) -> None:
         self._sorted_values = []
@@ -88,10 +98,10 @@ class TreeClient(Client):
     def _train_targets(self) -> Iterable[np.ndarray]:
         return (np.concatenate([shard.train.target for shard in group]) for group in self.groups)
 
-    def _present_values(self, column: int) -> Iterable[np.ndarray]:
-        for group in self.groups:
-            values = np.concatenate([shard.train.features[:, column] for shard in group])
-            yield values[~np.isnan(values)]
+
+def _present_values(group: Sequence[Shard], column: int) -> np.ndarray:
+    values = np.concatenate([shard.train.features[:, column] for shard in group])
+    return values[~np.isnan(values)]
 
 
 def bin_rows(group: Sequence[Shard], binning: Binning) -> tuple[np.ndarray, np.ndarray]:

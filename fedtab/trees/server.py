@@ -15,6 +15,10 @@ from fedtab.trees.binning import Binning, ColumnBins, category_bins, find_cuts
 from fedtab.trees.objective import Objective
 from fedtab.trees.sums import LOWEST_EXPONENT, mean_of_limbs
 
+# Columns share the round trips that find their cuts, within bounds on a message's size and on the
+# sorted copy that the clients hold meanwhile.
+_COLUMNS_AT_ONCE, _CELLS_AT_ONCE = 256, 2**23
+
 
 def agree(federation: Federation, bins: int) -> tuple[Binning, Objective]:
     """Settle from the training rows what every client must know before the first tree."""
@@ -73,19 +77,25 @@ def find_objective(clients: Clients, schema: Schema, to: Sequence[int] | None = 
 def find_bins(
     clients: Clients,
     schema: Schema,
-    columns: Iterable[int],
+    columns: Sequence[int],
     rows: int,
     bins: int,
     fewest_rows: int = 0,
 ) -> Iterable[tuple[ColumnBins, bool]]:
     """Yield each column's bins, and whether they divide the rows at all."""
+    found: dict[int, tuple[int, np.ndarray]] = {}  # the values that a column has, and its table
+    if categorical := [index for index in columns if schema.columns[index].is_categorical]:
+        ends = np.cumsum([len(schema.columns[index].categories or ()) for index in categorical])
+        all_counts = np.split(clients.sum("count_categories", categorical), ends[:-1])
+        for index, counts in zip(categorical, all_counts, strict=True):
+            found[index] = int(counts.sum()), category_bins(counts, bins)
+    numeric = [index for index in columns if index not in found]
+    step = max(1, min(_COLUMNS_AT_ONCE, _CELLS_AT_ONCE // max(rows, 1)))
+    for block in (numeric[first : first + step] for first in range(0, len(numeric), step)):
+        present = clients.sum("open_columns", block).tolist()
+        cuts = find_cuts(partial(clients.sum, "count_below"), present, bins, fewest_rows)
+        found |= zip(block, zip(present, cuts, strict=True), strict=True)
     for index in columns:
-        is_categorical = schema.columns[index].is_categorical
-        if is_categorical:
-            counts = clients.sum("count_categories", index)
-            present, table = int(counts.sum()), category_bins(counts, bins)
-        else:
-            present = int(clients.sum("open_column", index)[0])
-            table = find_cuts(partial(clients.sum, "count_below"), present, bins, fewest_rows)
-        binned = ColumnBins(index, is_categorical, table)
-        yield binned, binned.width > 2 or 0 < present < rows
+        values, table = found[index]
+        binned = ColumnBins(index, schema.columns[index].is_categorical, table)
+        yield binned, binned.width > 2 or 0 < values < rows

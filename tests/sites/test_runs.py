@@ -249,3 +249,15 @@ def test_a_misspelt_column_that_no_site_has_is_refused(monkeypatch, key):
     for run in (federation.train, federation.rehearse):
         with pytest.raises(FedtabError, match=f"`{key}` names the column 'dosage', which no site"):
             run(GBDT, **{key: given})
+
+
+def test_a_warning_names_neither_the_file_nor_a_row(monkeypatch):
+    frames = hospitals()
+    frames["graz"].loc[7:15, "dose"] = -999
+    federation = Federation(monkeypatch, frames)
+    federation.train(GBDT)
+    (warning,) = Shards.open(federation.shards).manifest["origin"]["warnings"]
+    assert warning.startswith(
+        "At graz: Column 'dose' has values that look like a code for a gap: 9."
+    )
+    assert not [leaf for leaf in leaves(federation.messages) if "graz.csv" in str(leaf)]

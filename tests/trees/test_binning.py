@@ -10,7 +10,7 @@ LARGEST = float(np.finfo(np.float32).max)
 
 def bins_of(values, bins):
     values = np.sort(np.array(values, np.float32))
-    cuts = find_cuts(lambda edges: np.searchsorted(values, edges), len(values), bins)
+    (cuts,) = find_cuts(lambda edges: np.searchsorted(values, *edges), [len(values)], bins)
     assert cuts.dtype == np.float32
     assert np.isfinite(cuts).all()
     return values, np.searchsorted(cuts, values), cuts

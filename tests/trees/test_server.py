@@ -58,9 +58,9 @@ def test_a_cohorts_messages_are_the_sums_of_its_clients_own(classes):
             client.count_rows(),
             client.count_exponents(np.array(1000.0)),
             client.count_classes() if classes else client.sum_powers(np.array(9), 2),
-            client.count_categories(4),
-            client.open_column(2),
-            client.count_below(np.array([-1, 0, 1], np.float32)),
+            client.count_categories([4]),
+            client.open_columns([2]),
+            client.count_below([np.array([-1, 0, 1], np.float32)]),
             Targets(own.shards, objective).sum_validation(margins),
         ]
         assert all(part.dtype == np.int64 for part in parts)
@@ -68,3 +68,17 @@ def test_a_cohorts_messages_are_the_sums_of_its_clients_own(classes):
 
     one_by_one = sum(map(messages, each_alone(cohort)))
     np.testing.assert_array_equal(messages(cohort), one_by_one)
+
+
+def test_columns_share_the_round_trips_that_find_their_bins(monkeypatch):
+    cohort = federate(*make_table(), np.arange(400) % 3)
+
+    def agreed():
+        federation = connect(cohort, TreeClient)[0]
+        binning, _ = server.agree(federation, bins=16)
+        return binning.arrays(), federation.clients.traffic.round_trips
+
+    together, round_trips = agreed()
+    assert round_trips == 11  # classes, categories, the numeric columns' sizes, and eight steps
+    monkeypatch.setattr(server, "_COLUMNS_AT_ONCE", 1)
+    np.testing.assert_equal(agreed(), (together, 2 + 4 * 9))
