@@ -77,6 +77,11 @@ def outlier_warnings(name: str, parts: Sequence[Part], values: np.ndarray) -> li
     return warnings
 
 
+def without_rows(warning: str) -> str:
+    """An outlier warning that may leave a site: it neither counts rows nor points at one."""
+    return re.sub(r": [\d,]+, the first in row .*(?=\. They are used)", "", warning)
+
+
 def _place(parts: Sequence[Part], row: int) -> str:
     for part in parts:
         if row < len(part.cells):

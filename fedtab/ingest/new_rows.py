@@ -69,7 +69,10 @@ def read_new_rows(
         part = _as_trained(sheet, found[client_column], client_column, reading, known)
         part = clean(part, reading.get("missing", ()), values, {})
         codes, words = pd.factorize(part.text())
-        sites = np.array([*_spelt_as_known(list(words), known), default], object)[codes]
+        named = _spelt_as_known(list(words), known)
+        if own_site := reading.get("own_site"):  # which may call itself otherwise in its files
+            named = [name if name in known else own_site for name in named]
+        sites = np.array([*named, default], object)[codes]
     elif site is None and site_column:
         cure = suggest(site_column, sheet.cells.columns)
         raise FedtabError(f"{sheet.name} lacks the column '{site_column}'. {cure}")
@@ -125,7 +128,8 @@ def _features(
             # A model of an earlier release may have a workbook's errors among its categories.
             categories = column.categories or ()
             gaps = set(MISSING) - set(ERRORS).intersection(categories)
-            part = _as_trained(sheet, found[column.name], column.name, reading, categories)
+            words = (*categories, *values, *own_values)
+            part = _as_trained(sheet, found[column.name], column.name, reading, words)
             missing = (*gaps, *reading.get("missing", ()))
             part = clean(part.take(np.flatnonzero(rows)), missing, values, own_values)
             encoded = _encode(part, column, reading, {**values, **own_values}, warnings)
@@ -142,14 +146,17 @@ def _refuse_repeated(sheet: Sheet, found: Mapping[str, str], reading: Reading) -
 
 
 def _as_trained(
-    sheet: Sheet, written: str, name: str, reading: Reading, categories: Sequence[str]
+    sheet: Sheet, written: str, name: str, reading: Reading, words: Sequence[str]
 ) -> Part:
-    """The sheet's column `written`, with what the training knew of how `name` is written."""
+    """The sheet's column `written`, with what the training knew of how `name` is written.
+
+    words: those that the training's cells had. They show whether it read labels or their codes.
+    """
     part, proven = sheet.part(written), sheet.notations.get(written, {})
     known: dict[str, Any] = {**reading.get("notations", {}).get(name, {})}
     labels = known.pop("labels", {})
     if part.notation.labels:
-        is_known = labels or not set(categories).isdisjoint(part.notation.labels.values())
+        is_known = labels or not set(words).isdisjoint(part.notation.labels.values())
         labels = part.notation.labels if is_known else {}
     elif not labels.keys().isdisjoint(labels.values()):
         labels = {}  # a cell could be a code or a label

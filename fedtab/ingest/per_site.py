@@ -23,6 +23,7 @@ from fedtab.errors import FedtabError, suggest
 from fedtab.ingest.cells.categories import find_categories, merge_spellings, to_categories
 from fedtab.ingest.cells.numbers import check_numbers, numbers_in
 from fedtab.ingest.cells.parts import Part
+from fedtab.ingest.column_warnings import without_rows
 from fedtab.ingest.columns import TypedColumn, as_categories, infer_type, text_of
 from fedtab.ingest.combine import ROLES, combine_files, named_columns, rows_phrase
 from fedtab.ingest.limits import MAX_CLASSES, MIN_ROWS
@@ -91,6 +92,7 @@ class SiteFile:
             raise
         except FedtabError as error:
             raise FileProblem(str(error), "its file cannot be read with these settings") from error
+        _set_client_column_aside(data.columns, spec)
         dropped = [f"'{name}'" for name in own["drop"]]  # a site's policy may hide even their names
         warnings = [warning for warning in data.warnings if not any(n in warning for n in dropped)]
         kept = {name for _, name in named_columns(own, _SHARED_KEYS)}
@@ -128,7 +130,11 @@ class SiteFile:
             raise FileProblem(f"it has fewer than {needed} usable rows")
         columns = [self._typed(name) for name in self._features()]
         target = [self._target()] if self.has_target else []
-        warnings = [warning for column in (*columns, *target) for warning in column.warnings]
+        warnings = [
+            without_rows(warning).replace(self.parts[column.name][0].file, "its file")
+            for column in (*columns, *target)
+            for warning in column.warnings
+        ]
         warnings += [
             f"Column '{column.name}' has fewer than {fewest_rows} numbers, which count as gaps."
             for column in columns
@@ -198,6 +204,8 @@ class SiteFile:
         reading = {k: v for k, v in self.reading.items() if k not in ("notations", "repeated")}
         notations = self.reading.get("notations", {}).items()
         plain = {name: {k: v for k, v in own.items() if k != "labels"} for name, own in notations}
+        if repeated := [name for name in self.reading.get("repeated", ()) if name in self.parts]:
+            reading["repeated"] = repeated
         return reading | ({"notations": plain} if any(plain.values()) else {})
 
     def _features(self) -> list[str]:
@@ -266,6 +274,18 @@ def _for_one_file(path: Path, spec: PreprocessSpec, file: FileSpec, is_new: bool
                 raise FileProblem(f"its file has no column '{name}'")
             del given[key]
     return cast(PreprocessSpec, given | {"files": [own]})
+
+
+def _set_client_column_aside(columns: dict[str, list[Part]], spec: PreprocessSpec) -> None:
+    """The site's name fills that column. One with several values means something else."""
+    name = spec.get("client_column", "")
+    if name not in columns or "id_column" in spec or name == spec.get("group_column"):
+        return
+    if text_of(columns.pop(name)).nunique() > 1:
+        raise FileProblem(
+            f"its column '{name}' has several values, but the study takes it for the site's name. "
+            "Give `client_column` a new name, or list the column under `drop`"
+        )
 
 
 def _described(column: TypedColumn, fewest_rows: int) -> ColumnDescription:
@@ -398,6 +418,8 @@ def _reading(
         reading["sites"][site] = stored | {key: names for key, names in facts.items() if names}
     layouts = [{k: v for k, v in own["reading"].items() if k != "sites"} for own in sites.values()]
     reading |= {k: v for k, v in layouts[0].items() if all(own.get(k) == v for own in layouts)}
+    if repeated := {name for own in layouts for name in own.get("repeated", ())}:
+        reading["repeated"] = sorted(repeated)
     if dates := [n for n, at in columns.items() if any(c["kind"] == "date" for c in at.values())]:
         reading["dates"] = dates
     proposed = {

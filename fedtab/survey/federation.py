@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from fedtab.errors import FedtabError, suggest
+from fedtab.ingest.names import name_key
 from fedtab.ingest.per_site import label_holder_first
 from fedtab.registry import FEWEST_TO_MASK
 from fedtab.sites.coordinator import Sites, say
 from fedtab.sites.invitations import invited
+from fedtab.study.datasets import SITE_COLUMN
 from fedtab.survey.aggregates import ColumnSummary, FileSummary
 from fedtab.survey.differences import KINDS, align, disagreements, usual_site
 from fedtab.survey.findings import Finding, Setting, names, one_line, quoted, some
@@ -58,6 +60,8 @@ def survey_sites(request: Request, id_column: str | None, replies: Replies) -> S
     if id_column:
         given.append(Setting(("id_column",), id_column, "rows are used if all parties have the id"))
         findings += _id_findings(id_column, columns.pop(id_column))
+    else:
+        given += _client_column(columns, target)
     if task == "classification":
         findings += _class_findings(target, columns[target])
     else:
@@ -70,6 +74,16 @@ def survey_sites(request: Request, id_column: str | None, replies: Replies) -> S
         note = f"chosen {why}; PR-AUC and calibration refer to it"
         return replace(survey, given=[*given, Setting(("positive",), positive, note)])
     return survey
+
+
+def _client_column(columns: Columns, target: str) -> list[Setting]:
+    """The sites' names need a column, and a feature may have the usual name for it."""
+    varied = (n for n, at in columns.items() if any(own.distinct > 1 for own, _ in at.values()))
+    name, taken = SITE_COLUMN, set(map(name_key, [*varied, target]))
+    while name_key(name) in taken:
+        name = f"file {name}"
+    note = "filled with the sites' names"
+    return [Setting(("client_column",), name, note)] * (name != SITE_COLUMN)
 
 
 def _as_file(site: str, reply: FileSummary) -> File:

@@ -138,7 +138,8 @@ class Proposal:
 def propose(survey: Survey) -> Proposal:
     entry, files = survey.entry, survey.files
     rows, columns = sum(file.rows for file in files), max(len(file.columns) for file in files)
-    classes, sites = 0, max(len(files), SIMULATED_CLIENTS * ("client_column" in entry))
+    may_hold_sites = "client_column" in entry and "federation" not in entry
+    classes, sites = 0, max(len(files), SIMULATED_CLIENTS * may_hold_sites)
     if table := survey.table:
         rows, columns = table.rows.features.shape
         classes, sites = len(table.schema.classes), len(table.site_names)

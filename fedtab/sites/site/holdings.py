@@ -13,6 +13,7 @@ from fedtab.data.split import TEST, TRAIN, VALID, split, split_per_site
 from fedtab.data.table import Table, TableOrigin
 from fedtab.errors import FedtabError
 from fedtab.files import sha256
+from fedtab.ingest.header import UNNAMED
 from fedtab.ingest.names import name_key
 from fedtab.ingest.per_site import FileProblem, SiteFile
 from fedtab.ingest.sheets import read_sheet
@@ -84,8 +85,15 @@ class OwnFile:
         if given and place.get("header") is False and len(given) == len(names):
             hidden = [given[names.index(name)] for name in self.hidden_columns(policy)]
             file["columns"] = given
+        elif given and list(map(name_key, given)) != list(map(name_key, names)):
+            raise FileProblem(
+                "the study's `columns` do not fit its file, which has a header or another number "
+                "of columns. See `rename`"
+            )
         else:
             hidden = self.hidden_columns(policy)
+        if policy.columns != "all" and (labels := UNNAMED.format(1)) not in names:
+            hidden.append(labels)  # row labels, which are read only if a study names them
         keys = set(map(name_key, hidden))
         roles = (spec.get(role) for role in ("target", "group_column", "id_column"))
         renamed = [*spec.get("rename", ()), *file.get("rename", ())]
