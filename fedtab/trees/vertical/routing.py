@@ -67,11 +67,12 @@ class Router:
         self, party: OwnColumns, nodes: np.ndarray, columns: np.ndarray, masks: np.ndarray
     ) -> np.ndarray:
         """Packed bits: whether each of these nodes' rows goes right, table after table."""
-        bits = []
+        goes_right, bits = np.unpackbits(masks, axis=1, bitorder="little"), []
+        starts = np.arange(0, goes_right.size, goes_right.shape[1])
         for routing, bins in zip(self.routings, party.tables, strict=True):
             rows, sizes = routing.all_members(nodes)
             index = bins[rows, party.own_number[columns].repeat(sizes)]
-            bits.append(masks[np.arange(len(nodes)).repeat(sizes), index >> 3] >> (index & 7) & 1)
+            bits.append(goes_right.take(starts.repeat(sizes) + index))
         return np.packbits(np.concatenate(bits))
 
     def route(self, nodes: np.ndarray, owners: list[int], sides: Sequence[np.ndarray]) -> None:
