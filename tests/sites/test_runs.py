@@ -258,6 +258,6 @@ def test_a_warning_names_neither_the_file_nor_a_row(monkeypatch):
     federation.train(GBDT)
     (warning,) = Shards.open(federation.shards).manifest["origin"]["warnings"]
     assert warning.startswith(
-        "At graz: Column 'dose' has values that look like a code for a gap: 9."
+        "At graz: Column 'dose' has values that look like a code for a gap. They"
     )
     assert not [leaf for leaf in leaves(federation.messages) if "graz.csv" in str(leaf)]
