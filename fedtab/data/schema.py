@@ -95,6 +95,10 @@ class Schema:
         """Ask this, rather than inferring the task from the classes or from an array's shape."""
         return "classification" if self.classes else "regression"
 
+    def indices(self, names: Sequence[str]) -> list[int]:
+        place = {column.name: index for index, column in enumerate(self.columns)}
+        return [place[name] for name in names]
+
     def to_json(self) -> SchemaJson:
         columns = tuple(ColumnJson(name=c.name, categories=c.categories) for c in self.columns)
         content = SchemaJson(columns=columns, target=self.target, classes=self.classes)

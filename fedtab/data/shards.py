@@ -91,7 +91,7 @@ def write_party(
     is_valid: np.ndarray,
 ) -> ClientEntry:
     """Write the named columns of whole rows as a vertical shard, and return its entry."""
-    path, indices = _shard_path(folder, party), _indices(schema, columns)
+    path, indices = _shard_path(folder, party), schema.indices(columns)
     own = replace(rows, features=rows.features[:, indices])
     extra = {"split": names_column(is_valid, SPLITS)}
     write_rows(path, _narrowed(schema, indices), own, extra, has_target=party == 0)
@@ -106,11 +106,6 @@ def _entry(path: Path, is_valid: np.ndarray) -> ClientEntry:
     valid = int(is_valid.sum())
     train = len(is_valid) - valid
     return {"file": path.name, "sha256": sha256(path), "train": train, "valid": valid}
-
-
-def _indices(schema: Schema, names: Sequence[str]) -> list[int]:
-    place = {column.name: index for index, column in enumerate(schema.columns)}
-    return [place[name] for name in names]
 
 
 def _narrowed(schema: Schema, indices: Sequence[int]) -> Schema:
@@ -143,7 +138,7 @@ class Shards:
     def holdings(self) -> list[list[int]]:
         """Each party's columns, as indices in the schema. Empty unless the shards are vertical."""
         entries = self.manifest.get("clients", ())
-        return [_indices(self.schema, entry["columns"]) for entry in entries if "columns" in entry]
+        return [self.schema.indices(entry["columns"]) for entry in entries if "columns" in entry]
 
     def read_clients(self, clients: Sequence[int] | None = None) -> list[tuple[Rows, Rows]]:
         """The training and validation rows of these clients, or of all. No other file is opened.

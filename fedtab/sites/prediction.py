@@ -28,8 +28,7 @@ def predict_jointly(run: Path, federation: Path) -> str:
     )
     origin = TableOrigin(federation=at_sites["federation"], parties=at_sites["parties"])
     names = [party["name"] for party in origin["parties"]]
-    places = {column.name: place for place, column in enumerate(schema.columns)}
-    holdings = [[places[name] for name in party["columns"]] for party in origin["parties"]]
+    holdings = [schema.indices(party["columns"]) for party in origin["parties"]]
     assignment = {"type": description["type"], "settings": settings, "run": at_sites["run"]}
 
     def predict() -> int:

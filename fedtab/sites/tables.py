@@ -30,7 +30,8 @@ class SplitSizes(TypedDict):
 def preprocess(spec: Any, federation: Path, folder: Path, stamp: StampSummary) -> None:
     """Agree on one schema for the sites' files."""
     # Here, so that training jobs, which split too, don't load pandas.
-    from fedtab.ingest.per_site import Description, agree, label_holder_first
+    from fedtab.ingest.per_site import agree, label_holder_first
+    from fedtab.ingest.site_file import Description
 
     def agreement() -> tuple[Schema, TableOrigin]:
         names, checksums = sites.names, {file["name"]: file["sha256"] for file in spec["files"]}

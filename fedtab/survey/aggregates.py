@@ -13,8 +13,8 @@ from typing_extensions import TypedDict  # pydantic checks these, and needs this
 from fedtab.errors import FedtabError
 from fedtab.federation.messages import Message
 from fedtab.ingest.columns import Kind, infer_types
-from fedtab.ingest.per_site import FileProblem
 from fedtab.ingest.sheets import read_sheet
+from fedtab.ingest.site_file import FileProblem
 from fedtab.sites.site.holdings import OwnFile
 from fedtab.sites.site.policy import Policy
 from fedtab.survey.identifiers import identifiers

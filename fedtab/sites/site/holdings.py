@@ -15,8 +15,8 @@ from fedtab.errors import FedtabError
 from fedtab.files import sha256
 from fedtab.ingest.header import UNNAMED
 from fedtab.ingest.names import name_key
-from fedtab.ingest.per_site import FileProblem, SiteFile
 from fedtab.ingest.sheets import read_sheet
+from fedtab.ingest.site_file import FileProblem, SiteFile
 from fedtab.ingest.spec import FileSpec, PreprocessSpec
 from fedtab.settings.datasets import PLACE_KEYS
 from fedtab.sites.site.policy import Policy, refuse

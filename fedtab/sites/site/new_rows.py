@@ -44,8 +44,7 @@ def prediction_parts(
 ) -> list[Client]:
     if folder is None or own.columns is None:
         raise FedtabError("Only the parties of a vertical run predict jointly.")
-    places = {column.name: place for place, column in enumerate(own.schema.columns)}
-    holdings = [[places[name] for name in party["columns"]] for party in own.origin["parties"]]
+    holdings = [own.schema.indices(party["columns"]) for party in own.origin["parties"]]
     cohort = Cohort(own.schema, [], [own.client], len(holdings), seed=0, holdings=holdings)
     serving, *joint = serving_parts(cohort, settings)
     return [NewRows(serving, own, folder / PREDICTIONS, say), serving, *joint]

@@ -24,7 +24,7 @@ from fedtab.federation.client import Agent, Client, refusal
 from fedtab.federation.clients import ERRORS
 from fedtab.federation.messages import Connection, Message
 from fedtab.files import sha256
-from fedtab.ingest.per_site import Description, FileProblem, SiteFile
+from fedtab.ingest.site_file import Description, FileProblem, SiteFile
 from fedtab.runs.arrays import read_arrays, write_arrays
 from fedtab.runs.checkpoint import checkpoint_prefix
 from fedtab.runs.client.site import Assignment, Site
