@@ -13,13 +13,14 @@ from pytorch_tabnet.tab_network import AttentiveTransformer, GLU_Layer, TabNetNo
 from torch import Tensor, nn
 
 from fedtab.data.schema import Rows
+from fedtab.features.agreement import agree_on_encoding
+from fedtab.features.encoding import Encoding, output_width
+from fedtab.features.statistics import ColumnStatistics
 from fedtab.federation.client import Cohort, in_process
 from fedtab.federation.validation import Validation
-from fedtab.nets.agreement import agree_on_batch_size, agree_on_encoding
-from fedtab.nets.encoding import Encoding, output_width
+from fedtab.nets.agreement import agree_on_batch_size
 from fedtab.nets.network import seeded
 from fedtab.nets.stack.stacks import batches
-from fedtab.nets.statistics import ColumnStatistics
 from fedtab.settings.nets import MlpSettings, NetSettings, ResNetSettings, TabNetSettings
 
 _NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}

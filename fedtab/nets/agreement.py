@@ -1,21 +1,15 @@
-"""Server code: the batch size and the encoding, from sums over the clients' training rows."""
+"""Server code: the batch size, from sums over the clients' training rows."""
 
 from typing import Literal
 
 import numpy as np
 
-from fedtab.data.schema import Schema
-from fedtab.errors import FedtabError
+from fedtab.features.agreement import count_rows
 from fedtab.federation.clients import Clients
-from fedtab.nets.encoding import FAR, GAP, MOST_CATEGORIES, Encoding
 from fedtab.settings.nets import SMALLEST_BATCH
 
 _AUTO_SIZES = (32, 64, 128)
 _AUTO_STEPS = 24
-_TRIMMING_PASSES = 3
-_INFLATED = 4.0  # far values are set aside if they multiply the deviation by this much
-
-Moments = tuple[np.ndarray, np.ndarray, np.ndarray]  # the count, mean and deviation of columns
 
 
 def agree_on_batch_size(clients: Clients, wanted: int | Literal["auto"]) -> tuple[int, int]:
@@ -23,76 +17,9 @@ def agree_on_batch_size(clients: Clients, wanted: int | Literal["auto"]) -> tupl
 
     `auto` is the largest size that leaves the average client `_AUTO_STEPS` steps per epoch.
     """
-    rows, holders = clients.sum("count_rows").tolist()
-    if not rows:
-        raise FedtabError("No client has a training row, so there is nothing to learn from.")
+    rows, holders = count_rows(clients)
     if wanted == "auto":
         fitting = [size for size in _AUTO_SIZES if size * _AUTO_STEPS * holders <= rows]
         wanted = max(fitting, default=_AUTO_SIZES[0])
     clients_above = clients.sum("mark_rows", np.array(min(wanted, rows)))
     return max(SMALLEST_BATCH, int(np.count_nonzero(clients_above))), rows
-
-
-def agree_on_encoding(clients: Clients, schema: Schema, rows: int) -> Encoding:
-    numeric = np.flatnonzero([not column.is_categorical for column in schema.columns])
-    count, mean, deviation = robust_moments(clients, numeric)
-    flags = [(column, GAP) for column in numeric[(count > 0) & (count < rows)]]
-    categories = (column.categories for column in schema.columns)
-    sizes = {index: len(own) + 1 for index, own in enumerate(categories) if own is not None}
-    if sizes:
-        counts = np.split(clients.sum("count_categories"), np.cumsum(list(sizes.values()))[:-1])
-        for index, own in zip(sizes, counts, strict=True):
-            flags += [(index, value) for value in _commonest_values(own)]
-
-    target_scale = np.array([0.0, 1.0])
-    if schema.task == "regression":
-        _, target_mean, target_deviation = moments(clients, None)
-        target_scale = np.array([target_mean[0], target_deviation[0] or 1.0])
-
-    varies = deviation > 0
-    flag_columns, flag_values = np.array(flags, np.int64).reshape(-1, 2).T.copy()
-    parts = numeric[varies], mean[varies], deviation[varies], flag_columns, flag_values
-    return Encoding(*parts, target_scale)
-
-
-def moments(
-    clients: Clients, columns: np.ndarray | None, bounds: np.ndarray | None = None
-) -> Moments:
-    """Those of some columns, or of the target if `columns` is None.
-
-    Gaps don't count, nor do values outside `bounds` [2, columns]. A constant column has a
-    deviation of exactly 0.
-    """
-    clients.tell("open_columns", None if columns is None else columns.tolist(), bounds)
-    # Two exchanges, because raw squares lose the variance of a column far from zero.
-    count, total = clients.sum("count_and_sum")
-    mean = total / np.maximum(count, 1)
-    deviation = np.sqrt(clients.sum("sum_squares", mean) / np.maximum(count, 1))
-    deviation[deviation <= 1e-13 * np.abs(mean)] = 0  # only the mean's rounding error
-    return count, mean, deviation
-
-
-def robust_moments(clients: Clients, columns: np.ndarray) -> Moments:
-    """`moments`, except where a few far values would squeeze all the others into one point.
-
-    The count still includes them.
-    """
-    count, mean, deviation = moments(clients, columns)
-    suspects = np.flatnonzero(deviation)
-    for _ in range(_TRIMMING_PASSES):
-        if not suspects.size:
-            break
-        reach = FAR * deviation[suspects]
-        bounds = mean[suspects] + np.stack([-reach, reach])
-        _, inner_mean, inner_deviation = moments(clients, columns[suspects], bounds)
-        # If nothing else varies, as in a rare flag, the far values are the column's whole content.
-        inflated = (inner_deviation > 0) & (deviation[suspects] > _INFLATED * inner_deviation)
-        suspects = suspects[inflated]
-        mean[suspects], deviation[suspects] = inner_mean[inflated], inner_deviation[inflated]
-    return count, mean, deviation
-
-
-def _commonest_values(counts: np.ndarray) -> np.ndarray:
-    commonest = np.sort(np.argsort(-counts, kind="stable")[:MOST_CATEGORIES])
-    informative = (counts[commonest] > 0) & (counts[commonest] < counts.sum())
-    return commonest[informative] + GAP

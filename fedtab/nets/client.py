@@ -8,19 +8,19 @@ import torch
 from torch import Tensor
 
 from fedtab.errors import FedtabError
+from fedtab.features.encoding import Encoding, output_width
+from fedtab.features.statistics import ColumnStatistics
 from fedtab.federation.client import Cohort, Operations, Terms
 from fedtab.federation.learner import Arrays, Details
 from fedtab.federation.validation import is_right, row_losses
 from fedtab.nets.algorithms.fedavg import algorithm_class
 from fedtab.nets.device import choose_device
-from fedtab.nets.encoding import Encoding, output_width
 from fedtab.nets.model import NetModel
 from fedtab.nets.network import StackedNetwork, build_network, require_finite, to_arrays
 from fedtab.nets.sent import as_terms, require_messages
 from fedtab.nets.stack.examples import Examples, on_own_rows
 from fedtab.nets.stack.stacks import Stack
 from fedtab.nets.stack.trainer import LocalTrainer
-from fedtab.nets.statistics import ColumnStatistics
 from fedtab.settings.nets import NetSettings, role_in, uses_masks
 
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from fedtab.data.schema import Schema
+from fedtab.features.encoding import Encoding, output_width
 from fedtab.federation.learner import Arrays
-from fedtab.nets.encoding import Encoding, output_width
 from fedtab.nets.network import StackedNetwork, build_network
 from fedtab.settings.nets import NetSettings
 

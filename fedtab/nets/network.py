@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from fedtab.data.schema import Schema
 from fedtab.errors import DivergedError
+from fedtab.features.encoding import Encoding, output_width
 from fedtab.federation.learner import Arrays
-from fedtab.nets.encoding import Encoding, output_width
 from fedtab.nets.stack.layers import StackedLinear, stack_layers
 from fedtab.randomness import stream
 from fedtab.settings.algorithms import LayerKind, MoonSettings

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from fedtab.errors import DivergedError, FedtabError, ImpossibleError
+from fedtab.features.agreement import agree_on_encoding
 from fedtab.federation.learner import (
     Arrays,
     Details,
@@ -20,7 +21,7 @@ from fedtab.federation.learner import (
 )
 from fedtab.federation.rounds import Participation, RoundResult
 from fedtab.federation.validation import Validation
-from fedtab.nets.agreement import agree_on_batch_size, agree_on_encoding
+from fedtab.nets.agreement import agree_on_batch_size
 from fedtab.nets.algorithms.fedavg import algorithm_class
 from fedtab.nets.model import restore
 from fedtab.nets.network import build_network, require_finite, to_arrays

@@ -11,13 +11,14 @@ import torch
 
 from fedtab.data.schema import Schema
 from fedtab.errors import DivergedError, ImpossibleError
+from fedtab.features.agreement import agree_on_encoding
+from fedtab.features.encoding import MOST_CATEGORIES, Encoding
+from fedtab.features.statistics import ColumnStatistics
 from fedtab.federation.client import Cohort, Operations, Shard, Terms, in_process
 from fedtab.federation.learner import Arrays
-from fedtab.nets.agreement import agree_on_batch_size, agree_on_encoding
+from fedtab.nets.agreement import agree_on_batch_size
 from fedtab.nets.client import PersonalClient
-from fedtab.nets.encoding import MOST_CATEGORIES, Encoding
 from fedtab.nets.network import to_arrays
-from fedtab.nets.statistics import ColumnStatistics
 from fedtab.settings.nets import SMALLEST_BATCH, NetSettings
 
 _NO_VALUE = -2  # neither a category nor a gap

@@ -5,7 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from fedtab.federation.client import Client, Cohort, Operations, Shard, Terms
+from fedtab.features.value_counts import ValueCounts, present_values
+from fedtab.federation.client import Cohort, Operations, Shard, Terms
 from fedtab.federation.learner import Arrays
 from fedtab.federation.validation import is_right, row_losses
 from fedtab.trees.binning import Binning
@@ -13,32 +14,22 @@ from fedtab.trees.objective import Objective
 from fedtab.trees.sums import EXPONENTS, LOWEST_EXPONENT, sum_in_limbs
 
 
-class TreeClient(Client):
-    """Answers the questions of `fedtab.trees.server`, which come before the first tree.
-
-    Every reply is an int64 sum over rows. So the clients' rows are laid end to end as one group,
-    and a thousand clients cost no more than one. Under masks, each client is a group of its own.
-    """
+class TreeClient(ValueCounts):
+    """Answers the questions of `fedtab.trees.server`, which come before the first tree."""
 
     operations: ClassVar[Operations] = {
+        **ValueCounts.operations,
         "count_rows": "sum",
         "count_classes": "sum",
         "count_exponents": "sum",
         "sum_powers": "sum",
         "count_categories": "sum",
-        "open_columns": "sum",
-        "count_below": "sum",
         "use_bins": "nothing",
     }
 
     def __init__(self, cohort: Cohort, is_masked: bool = False) -> None:
         super().__init__(cohort)
         self.is_masked = is_masked
-        self.groups = [[shard] for shard in cohort.shards] if is_masked else [cohort.shards]
-        self._sorted_values: list[list[np.ndarray]] = []
-
-    def by_group(self, terms: Iterable[np.ndarray]) -> Terms:
-        return self.by_client(terms) if self.is_masked else next(iter(terms))
 
     def count_rows(self) -> Terms:
         return self.by_group(np.array([len(target)]) for target in self._train_targets())
@@ -69,26 +60,14 @@ class TreeClient(Client):
         sizes = [len(self.schema.columns[column].categories or ()) for column in columns]
 
         def counts(group: Sequence[Shard]) -> np.ndarray:
-            codes = (_present_values(group, column).astype(np.intp) for column in columns)
+            codes = (present_values(group, column).astype(np.intp) for column in columns)
             pairs = zip(codes, sizes, strict=True)
             return np.concatenate([np.bincount(own, minlength=size) for own, size in pairs])
 
         return self.by_group(map(counts, self.groups))
 
-    def open_columns(self, columns: list[int]) -> Terms:
-        """Count the values of some numeric columns, and make them the subject of `count_below`."""
-        self._sorted_values = []  # frees the last ones first
-        for group in self.groups:
-            self._sorted_values.append([np.sort(_present_values(group, c)) for c in columns])
-        return self.by_group(np.array([*map(len, own)]) for own in self._sorted_values)
-
-    def count_below(self, edges: list[np.ndarray]) -> Terms:
-        return self.by_group(
-            np.concatenate([*map(np.searchsorted, own, edges)]) for own in self._sorted_values
-        )
-
     def use_bins(self, agreed: Arrays) -> None:
-        self._sorted_values = []
+        self.close_columns()
         objective = Objective.from_arrays(agreed, self.schema.task)
         self.prepare(Binning.from_arrays(agreed, self.schema), objective)
 
@@ -97,11 +76,6 @@ class TreeClient(Client):
 
     def _train_targets(self) -> Iterable[np.ndarray]:
         return (np.concatenate([shard.train.target for shard in group]) for group in self.groups)
-
-
-def _present_values(group: Sequence[Shard], column: int) -> np.ndarray:
-    values = np.concatenate([shard.train.features[:, column] for shard in group])
-    return values[~np.isnan(values)]
 
 
 def bin_rows(group: Sequence[Shard], binning: Binning) -> tuple[np.ndarray, np.ndarray]:

@@ -8,16 +8,13 @@ import numpy as np
 
 from fedtab.data.schema import Schema
 from fedtab.errors import FedtabError
+from fedtab.features.cuts import agree_on_cuts
 from fedtab.federation.clients import Clients
 from fedtab.federation.learner import Federation
 from fedtab.federation.validation import Validation
-from fedtab.trees.binning import Binning, ColumnBins, category_bins, find_cuts
+from fedtab.trees.binning import Binning, ColumnBins, category_bins
 from fedtab.trees.objective import Objective
 from fedtab.trees.sums import LOWEST_EXPONENT, mean_of_limbs
-
-# Columns share the round trips that find their cuts, within bounds on a message's size and on the
-# sorted copy that the clients hold meanwhile.
-_COLUMNS_AT_ONCE, _CELLS_AT_ONCE = 256, 2**23
 
 
 def agree(federation: Federation, bins: int) -> tuple[Binning, Objective]:
@@ -90,11 +87,7 @@ def find_bins(
         for index, counts in zip(categorical, all_counts, strict=True):
             found[index] = int(counts.sum()), category_bins(counts, bins)
     numeric = [index for index in columns if index not in found]
-    step = max(1, min(_COLUMNS_AT_ONCE, _CELLS_AT_ONCE // max(rows, 1)))
-    for block in (numeric[first : first + step] for first in range(0, len(numeric), step)):
-        present = clients.sum("open_columns", block).tolist()
-        cuts = find_cuts(partial(clients.sum, "count_below"), present, bins, fewest_rows)
-        found |= zip(block, zip(present, cuts, strict=True), strict=True)
+    found |= agree_on_cuts(clients, numeric, rows, bins, fewest_rows)
     for index in columns:
         values, table = found[index]
         binned = ColumnBins(index, schema.columns[index].is_categorical, table)

@@ -3,13 +3,13 @@
 import numpy as np
 import torch
 
+from fedtab.features.agreement import agree_on_encoding
+from fedtab.features.statistics import ColumnStatistics
 from fedtab.federation.learner import PersonalModels
 from fedtab.federation.rounds import Participation, run_rounds
 from fedtab.nets import client
-from fedtab.nets.agreement import agree_on_encoding
 from fedtab.nets.server import NetLearner
 from fedtab.nets.solo import StackedSolo
-from fedtab.nets.statistics import ColumnStatistics
 from fedtab.registry import NET_ALGORITHMS
 from fedtab.settings.base import Schedule
 from fedtab.settings.models import model_settings

@@ -80,5 +80,5 @@ def test_columns_share_the_round_trips_that_find_their_bins(monkeypatch):
 
     together, round_trips = agreed()
     assert round_trips == 11  # classes, categories, the numeric columns' sizes, and eight steps
-    monkeypatch.setattr(server, "_COLUMNS_AT_ONCE", 1)
+    monkeypatch.setattr("fedtab.features.cuts._COLUMNS_AT_ONCE", 1)
     np.testing.assert_equal(agreed(), (together, 2 + 4 * 9))

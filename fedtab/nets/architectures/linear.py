@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from fedtab.nets.encoding import Encoding
+from fedtab.features.encoding import Encoding
 from fedtab.nets.network import Layers, Network
 from fedtab.settings.nets import LinearSettings
 

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from fedtab.nets.encoding import Encoding
+from fedtab.features.encoding import Encoding
 from fedtab.nets.network import Layers, Network
 from fedtab.nets.stack.layers import NORMS, StackedLinear, by_client, interleaved
 from fedtab.settings.nets import MlpSettings

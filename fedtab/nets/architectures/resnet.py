@@ -5,7 +5,7 @@ Gorishniy et al., Revisiting Deep Learning Models for Tabular Data.
 
 from torch import Tensor, nn
 
-from fedtab.nets.encoding import Encoding
+from fedtab.features.encoding import Encoding
 from fedtab.nets.network import Layers, Network
 from fedtab.nets.stack.layers import NORMS
 from fedtab.settings.nets import ResNetSettings

@@ -8,8 +8,8 @@ import torch
 from pytorch_tabnet.tab_network import TabNetNoEmbeddings
 from torch import Tensor, nn
 
+from fedtab.features.encoding import Encoding
 from fedtab.nets.architectures.tabnet_parts import Ungrouped, replace_parts
-from fedtab.nets.encoding import Encoding
 from fedtab.nets.network import Network
 from fedtab.nets.stack.layers import StackedBatchNorm
 from fedtab.settings.nets import TabNetSettings

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from fedtab.data.schema import Rows, Task
 from fedtab.errors import FedtabError
-from fedtab.nets.encoding import Encoding
+from fedtab.features.encoding import Encoding
 from fedtab.nets.network import StackedNetwork
 
 

@@ -6,7 +6,7 @@ import torch
 
 from fedtab.data.schema import Rows
 from fedtab.errors import FedtabError
-from fedtab.nets.encoding import Encoding
+from fedtab.features.encoding import Encoding
 from fedtab.nets.stack.examples import Examples
 
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from sklearn.preprocessing import StandardScaler
 
 from fedtab.data.schema import Column, Rows, Schema
-from fedtab.nets import statistics
-from fedtab.nets.encoding import MOST_CATEGORIES
+from fedtab.features import statistics
+from fedtab.features.encoding import MOST_CATEGORIES
 from tests.federations import federate
 from tests.nets.cases import encoding_of
 from tests.tables import make_table
@@ -55,7 +55,7 @@ def test_block_size_changes_nothing(monkeypatch):
     federation = federate(schema, rows, rows.row_id % 2)
     whole = encoding_of(federation).inputs(rows.features)
     monkeypatch.setattr(statistics, "BLOCK_CELLS", 28)
-    monkeypatch.setattr("fedtab.nets.encoding.BLOCK_CELLS", 28)
+    monkeypatch.setattr("fedtab.features.encoding.BLOCK_CELLS", 28)
     blocks = list(encoding_of(federation).input_blocks(rows.features))
     assert len(blocks) > 100
     np.testing.assert_allclose(np.concatenate(blocks), whole, atol=1e-6)

@@ -1,4 +1,4 @@
-"""Client code: the sums from which `fedtab.nets.agreement` derives the batch size and encoding."""
+"""Client code: the sums from which the server derives the encoding and the batch size."""
 
 from collections.abc import Iterator
 from typing import ClassVar
@@ -6,18 +6,20 @@ from typing import ClassVar
 import numpy as np
 
 from fedtab.data.schema import Rows
-from fedtab.federation.client import Client, Operations, Terms
-from fedtab.nets.encoding import BLOCK_CELLS, GAP
+from fedtab.features.encoding import BLOCK_CELLS, GAP
+from fedtab.features.value_counts import ValueCounts
+from fedtab.federation.client import Operations, Terms
 
 
-class ColumnStatistics(Client):
+class ColumnStatistics(ValueCounts):
     """Each client gives a term of its own, since a sum of floats depends on how it is grouped."""
 
     operations: ClassVar[Operations] = {
+        **ValueCounts.operations,
         "count_rows": "sum",
         "mark_rows": "sum",
         "count_categories": "sum",
-        "open_columns": "nothing",
+        "choose_columns": "nothing",
         "count_and_sum": "sum",
         "sum_squares": "sum",
     }
@@ -42,8 +44,9 @@ class ColumnStatistics(Client):
 
         return self.by_client(np.concatenate(list(counts(rows))) for rows in self._train())
 
-    def open_columns(self, columns: list[int] | None, bounds: np.ndarray | None) -> None:
+    def choose_columns(self, columns: list[int] | None, bounds: np.ndarray | None) -> None:
         """Choose what the next two operations sum: see `moments`."""
+        self.close_columns()
         self._is_target, self._bounds = columns is None, bounds
         self._columns = np.array([0] if columns is None else columns, np.int64)
 
