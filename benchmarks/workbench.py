@@ -23,6 +23,7 @@ from fedtab.ingest.download import download
 from fedtab.ingest.preprocess import preprocess
 from fedtab.layout import PACKAGE, WORKFLOW
 from fedtab.registry import MODEL_TYPES, SITE_TABLES
+from fedtab.runs.grid import RunKey
 from fedtab.settings.learners import training_modules
 from fedtab.settings.models import model_settings
 from fedtab.study.plan import Plan
@@ -117,23 +118,26 @@ class Workbench:
         }
         try:
             plan = Plan(load_study(study, [Path("bench.yaml")]))
-            key = plan.study.runs[0]
-            data, shards = _make_table(plan, dataset), plan.shards(key)
+            run = prepare_run(plan, plan.study.runs[0], rows)
         except FedtabError as error:
             raise MissingError(" ".join(str(error).split())) from error
-        folder = Path(shards.output).parent
-        if rows:
-            data, folder = _repeat_rows(data, rows), folder / f"{rows}-rows"
-        if not (folder / Path(shards.output).name).exists():
-            asked = shards.settings, data, folder, shards.stamp.summary()
-            if federation := _federation(shards):
-                import_module(SITE_TABLES).partition(*asked, federation)
-            else:
-                partition(*asked)
-        run = Run(plan.run(key), Shards.open(folder))
         for module in training_modules(run.settings, bool(run.shards.holdings)):
             import_module(module)  # so that no sample includes loading it
         return run
+
+
+def prepare_run(plan: Plan, key: RunKey, rows: int | None = None) -> Run:
+    data, shards = _make_table(plan, key.dataset), plan.shards(key)
+    folder = Path(shards.output).parent
+    if rows:
+        data, folder = _repeat_rows(data, rows), folder / f"{rows}-rows"
+    if not (folder / Path(shards.output).name).exists():
+        asked = shards.settings, data, folder, shards.stamp.summary()
+        if federation := _federation(shards):
+            import_module(SITE_TABLES).partition(*asked, federation)
+        else:
+            partition(*asked)
+    return Run(plan.run(key), Shards.open(folder))
 
 
 def python_seconds(arguments: Sequence[str]) -> float:

@@ -5,12 +5,9 @@ same training rows. Both dial through a `Relay` with TLS. A sample is the mean r
 training, without the first round. Only fedtab validates, masks its sums and logs each request.
 """
 
-import os
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -18,29 +15,24 @@ from statistics import mean, median
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from benchmarks import markdown
-from benchmarks.clock import MissingError, Sample, alternate
+from benchmarks.clock import Sample, alternate
 from benchmarks.parts.boosting import tree_task
 from benchmarks.parts.networks import mlp_task
 from benchmarks.peers import isolated
+from benchmarks.real_sites import TASK, deal, serving
 from benchmarks.relay import Relay
 from benchmarks.training import time_rounds
-from benchmarks.workbench import SEED, Run, Workbench
-from fedtab.data.schema import Rows
-from fedtab.layout import PACKAGE
+from benchmarks.workbench import Run, Workbench
 from fedtab.runs.record import read_record
 from fedtab.sites.certificates import AUTHORITY, HUB
-from fedtab.sites.coordinator import look_at_files
-from fedtab.sites.invitations import invitation_path, invite
 from fedtab.sites.roster import read_credentials
 
 NAMES = ("north", "east", "south", "west")
 ROUND_TRIPS = (0, 40)  # milliseconds
 CASES = (("a9a", "gbdt"), ("adult", "mlp"))
 ROUNDS = 11
-TASK = {"target": "label", "task": "classification"}
 
 
 def run(bench: Workbench) -> Iterator[str]:
@@ -58,7 +50,7 @@ def run(bench: Workbench) -> Iterator[str]:
 
 def _case(bench: Workbench, dataset: str, model: str, setups: list[str]) -> Iterator[list[object]]:
     files, federation = Path(f"{dataset}-files"), Path(f"{dataset}-federation")
-    _deal(bench.prepare(dataset, model), files)
+    deal(bench.prepare(dataset, model), files, NAMES)
     live, rehearsal = f"{dataset}-live", f"{dataset}-rehearsal"
     datasets = {
         live: {"federation": str(federation), **TASK},
@@ -66,7 +58,7 @@ def _case(bench: Workbench, dataset: str, model: str, setups: list[str]) -> Iter
     }
     bench = replace(bench, datasets=datasets)
     settings: dict[str, Any] = {"rounds": ROUNDS, "patience": None}
-    with closing(Relay()) as ours, closing(Relay()) as theirs, _sites(federation, files, ours):
+    with closing(Relay()) as ours, closing(Relay()) as theirs, serving(federation, files, ours):
         job, copy = (bench.prepare(n, model, "sites", "natural", **settings) for n in datasets)
         task = _flower_task(copy, federation, theirs)
         for round_trip in ROUND_TRIPS:
@@ -83,43 +75,6 @@ def _case(bench: Workbench, dataset: str, model: str, setups: list[str]) -> Iter
     setups.append(
         f"{read_record(job.folder).costs['setup_round_trips']:,} round trips on {dataset}"
     )
-
-
-def _deal(job: Run, folder: Path) -> None:
-    """Write all rows of a run's table as one file for each site."""
-    parts = [part for client in job.shards.read_clients() for part in client]
-    rows, schema = Rows.joined([*parts, job.shards.read_test()]), job.shards.schema
-    table = pd.DataFrame(rows.features, columns=[f"x{n}" for n in range(len(schema.columns))])
-    for name, column in zip(table, schema.columns, strict=True):
-        if column.categories:
-            table[name] = table[name].map(dict(enumerate(column.categories)))
-    table = table.assign(label=rows.target).sample(frac=1, random_state=SEED)
-    folder.mkdir()
-    for number, name in enumerate(NAMES):
-        table[number :: len(NAMES)].to_csv(folder / f"{name}.csv", index=False)
-
-
-@contextmanager
-def _sites(federation: Path, files: Path, relay: Relay) -> Iterator[None]:
-    invite(federation, NAMES, relay.address, relay.server_address, wait_minutes=2)
-    commands = [["hub", "--folder", str(federation)]]
-    for name in NAMES:
-        paths = invitation_path(federation, name), files / f"{name}.csv"
-        commands.append(["join", *map(str, paths), "--folder", f"{federation}-{name}"])
-    with ExitStack() as stack:
-        for command in commands:
-            process = subprocess.Popen(
-                [sys.executable, "-c", "from fedtab.cli.main import main; main()", *command],
-                env={**os.environ, "PYTHONPATH": str(PACKAGE.parent)},
-                stdout=subprocess.PIPE if command[0] == "hub" else subprocess.DEVNULL,
-            )
-            stack.enter_context(process)
-            stack.callback(process.kill)
-            # Once it listens, no job starts a hub of its own, which would outlive the benchmark.
-            if process.stdout and not process.stdout.readline():
-                raise MissingError("the hub did not start")
-        look_at_files(federation)
-        yield
 
 
 def _flower_task(job: Run, federation: Path, relay: Relay) -> dict[str, Any]:

@@ -25,7 +25,9 @@ MARK = "sample: "
 LONGEST_TURN = 600  # seconds
 
 
-def samples(environment: Path, peer: str, task: Mapping[str, Any]) -> Generator[Sample, None, None]:
+def samples(
+    environment: Path, peer: str, task: Mapping[str, Any], longest_turn: float = LONGEST_TURN
+) -> Generator[Sample, None, None]:
     """Run `benchmarks.peers.<peer>`. If it cannot go on, raise MissingError with its last words."""
     python = environment / "bin" / "python"
     failure = environment / f"{PACKAGES.get(peer, peer)}.failed"  # the Makefile leaves it
@@ -49,15 +51,15 @@ def samples(environment: Path, peer: str, task: Mapping[str, Any]) -> Generator[
         with process:
             try:
                 while True:
-                    yield _next_sample(process)
+                    yield _next_sample(process, longest_turn)
                     with suppress(BrokenPipeError):  # the next reading says why
                         process.stdin.write(b"\n")  # type: ignore[union-attr]
             finally:
                 _kill(process)
 
 
-def _next_sample(process: subprocess.Popen[bytes]) -> Sample:
-    watchdog = Timer(LONGEST_TURN, _kill, [process])
+def _next_sample(process: subprocess.Popen[bytes], longest_turn: float) -> Sample:
+    watchdog = Timer(longest_turn, _kill, [process])
     watchdog.start()
     last = ""
     try:

@@ -1,0 +1,106 @@
+"""Bytes and round trips of whole runs, beside the last release and on the real transport.
+
+The counts are those of a simulation with 10 clients and the built-in settings. Ten `fedtab join`
+processes then repeat a shorter run, whose count is set against the bytes that cross their links,
+TLS included.
+"""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import markdown
+from benchmarks.real_sites import TASK, deal, serving
+from benchmarks.relay import Relay
+from benchmarks.release import RELEASE, Case, Outcome, in_step, versions
+from benchmarks.training import train_run
+from benchmarks.workbench import Workbench
+from fedtab.runs.predictions import PREDICTIONS
+
+DATASET, CLIENTS = "adult", 10
+PLAIN, MASKED = {"secure_aggregation": False}, {"secure_aggregation": True}
+QUANTISED = {"gradient_bits": 8}
+CASES = (  # model, settings, settings that the release lacks, how many times fewer bytes
+    ("gbdt", PLAIN, {}, 6),
+    ("gbdt", MASKED, {}, 2),
+    ("gbdt", PLAIN, QUANTISED, 15),
+    ("gbdt", MASKED, QUANTISED, 6),
+    ("rf", PLAIN, {}, 10),
+)
+SHORTER = {"gbdt": {"rounds": 20}, "rf": {"trees": 10}}
+FEWER_FOREST_TRIPS, MOST_SETUP_TRIPS = 5, 20
+SHAPES, DEPTH = ("adult", "a9a", "synthetic", "femnist"), 6
+
+
+def run(bench: Workbench) -> Iterator[str]:
+    yield f"### Traffic beside release {RELEASE}"
+    sizes, trips = [], []
+    with versions(bench.datasets) as sides:
+        for model, settings, added, aim in CASES:
+            (before,) = in_step(sides[:1], Case((DATASET, model, CLIENTS), settings))
+            (now,) = in_step(sides[1:], Case((DATASET, model, CLIENTS), settings | added))
+            same = "yes" if _predict_alike(before, now) else "no"
+            sizes.append([model, settings | added, same, *_fewer(*map(_mb, (before, now)), aim)])
+            if model == "rf":
+                counts = before.costs["round_trips"], now.costs["round_trips"]
+                trips.append(["A forest", DATASET, *_fewer(*counts, FEWER_FOREST_TRIPS)])
+        for dataset in SHAPES:
+            before, now = in_step(sides, Case((dataset, "gbdt"), {"rounds": 3, "depth": DEPTH}))
+            setups = before.costs["setup_round_trips"], now.costs["setup_round_trips"]
+            trips.append(["Before the first tree", dataset, *_at_most(*setups, MOST_SETUP_TRIPS)])
+            rounds = _trips_per_round(before), _trips_per_round(now)
+            trips.append(["A round of boosting", dataset, *_at_most(*rounds, DEPTH + 1)])
+    columns = [RELEASE, "Now", *markdown.TARGET_COLUMNS]
+    yield markdown.table(["MB of", "Settings", "Same predictions", *columns], sizes)
+    yield markdown.table(["Round trips of", "Data", *columns], trips)
+    columns = ["At real sites", "Settings", "MB counted", "MB on the links", "Ratio"]
+    yield markdown.table(columns, list(_at_real_sites(bench)))
+
+
+def _at_real_sites(bench: Workbench) -> Iterator[list[object]]:
+    files, federation = Path("traffic-files"), Path("traffic-federation")
+    deal(bench.prepare(DATASET, "gbdt"), files, [f"site{n}" for n in range(CLIENTS)])
+    bench = replace(bench, datasets={"live": {"federation": str(federation), **TASK}})
+    with closing(Relay()) as relay, serving(federation, files, relay):
+        for model, settings, added, _ in CASES:
+            values = settings | added | SHORTER[model]
+            job, moved = (
+                bench.prepare("live", model, "sites", "natural", **values),
+                relay.bytes_moved,
+            )
+            costs = train_run(job).costs
+            counted, sent = costs["bytes_up"] + costs["bytes_down"], relay.bytes_moved - moved
+            yield [
+                model,
+                values,
+                f"{counted / 1e6:.1f}",
+                f"{sent / 1e6:.1f}",
+                f"{sent / counted:.2f}",
+            ]
+
+
+def _mb(outcome: Outcome) -> float:
+    return (outcome.costs["bytes_up"] + outcome.costs["bytes_down"]) / 1e6
+
+
+def _trips_per_round(outcome: Outcome) -> float:
+    costs = outcome.costs
+    return (costs["round_trips"] - costs["setup_round_trips"]) / costs["rounds"]
+
+
+def _predict_alike(*outcomes: Outcome) -> bool:
+    tables = (pd.read_parquet(Path(outcome.folder) / PREDICTIONS) for outcome in outcomes)
+    return np.array_equal(*(table.filter(like="probability") for table in tables))
+
+
+def _fewer(before: float, now: float, aim: float) -> list[str]:
+    judged = f"{before / now:.1f}× fewer", f"at least {aim}×", markdown.verdict(before >= aim * now)
+    return [f"{before:,.0f}", f"{now:,.1f}".removesuffix(".0"), *judged]
+
+
+def _at_most(before: float, now: float, aim: int) -> list[str]:
+    return [f"{before:,.4g}", f"{now:,.4g}", "", f"at most {aim}", markdown.verdict(now <= aim)]
