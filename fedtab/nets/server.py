@@ -25,7 +25,7 @@ from fedtab.nets.agreement import agree_on_batch_size
 from fedtab.nets.algorithms.fedavg import algorithm_class
 from fedtab.nets.model import restore
 from fedtab.nets.network import build_network, require_finite, to_arrays
-from fedtab.settings.nets import NetSettings, role_in, uses_masks
+from fedtab.settings.nets import NetSettings, piecewise_bins, role_in, uses_masks
 
 
 class NetLearner(Learner):
@@ -46,7 +46,9 @@ class NetLearner(Learner):
         if uses_masks(settings):
             clients.mask_sums()
         self.batch_size, rows = agree_on_batch_size(clients, settings.batch_size)
-        self.encoding = agree_on_encoding(clients, self.schema, rows)
+        self.encoding = agree_on_encoding(
+            clients, self.schema, rows, piecewise_bins(settings), federation.fewest_rows
+        )
         self.stacked = build_network(self.encoding, self.schema, settings, seed)
         self.kept = self.current = self.stacked.initial.to(dtype)
         agreed = self.encoding.arrays(), np.array(self.batch_size), self.current.numpy()

@@ -19,7 +19,7 @@ from fedtab.federation.learner import Arrays
 from fedtab.nets.agreement import agree_on_batch_size
 from fedtab.nets.client import PersonalClient
 from fedtab.nets.network import to_arrays
-from fedtab.settings.nets import SMALLEST_BATCH, NetSettings
+from fedtab.settings.nets import SMALLEST_BATCH, NetSettings, piecewise_bins
 
 _NO_VALUE = -2  # neither a category nor a gap
 
@@ -63,8 +63,10 @@ class StackedSolo(PersonalClient):
         sums = torch.from_numpy(self.own_validation_sums(models)).to(self.device)
         if not sums[:, 0].isfinite().all():  # the best models would hide it
             raise DivergedError("the validation loss is not finite")
-        is_patient = number - memory["best_rounds"] <= (self.settings.patience or number)
+        schedule = self.settings.schedule()
+        is_patient = number - memory["best_rounds"] <= (schedule.patience or number)
         better = (is_patient & (sums[:, 0] < memory["best_sums"][:, 0])) | (sums[:, 2] == 0)
+        better |= schedule.keep_last
         memory["best_rounds"][better] = number
         memory["best_sums"][better] = sums[better]
         self.latest = memory["best"] = torch.where(better[:, None], models, memory["best"])
@@ -84,10 +86,12 @@ class StackedSolo(PersonalClient):
     def _agree_with_itself(self, shard: Shard) -> tuple[int, Encoding]:
         itself, rows = in_process(ColumnStatistics(self.cohort.alone(shard))), len(shard.train)
         size = agree_on_batch_size(itself, self.settings.batch_size)[0] if rows else SMALLEST_BATCH
-        return size, in_common_shape(agree_on_encoding(itself, self.schema, rows), self.schema)
+        bins = piecewise_bins(self.settings)
+        own = agree_on_encoding(itself, self.schema, rows, bins)
+        return size, in_common_shape(own, self.schema, bins)
 
 
-def in_common_shape(own: Encoding, schema: Schema) -> Encoding:
+def in_common_shape(own: Encoding, schema: Schema, bins: int = 0) -> Encoding:
     """One client's encoding, in a shape that the public schema decides, so that it fits a stack.
 
     Inputs that the client's own encoding lacks are always 0.
@@ -105,7 +109,15 @@ def in_common_shape(own: Encoding, schema: Schema) -> Encoding:
     for column in np.unique(own.flag_columns):
         values = own.flag_values[own.flag_columns == column]
         flag_values[np.flatnonzero(flag_columns == column)[: len(values)]] = values
-    return Encoding(numeric, mean, deviation, flag_columns, flag_values, own.target_scale)
+
+    # A piece that never ends stays at 0. A column's last piece is special, so its own come last.
+    piece_columns = np.repeat(numeric, max(bins - 2, 0))
+    knots = np.tile(np.array([[0], [np.inf]], np.float32), len(piece_columns))
+    for column in np.unique(own.piece_columns):
+        ends = own.piece_knots[:, own.piece_columns == column]
+        knots[:, np.flatnonzero(piece_columns == column)[-ends.shape[1] :]] = ends
+    parts = numeric, mean, deviation, flag_columns, flag_values
+    return Encoding(*parts, own.target_scale, piece_columns, knots)
 
 
 def start(cohort: Cohort, settings: NetSettings) -> StackedSolo:

@@ -10,7 +10,7 @@ from fedtab.errors import ImpossibleError
 from fedtab.federation.learner import Details, Federation, PersonalModels, joined_details
 from fedtab.files import sha256
 from fedtab.memory import peak_mb
-from fedtab.registry import role_of
+from fedtab.registry import Role, role_of
 from fedtab.runs import machine
 from fedtab.runs.checkpoint import checkpoint_prefix, remove_checkpoints
 from fedtab.runs.fitting import Fit
@@ -20,6 +20,8 @@ from fedtab.runs.launch import Launcher, launcher_for
 from fedtab.runs.model import AtSites, name_at_sites, write_model
 from fedtab.runs.record import FAILURE, DataSummary, Record, write_history, write_record
 from fedtab.runs.scoring import add_scores
+from fedtab.settings.models import model_settings
+from fedtab.settings.nets import role_in
 from fedtab.stamp import fingerprint
 
 log = logging.getLogger(__name__)
@@ -47,7 +49,7 @@ def train(
         (folder / name).unlink(missing_ok=True)
     shards, transport = Shards.open(shards_folder), spec.get("transport", "simulation")
     # A vertical partition's SOLO is one model, for all test rows.
-    is_personal = role_of(spec["settings"]["algorithm"]).is_personal and not shards.holdings
+    is_personal = _role(spec, algorithm_file).is_personal and not shards.holdings
     record = Record(
         **spec["run"],
         status="skipped",
@@ -87,6 +89,12 @@ def train(
     write_record(folder, record)
     remove_checkpoints(folder)
     return record
+
+
+def _role(spec: RunSpec, algorithm_file: Path | None) -> Role:
+    if algorithm_file is None:
+        return role_of(spec["settings"]["algorithm"])
+    return role_in(model_settings(spec["type"], spec["settings"], algorithm_file))
 
 
 def _store(

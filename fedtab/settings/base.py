@@ -79,10 +79,20 @@ def spec_values(settings: ModelSettings, *, given_only: bool = False) -> dict[st
 
 
 class RoundSettings(ModelSettings):
-    """For models that improve round by round and return the best one."""
+    """For models that improve round by round and return the best one, or the last."""
 
     rounds: Integer = Field(300, ge=1, le=100_000)
     patience: Integer | None = Field(100, ge=1)
+    keep: Literal["best", "last"] = Field("best", exclude_if=lambda keep: keep == "best")
 
     def schedule(self) -> Schedule:
+        if self._keeps_last():
+            return Schedule(self.rounds, keep_last=True)
         return Schedule(self.rounds, self.patience)
+
+    def without_effect(self) -> dict[str, str]:
+        reason = "does not apply to `keep: last`, which runs all `rounds`"
+        return super().without_effect() | ({"patience": reason} if self._keeps_last() else {})
+
+    def _keeps_last(self) -> bool:
+        return self.keep == "last"

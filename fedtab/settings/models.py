@@ -12,7 +12,7 @@ from fedtab.registry import MODEL_TYPES, NET_ALGORITHMS
 from fedtab.settings import algorithms
 from fedtab.settings.algorithms import AlgorithmSettings
 from fedtab.settings.base import ModelSettings
-from fedtab.settings.nets import NetSettings, names_a_file
+from fedtab.settings.nets import ADDED_SETTINGS, NetSettings, names_a_file
 from fedtab.settings.own_algorithm import load_algorithm, split_reference
 
 _STUDY_KEYS = ("type", "sweep")
@@ -37,7 +37,7 @@ def settings_class(
     if not issubclass(kind, NetSettings):
         return kind
     if algorithm_file is not None:
-        taken = {*kind.model_fields, *dir(kind), *_STUDY_KEYS} - {"secure_aggregation"}
+        taken = {*kind.model_fields, *dir(kind), *_STUDY_KEYS} - {*ADDED_SETTINGS}
         own = load_algorithm(algorithm_file, split_reference(algorithm)[1], taken)
         return _joined(kind, own.Settings, own)
     return _joined(kind, ALGORITHM_SETTINGS[algorithm]) if algorithm in ALGORITHM_SETTINGS else kind
@@ -54,7 +54,9 @@ def stored_settings(model_type: str, values: Mapping[str, Any]) -> ModelSettings
     """The settings to restore a trained model with. No user's file is run, or needed."""
     kind = settings_class(model_type, values)
     if names_a_file(str(values.get("algorithm"))):
-        values = {name: value for name, value in values.items() if name in kind.model_fields}
+        # These may be the algorithm's own, and the stored arrays say all that they decided.
+        known = kind.model_fields.keys() - {"keep", "encoding", "bins", "update_bits"}
+        values = {name: value for name, value in values.items() if name in known}
     return kind.model_validate(values)
 
 

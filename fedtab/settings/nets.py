@@ -38,6 +38,9 @@ _UNIONS = {
     "number per client",
 }
 
+# Release 0.2.0 lacked these, so a user's algorithm may have settings of the same names.
+ADDED_SETTINGS = ("secure_aggregation", "keep", "encoding", "bins", "update_bits")
+
 
 def names_a_file(algorithm: str) -> bool:
     return ".py" in algorithm or ":" in algorithm
@@ -53,17 +56,21 @@ class NetSettings(RoundSettings):
     participation: Number = Field(1.0, gt=0, le=1)
     device: Device = "auto"
     secure_aggregation: bool = Field(False, exclude_if=is_off)
+    encoding: Literal["standard", "piecewise"] = Field(
+        "standard", exclude_if=lambda encoding: encoding == "standard"
+    )
+    bins: Integer = Field(32, ge=3, le=255)
 
     own_algorithm: ClassVar[type | None] = None  # the class from a user's file
 
     def without_effect(self) -> dict[str, str]:
-        void, role = {}, role_in(self)
+        void, role = super().without_effect(), role_in(self)
         if self.optimizer != "sgd":
             void["momentum"] = "needs `optimizer: sgd`"
         if role.is_baseline:
             void["participation"] = f"does not apply to {self.algorithm}, which draws no clients"
-        if _has_own_secure_aggregation(self):
-            return void
+        if not piecewise_bins(self):
+            void["bins"] = "needs `encoding: piecewise`"
         if role.sends != "sums":
             void["secure_aggregation"] = f"hides the terms of sums, and {self.algorithm} sends none"
         if replaces_round(self):
@@ -71,7 +78,10 @@ class NetSettings(RoundSettings):
                 "covers fedtab's own averaging, and this algorithm's `run_round` replaces that. "
                 "Override `train_locally` or `update` only"
             )
-        return void
+        return {name: why for name, why in void.items() if not _is_own(self, name)}
+
+    def _keeps_last(self) -> bool:
+        return added(self, "keep") == "last"
 
     def variant(self) -> str:
         """A sentence, if these settings depart from the published algorithm."""
@@ -105,9 +115,12 @@ class NetSettings(RoundSettings):
 # These are no methods, so that their names stay free for the settings of a user's algorithm.
 
 
-def role_in(settings: NetSettings) -> Role:
-    own: Any = settings.own_algorithm
-    return Role(sends=own.sends) if own and not is_legacy(own) else role_of(settings.algorithm)
+def role_in(settings: ModelSettings) -> Role:
+    """`role_of` its algorithm, which may also be a class in a user's file."""
+    own: Any = getattr(settings, "own_algorithm", None)
+    if own and not is_legacy(own):
+        return Role(is_personal=hasattr(own, "personalise"), sends=own.sends)
+    return role_of(settings.algorithm)
 
 
 def is_legacy(own: type) -> bool:
@@ -121,15 +134,27 @@ def replaces_round(settings: NetSettings) -> bool:
 
 
 def uses_masks(settings: ModelSettings) -> bool:
-    if isinstance(settings, NetSettings) and _has_own_secure_aggregation(settings):
-        return False
+    if isinstance(settings, NetSettings):
+        return added(settings, "secure_aggregation")
     return bool(getattr(settings, "secure_aggregation", False))
 
 
-def _has_own_secure_aggregation(settings: NetSettings) -> bool:
-    """A user's algorithm may define a setting of this name, which then asks for no masks."""
+def piecewise_bins(settings: NetSettings) -> int:
+    """0 for `encoding: standard`."""
+    return added(settings, "bins") if added(settings, "encoding") == "piecewise" else 0
+
+
+def added(settings: NetSettings, name: str) -> Any:
+    """One of `ADDED_SETTINGS`. It has its default if a user's algorithm has taken the name."""
+    if not _is_own(settings, name):
+        return getattr(settings, name)
+    network = next(kind for kind in type(settings).__bases__ if issubclass(kind, NetSettings))
+    return network.model_fields[name].default
+
+
+def _is_own(settings: NetSettings, name: str) -> bool:
     own: Any = settings.own_algorithm
-    return bool(own) and "secure_aggregation" in own.Settings.model_fields
+    return bool(own) and name in own.Settings.model_fields
 
 
 class LinearSettings(NetSettings):

@@ -88,6 +88,7 @@ class BoostingSettings(BoostedSettings, _ProtectedSettings):
             void["epsilon"] = _NOT_VERTICAL
         if self.epsilon is None:
             return void | dict.fromkeys(("delta", "mechanism", "bounds"), "needs `epsilon`")
+        void["keep"] = "does not apply with `epsilon`: a private run always keeps its last round"
         void["patience"] = (
             "would let validation rows choose the model, which `epsilon` does not pay for. "
             "A private run has a fixed number of `rounds`"

@@ -12,6 +12,7 @@ from typing import Any
 from fedtab.jobs.digest import code_digest
 from fedtab.registry import BASELINES, FIGURES, METRICS, MODEL_TYPES, TABLES, role_of
 from fedtab.runs.grid import Grid, RunKey, runs_of
+from fedtab.settings.nets import role_in
 from fedtab.study.explanations import explanation_steps
 from fedtab.study.published import published_figures, published_tables
 from fedtab.study.step import Step
@@ -181,7 +182,7 @@ def _algorithms(study: Study, grids: Sequence[Grid]) -> set[str]:
 
 def _competing(study: Study, grids: Sequence[Grid]) -> set[str]:
     """The federated, global models. Baselines and personal models are not ranked against them."""
-    roles = {m: role_of(study.models[m].settings.algorithm) for g in grids for m in g.models}
+    roles = {m: role_in(study.models[m].settings) for g in grids for m in g.models}
     return {name for name, role in roles.items() if not (role.is_baseline or role.is_personal)}
 
 

@@ -52,7 +52,8 @@ NEEDS = {
     "dataset.years_from": ({}, {"a": 1920}),
     "dataset.offsets": ({}, {"a": 1}),
     "file.sha256": ({}, "1" * 64),
-    "encoding": ({}, "cp1252"),
+    "dataset.encoding": ({}, "cp1252"),
+    "site.encoding": ({}, "cp1252"),
     "dpi": ({}, 90),
     "momentum": ({"optimizer": "sgd"}, 0.5),
     "algorithm": ({}, "solo"),
@@ -61,6 +62,11 @@ NEEDS = {
     "delta": (PRIVATE, 0.5),
     "mechanism": (PRIVATE, "laplace"),
     "bounds": (PRIVATE, {"a": [0, 1]}),
+    **{
+        f"{kind}.bins": ({"encoding": "piecewise"}, 8)
+        for kind in MODEL_TYPES
+        if "encoding" in type_settings(kind).model_fields
+    },
     "personal_layers": ({}, ["head"]),
     "type": ({}, "xgb"),
     "sweep": ({}, {"depth": [2]}),
