@@ -64,15 +64,16 @@ class Wire(Connection):
         up, down = Pipe(), Pipe()
         super().__init__(up, down)
         self.agent, self.log, self._other_end = agent, [], Connection(down, up)
+        self._unanswered = []
 
     def send(self, message):
         super().send(message)
-        self._request = self._other_end.receive()
-        self._other_end.send(self.agent.answer(self._request))
+        self._unanswered.append(request := self._other_end.receive())
+        self._other_end.send(self.agent.answer(request))
 
     def receive(self):
         reply = super().receive()
-        self.log.append((self._request, reply[1]))
+        self.log.append((self._unanswered.pop(0), reply[1]))
         return reply
 
 

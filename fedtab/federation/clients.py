@@ -4,10 +4,11 @@
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -72,6 +73,7 @@ class Clients(ABC):
     def __init__(self, count: int, host: int | None = None) -> None:
         self.count, self.host, self.traffic = count, host, Traffic()
         self.is_masked, self._masked_sums = False, 0
+        self._unsettled: Callable[[], None] | None = None
 
     def tell(self, operation: str, *arguments: Message, to: Sequence[int] | None = None) -> None:
         """Call an operation that has no reply. It travels with the client's next request."""
@@ -90,23 +92,39 @@ class Clients(ABC):
 
         out: zeros of the sum's shape, to be filled and returned.
         """
-        asked = self._asked(to)
-        away = self._away(asked)
-        self.traffic.bytes_down += payload_bytes(arguments) * away
-        if self.is_masked:
-            self._masked_sums += 1
-            masking = [self._masked_sums, None if to is None else list(to)]
-            replies = list(self._terms(operation, arguments, asked, masking, None))
-            sent = add_terms(words for words, _ in replies)
-            total = decode(sent, *replies[0][1])
-        else:
-            sent = total = add_terms(self._terms(operation, arguments, asked, None, out))
-        self.traffic.bytes_up += sent.nbytes * away
-        self.traffic.add_round_trip(away)
+        receive = self._request_sum(operation, arguments, to)
+        self.settle()
+        total = receive(out)
+        self.traffic.add_round_trip(self._away(self._asked(to)))
         if out is None or total is out:
             return total
         out += total
         return out
+
+    def sum_later(
+        self,
+        operation: str,
+        *arguments: Message,
+        to: Sequence[int] | None = None,
+        then: Callable[[Callable[[], np.ndarray]], None],
+    ) -> None:
+        """A small `sum` that nobody waits for: the next request follows it at once.
+
+        then: is called before that request returns, or by `settle`. It must call its argument,
+            which returns the total or raises what `sum` would.
+        """
+        self.settle()
+        receive = self._request_sum(operation, arguments, to)
+        self.traffic.messages += 2 * self._away(self._asked(to))
+        self._unsettled = partial(then, partial(receive, None))
+        if self.is_simulated:  # there, a client works only when its reply is read
+            self.settle()
+
+    def settle(self) -> None:
+        """Finish a `sum_later`, if one is under way."""
+        unsettled, self._unsettled = self._unsettled, None
+        if unsettled:
+            unsettled()
 
     def gather(
         self,
@@ -120,6 +138,8 @@ class Clients(ABC):
         """
         own = to if isinstance(to, Mapping) else dict.fromkeys(self._asked(to), ())
         requests = {client: (*arguments, *more) for client, more in own.items()}
+        self._send({client: ("gather", operation, own) for client, own in requests.items()})
+        self.settle()
         replies = self._replies(operation, requests)
         for (client, request), reply in zip(requests.items(), replies, strict=True):
             if client != self.host:
@@ -137,6 +157,7 @@ class Clients(ABC):
     @contextmanager
     def uncounted(self) -> Iterator[None]:
         """For what is no cost of training, such as scoring and checkpoints."""
+        self.settle()
         counted, self.traffic = self.traffic, Traffic()
         try:
             yield
@@ -155,6 +176,10 @@ class Clients(ABC):
     def _tell(self, operation: str, arguments: Arguments, asked: Sequence[int]) -> None: ...
 
     @abstractmethod
+    def _send(self, calls: Mapping[int, Message]) -> None:
+        """Start a call at each of some clients. `_terms` or `_replies` finishes it."""
+
+    @abstractmethod
     def _terms(
         self,
         operation: str,
@@ -166,6 +191,30 @@ class Clients(ABC):
 
     @abstractmethod
     def _replies(self, operation: str, requests: Mapping[int, Arguments]) -> list[Message]: ...
+
+    def _request_sum(
+        self, operation: str, arguments: Arguments, to: Sequence[int] | None
+    ) -> Callable[[np.ndarray | None], np.ndarray]:
+        """Return the function that waits for the total, given `out`, and counts the bytes."""
+        asked, masking = self._asked(to), None
+        if self.is_masked:
+            self._masked_sums += 1
+            masking = [self._masked_sums, None if to is None else list(to)]
+        self._send(dict.fromkeys(asked, ("sum", operation, arguments, masking)))
+
+        def receive(out: np.ndarray | None) -> np.ndarray:
+            away = self._away(asked)
+            self.traffic.bytes_down += payload_bytes(arguments) * away
+            if masking:
+                replies = list(self._terms(operation, arguments, asked, masking, None))
+                sent = add_terms(words for words, _ in replies)
+                total = decode(sent, *replies[0][1])
+            else:
+                sent = total = add_terms(self._terms(operation, arguments, asked, None, out))
+            self.traffic.bytes_up += sent.nbytes * away
+            return total
+
+        return receive
 
     def _asked(self, to: Sequence[int] | None) -> Sequence[int]:
         return range(self.count) if to is None else to
@@ -206,6 +255,9 @@ class InProcess(Clients):
     def _tell(self, operation: str, arguments: Arguments, asked: Sequence[int]) -> None:
         if asked:
             self._agent.run(operation, arguments)
+
+    def _send(self, calls: Mapping[int, Message]) -> None:
+        pass
 
     def _terms(
         self,
@@ -255,21 +307,27 @@ class Remote(Clients):
         masking: Message,
         out: np.ndarray | None,
     ) -> Iterable[Message]:
-        return self._exchange(dict.fromkeys(asked, ("sum", operation, arguments, masking)))
+        return self._receive(asked)
 
     def _replies(self, operation: str, requests: Mapping[int, Arguments]) -> list[Message]:
-        return self._exchange({c: ("gather", operation, own) for c, own in requests.items()})
+        return self._receive(requests)
 
-    def _exchange(self, calls: Mapping[int, Message]) -> list[Message]:
-        counted = [self._connections[client] for client in calls if client != self.host]
-        before = sum(connection.bytes_moved for connection in counted)
+    def _send(self, calls: Mapping[int, Message]) -> None:
+        before = self._bytes_moved(calls)
         for client, call in calls.items():
             told, self._told[client] = self._told[client], []
             self._connections[client].send([*told, call])
             before += payload_bytes(told) if client != self.host else 0
+        self.traffic.wire_bytes += self._bytes_moved(calls) - before
+
+    def _bytes_moved(self, clients: Iterable[int]) -> int:
+        return sum(self._connections[c].bytes_moved for c in clients if c != self.host)
+
+    def _receive(self, clients: Collection[int]) -> list[Message]:
+        before = self._bytes_moved(clients)
         # Every reply is read before any error is raised, so that the next exchange starts in step.
-        replies = [self._connections[client].receive() for client in calls]
-        self.traffic.wire_bytes += sum(connection.bytes_moved for connection in counted) - before
+        replies = [self._connections[client].receive() for client in clients]
+        self.traffic.wire_bytes += self._bytes_moved(clients) - before
         for error, content in replies:
             if error:
                 raise ERRORS[error](content)

@@ -61,9 +61,13 @@ class Checkpoint:
         return progress
 
     def save_if_due(self, progress: Progress) -> None:
-        clients, started, number = self._clients, time.monotonic(), progress.history[-1].round
-        if started < self.due or progress.diverged:
+        clients, started = self._clients, time.monotonic()
+        if started < self.due:
             return
+        clients.settle()
+        if progress.diverged:
+            return
+        number = progress.history[-1].round
         content = asdict(progress) | {"traffic": asdict(clients.traffic)}
         with clients.uncounted():
             content["savers"] = np.flatnonzero(clients.gather("save_checkpoint", number)).tolist()
