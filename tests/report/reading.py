@@ -3,6 +3,8 @@
 import csv
 from html.parser import HTMLParser
 
+from matplotlib.text import Text
+
 
 def read_csv(path):
     with path.open(encoding="utf-8", newline="") as stream:
@@ -15,6 +17,14 @@ def column(table, heading, rows=None):
 
 def texts(cells):
     return [cell.text for cell in cells]
+
+
+def assert_fits_a_phone(figure):
+    """A phone of 390 px has 3.8 inches between the page's margins."""
+    assert len(figure.tiles.panels) == len(figure.axes)
+    assert max(tile.right - tile.left for tile in figure.tiles.panels) <= 3.8
+    lettering = [text for axes in figure.axes for text in axes.findobj(Text) if text.get_text()]
+    assert min(text.get_size() for text in lettering) >= 8
 
 
 class Html(HTMLParser):

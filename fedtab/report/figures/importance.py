@@ -1,12 +1,12 @@
-"""The columns that each model relies on most: a row for each column, a block for each measure."""
+"""The columns that each model relies on most: a row for each column, a panel for each measure."""
 
-from collections.abc import Sequence
+import math
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fedtab.report.figures.drawing.panels import Panels, only_dataset
+from fedtab.report.figures.drawing.panels import PANEL_WIDTH, Panels, only_dataset
 from fedtab.report.figures.drawing.style import fit, styled
 from fedtab.report.results.selection import Selection
 from fedtab.report.statistics.importance import IN_POINTS, read_importances
@@ -16,14 +16,13 @@ MOST_COLUMNS = 15
 MOST_MODELS = 12
 NAME_SIZE = 8
 # In inches.
-CELL_WIDTH, NARROWEST_CELL = 0.4, 0.3
-ROW_HEIGHT, LOWEST_ROW = 0.24, 0.14
-NAME_WIDTH = 1.7
-GAP = 0.6  # between blocks, in cells
+CELL_WIDTH = 0.38
+ROW_HEIGHT, LOWEST_ROW = 0.22, 0.14
+NAME_WIDTH, MODEL_WIDTH = 1.45, 1.0
 BLOCKS = {
-    "permutation": ("Permutation\n(points)", "Blues"),
-    "gain": ("Split gain\n(%)", "Greens"),
-    "mask": ("Masks\n(%)", "Oranges"),
+    "permutation": ("Permutation (points)", "Blues"),
+    "gain": ("Split gain (%)", "Greens"),
+    "mask": ("Masks (%)", "Oranges"),
 }
 
 
@@ -33,45 +32,40 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
     title, found = f"{dataset}: the columns that matter", read_importances(selection, dataset)
     explained = [model for model in selection.labels if model in found.divisions]
     models, columns = explained[:MOST_MODELS], found.ranked[:MOST_COLUMNS]
-    if settings.width:
-        cells = np.cumsum([sum(m in own for own in found.values.values()) for m in models])
-        room = (settings.width - NAME_WIDTH) / NARROWEST_CELL - GAP * (len(found.values) - 1)
-        models = models[: max(1, int((cells <= room).sum()))]
-    blocks = {
-        kind: own
+    most = int((min(settings.width or PANEL_WIDTH, PANEL_WIDTH) - NAME_WIDTH) / CELL_WIDTH)
+    blocks = [
+        (kind, part.tolist())
         for kind, values in found.values.items()
-        if (own := {model: values[model] for model in models if model in values})
-    }
+        if (own := [model for model in models if model in values])
+        for part in np.array_split(np.array(own, object), math.ceil(len(own) / most))
+    ]
     if not blocks:
         panels = Panels([""], settings)
         panels.say(panels.axes[0], "No run has importances.")
         return panels.finish(title, found.notes())
 
-    if settings.height:
-        columns = columns[: max(1, int((settings.height - 3) / LOWEST_ROW))]
-    starts = np.cumsum([0, *(len(own) + GAP for own in blocks.values())])
     panels = Panels(
-        [""],
+        [BLOCKS[kind][0] for kind, _ in blocks],
         settings,
-        panel_height=1.4 + ROW_HEIGHT * len(columns),
-        panel_width=NAME_WIDTH + CELL_WIDTH * starts[-1],
+        panel_height=0.5 + MODEL_WIDTH + ROW_HEIGHT * len(columns),
+        names_width=NAME_WIDTH / 2,
+        narrowest=NAME_WIDTH + most * CELL_WIDTH,
     )
-    (axes,) = panels.axes
-    ticks, labels = [], []
-    for start, (kind, own) in zip(starts, blocks.items(), strict=False):
-        heading, colours = BLOCKS[kind]
-        _draw_block(axes, np.array([*own.values()]).T[columns], start, colours)
-        below = axes.get_xaxis_transform()
-        axes.text(start + len(own) / 2, -0.02, heading, transform=below, ha="center", va="top")
-        ticks += [start + place + 0.5 for place in range(len(own))]
-        labels += [selection.labels[model] for model in own]
-    axes.set_xticks(ticks, _fitted(labels), rotation=45, ha="left", rotation_mode="anchor")
-    axes.set_yticks(np.arange(len(columns)) + 0.5, _fitted([found.columns[c] for c in columns]))
-    # A few cells don't grow to fill the figure.
-    cells_wide = max(starts[-1] - GAP, (panels.width - NAME_WIDTH) / (2 * CELL_WIDTH))
-    axes.set(xlim=(0, cells_wide), ylim=(len(columns), 0))
-    axes.tick_params(length=0, labelbottom=False, labeltop=True)
-    axes.spines[:].set_visible(False)
+    if settings.height:
+        room = (settings.height - 1.5) / panels.rows - 0.5 - MODEL_WIDTH
+        columns = columns[: max(1, int(room / LOWEST_ROW))]
+    names = [fit(found.columns[column], NAME_WIDTH, NAME_SIZE) for column in columns]
+    for axes, (kind, own) in zip(panels.axes, blocks, strict=True):
+        values = found.values[kind]
+        darkest = max(0.01, *(values[m][columns].max() for m in models if m in values))
+        shown = np.array([values[model][columns] for model in own]).T
+        _draw_block(axes, shown, BLOCKS[kind][1], darkest)
+        labels = [fit(selection.labels[model], MODEL_WIDTH, NAME_SIZE, lines=2) for model in own]
+        axes.set_xticks(np.arange(len(own)) + 0.5, labels, rotation=90)
+        axes.set_yticks(np.arange(len(columns)) + 0.5, names)
+        axes.set(xlim=(0, most), ylim=(len(columns), 0))  # a few cells don't grow to fill it
+        axes.tick_params(length=0, labelbottom=False, labeltop=True)
+        axes.spines[:].set_visible(False)
 
     notes = ["The darker a cell, the more the model relies on the column.", *found.notes()]
     if len(columns) < len(found.columns):
@@ -81,17 +75,10 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
     return panels.finish(title, notes)
 
 
-def _draw_block(axes: Axes, values: np.ndarray, start: float, colours: str) -> None:
-    """values: [columns, models], shaded on one scale."""
-    rows, models = values.shape
-    darkest = max(values.max(), 0.01)
-    edges = start + np.arange(models + 1), np.arange(rows + 1)
-    axes.pcolormesh(*edges, values, cmap=colours, vmin=0, vmax=darkest, edgecolor="white", lw=0.5)
+def _draw_block(axes: Axes, values: np.ndarray, colours: str, darkest: float) -> None:
+    """values: [columns, models]."""
+    axes.pcolormesh(values, cmap=colours, vmin=0, vmax=darkest, edgecolor="white", lw=0.5)
     for (row, model), value in np.ndenumerate(values):
         ink = "white" if value > 0.6 * darkest else "black"
-        middle = start + model + 0.5, row + 0.5
-        axes.text(*middle, IN_POINTS(value), color=ink, size=7.5, ha="center", va="center")
-
-
-def _fitted(names: Sequence[str]) -> list[str]:
-    return [fit(name, NAME_WIDTH, NAME_SIZE) for name in names]
+        text = axes.text(model + 0.5, row + 0.5, IN_POINTS(value), ha="center", va="center")
+        text.set(color=ink, size=NAME_SIZE, in_layout=False)

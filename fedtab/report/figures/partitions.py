@@ -21,10 +21,10 @@ from fedtab.settings.figures import FigureSettings
 MOST_CLIENTS = 100
 MOST_NAMES = 30
 MOST_SITE_NAMES = 10
-NAME_SIZE = 7
+NAME_SIZE = 8
 # In inches.
-NAME_HEIGHT = 0.115
-NAME_WIDTH = 1.2
+NAME_HEIGHT = 0.13
+NAME_WIDTH = 1.1
 # From a tint that still differs from the white of "no rows".
 SHADES = ListedColormap(colormaps["Blues"](np.linspace(0.15, 1, 256))).with_extremes(bad="white")
 
@@ -38,15 +38,10 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
         list(map(division_title, selection.divisions)),
         settings,
         together=per_partition(selection.divisions),
-        panel_height=max(2.2, 1 + NAME_HEIGHT * min(len(groups), MOST_NAMES)),
-        names_width=min(NAME_WIDTH, 0.07 * max(map(len, groups), default=0)),
+        panel_height=1.9 + NAME_HEIGHT * min(len(groups), MOST_NAMES),
+        names_width=min(NAME_WIDTH, 0.075 * max(map(len, groups), default=0)),
     )
-    named: Sequence[str] = ()
-    for place, (axes, models) in enumerate(
-        zip(panels.axes, selection.divisions.values(), strict=False)
-    ):
-        if place % panels.columns == 0:
-            named = ()
+    for axes, models in zip(panels.axes, selection.divisions.values(), strict=False):
         runs = [run for runs in models.values() for run in runs]
         record = _first_with_counts(runs, seeds)
         if record is None:
@@ -56,9 +51,6 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
         _draw_counts(panels.figure, axes, np.array(record.data.client_counts[:MOST_CLIENTS]))
         _name_sites(axes, site_names(selection, runs[0].division))
         _name_groups(panels, axes, record.data.groups)
-        # Names that the row has shown already would only take up room.
-        axes.tick_params(labelleft=record.data.groups != named)
-        named = record.data.groups
         _add_remarks(panels, axes, record, seeds[0])
 
     group = "target range" if selection.tasks.get(dataset) == "regression" else "class"
@@ -85,13 +77,13 @@ def _draw_counts(figure: Figure, axes: Axes, counts: np.ndarray) -> None:
     axes.spines[:].set_visible(True)
     scale = axes.inset_axes((1.03, 0, 0.04, 1))
     figure.colorbar(image, cax=scale, ticks=MaxNLocator(3, integer=True, prune="lower"))
-    scale.tick_params(labelsize=7)
+    scale.tick_params(labelsize=NAME_SIZE)
 
 
 def _name_sites(axes: Axes, sites: Sequence[str]) -> None:
     if 0 < len(sites) <= MOST_SITE_NAMES:
         names = [fit(site, NAME_WIDTH, NAME_SIZE) for site in sites]
-        axes.set_xticks(range(len(sites)), names, size=NAME_SIZE, rotation=30, ha="right")
+        axes.set_xticks(range(len(sites)), names, size=NAME_SIZE, rotation=45, ha="right")
 
 
 def _name_groups(panels: Panels, axes: Axes, groups: Sequence[str]) -> None:

@@ -31,7 +31,7 @@ def draw(selection: Selection, settings: FigureSettings, overlap: Overlap) -> Fi
         title = ACCURACY_PANELS[each.cell.table] if is_accuracy else REGRESSION_PANEL
         groups.setdefault(title, []).append(each)
     titles = sorted(groups, key=REGRESSION_PANEL.__eq__)
-    panels = Panels(titles, settings, panel_height=3.5, panel_width=3.8)
+    panels = Panels(titles, settings, panel_height=3.5)
     panels.label_axes("Published (%)", "Ours (%)")
     for axes, title in zip(panels.axes, titles, strict=True):
         if any(each.points for each in groups[title]):

@@ -22,12 +22,13 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
     groups = mean_ranks(selection)
     rows = min(max((len(each.ranks) for each in groups), default=0), MOST_MODELS)
     titles = [each.title for each in groups]
-    panels = Panels(titles or [""], settings, panel_height=1.3 + ROW_HEIGHT * rows, panel_width=3.6)
+    height = 1.6 + ROW_HEIGHT * rows
+    panels = Panels(titles or [""], settings, panel_height=height, names_width=NAME_WIDTH / 2)
     if not groups:
         panels.say(panels.axes[0], NO_RANKS)
     for axes, ranks in zip(panels.axes, groups, strict=False):
         _draw_ranks(axes, selection, ranks)
-        test = f"{len(ranks.datasets)} data sets, Friedman {p_phrase(ranks.test.p_value)}"
+        test = f"{len(ranks.datasets)} data sets\nFriedman {p_phrase(ranks.test.p_value)}"
         axes.set_title(f"{axes.get_title('left')}\n{test}", loc="left")
     panels.label_axes("Mean rank", "")
     notes = [
@@ -50,7 +51,7 @@ def _draw_ranks(axes: Axes, selection: Selection, group: Ranks) -> None:
         axes.plot(ends, [floor + 0.4 * place] * 2, color="black", linewidth=2.5)
     critical = group.test.critical_difference
     axes.plot([1, 1 + critical], [-0.9] * 2, color=GREY, marker="|", linewidth=1)
-    axes.text(1 + critical / 2, -1, f"CD {critical:.2f}", ha="center", va="bottom", size=7)
+    axes.text(1 + critical / 2, -1, f"CD {critical:.2f}", ha="center", va="bottom", size=8)
     labels = (selection.labels[m] + nothing_mark(group.runs(selection, m)) for m in models)
     axes.set_yticks(range(len(models)), [fit(label, NAME_WIDTH, 8) for label in labels])
     axes.set_ylim(floor + 0.4 * len(runs), -1.9)

@@ -41,9 +41,14 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
             gaps = gaps_phrase([run for runs in shown.values() for run in runs])
             panels.say(axes, f"No run has both a score and this cost. {gaps}")
     runs = [run for each in models.values() for run in each]
+    timing = (
+        "Time is measured at the sites, and includes the network."
+        if any(run.is_at_sites for run in runs)
+        else "Time is measured on one machine, without a network."
+    )
     notes = [
-        f"Partition {division_title(division)}; {spread_phrase(runs)}. Time is measured in a "
-        "simulation on one machine, without a network. Bytes are totals over all clients.",
+        f"Partition {division_title(division)}; {spread_phrase(runs)}. {timing} Bytes are totals "
+        "over all clients.",
         gaps_phrase(runs),
         *legend_notes(selection, runs),
     ]

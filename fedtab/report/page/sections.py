@@ -1,13 +1,11 @@
 """Where each table and figure goes on the page, and which of them start unfolded."""
 
-import base64
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from PIL import Image
+from fedtab.report.page.pictures import Picture, cut_up
 
 # A heading for each kind of table or figure, by section.
 SECTIONS = {
@@ -46,14 +44,12 @@ KEY_PARTS = {
 }
 MOST_LINES = 2  # of one kind; with more, all its parts start folded and share a line
 
-WIDEST = 1600  # pixels
-
 
 @dataclass(frozen=True)
 class Part:
     subject: str  # the experiment or data set
     file: str
-    content: str  # a table's HTML, or a picture's address
+    content: str | Picture  # a table's HTML, or a figure
 
 
 @dataclass(frozen=True)
@@ -92,14 +88,4 @@ def _part(form: str, kind: str, stem: Path) -> Part:
     if form == "table":
         markup = Path(f"{stem}.html").read_text(encoding="utf-8")
         return Part(subject, f"tables/{stem.name}.csv", markup)
-    return Part(subject, f"figures/{stem.name}.pdf", embedded(Path(f"{stem}.png")))
-
-
-def embedded(picture: Path) -> str:
-    with Image.open(picture) as original:
-        image = original.convert("RGB")
-    image.thumbnail((WIDEST, image.height))
-    stream = io.BytesIO()
-    # The faster octree would merge faint bands with the white.
-    image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(stream, "png")
-    return f"data:image/png;base64,{base64.b64encode(stream.getvalue()).decode()}"
+    return Part(subject, f"figures/{stem.name}.pdf", cut_up(Path(f"{stem}.png")))

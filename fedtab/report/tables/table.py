@@ -12,6 +12,9 @@ from fedtab.report.csv_file import Value, write_csv
 from fedtab.report.phrases import one_line
 from fedtab.report.tables.latex import escape_latex, latex_floats
 
+# In letters of 8 points, on A4. Longer text wraps.
+PAPER_WIDTH, WIDEST_ON_PAPER = 104, 20
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -112,30 +115,58 @@ def _escape_html(text: str) -> str:
 
 
 def _html(table: Table) -> str:
+    """A table that is too wide for paper is there twice: whole, and in pieces for print."""
+    whole, pieces = list(range(len(table.header))), _paper_pieces(table)
+    lines = [
+        '<figure class="table">',
+        f"<figcaption>{_escape_html(table.title)}</figcaption>",
+        f'<div class="scroll{" on-screen" * (len(pieces) > 1)}" tabindex="0">',
+        *_html_table(table, whole),
+        "</div>",
+    ]
+    for columns in pieces if len(pieces) > 1 else ():
+        lines += ['<div class="on-paper" hidden>', *_html_table(table, columns), "</div>"]
+    notes = (f'<p class="note">{_escape_html(note)}</p>' for note in table.notes)
+    return "\n".join([*lines, *notes, "</figure>"]) + "\n"
+
+
+def _html_table(table: Table, columns: Sequence[int]) -> list[str]:
     classes = [{"l": "word", "r": "number", "p": "prose"}[side] for side in table.align]
     breaks = table.breaks
 
     def line(tag: str, row: Row, apart: bool = False) -> str:
         texts = _texts(row, _escape_html, "<strong>%s</strong>", "<small>%s</small>")
-        cells = zip(classes, texts, strict=True)
-        start = '<tr class="apart">' if apart else "<tr>"
-        return start + "".join(f'<{tag} class="{c}">{text}</{tag}>' for c, text in cells) + "</tr>"
+        long = [" long" * (len(cell.text) > WIDEST_ON_PAPER) for cell in row]
+        cells = (f'<{tag} class="{classes[n]}{long[n]}">{texts[n]}</{tag}>' for n in columns)
+        return ('<tr class="apart">' if apart else "<tr>") + "".join(cells) + "</tr>"
 
-    lines = [
-        '<figure class="table">',
-        f"<figcaption>{_escape_html(table.title)}</figcaption>",
-        '<div class="scroll" tabindex="0"><table>',
+    footer = [line("td", row) for row in table.footer]
+    return [
+        "<table>",
         f"<thead>{line('th', [Cell(name) for name in table.header])}</thead>",
         "<tbody>",
         *(line("td", row, place in breaks) for place, row in enumerate(table.rows)),
         "</tbody>",
-        *(
-            ["<tfoot>", *(line("td", row) for row in table.footer), "</tfoot>"]
-            if table.footer
-            else []
-        ),
-        "</table></div>",
-        *(f'<p class="note">{_escape_html(note)}</p>' for note in table.notes),
-        "</figure>",
+        *(["<tfoot>", *footer, "</tfoot>"] if footer else []),
+        "</table>",
     ]
-    return "\n".join(lines) + "\n"
+
+
+def _paper_pieces(table: Table) -> list[list[int]]:
+    """The columns of each piece that fits a sheet. Each repeats those that name the rows."""
+
+    def width(column: int) -> int:
+        cells = [row[column] for row in (*table.rows, *table.footer)]
+        wrapping = " ".join([table.header[column], *(cell.mark for cell in cells)]).split()
+        longest = max(map(len, [*wrapping, *(cell.text for cell in cells)]), default=0)
+        return min(longest, WIDEST_ON_PAPER) + 2
+
+    names = list(range(table.naming_columns))
+    room = PAPER_WIDTH - sum(map(width, names))
+    pieces, used = [[*names]], 0
+    for column in range(len(names), len(table.header)):
+        if used and used + width(column) > room:
+            pieces, used = [*pieces, [*names]], 0
+        pieces[-1].append(column)
+        used += width(column)
+    return pieces

@@ -11,6 +11,7 @@ from fedtab.report.figures.drawing.style import styled
 from fedtab.report.figures.sweep import place_values
 from fedtab.runs.record import write_history
 from fedtab.settings.figures import FigureSettings
+from tests.report.reading import assert_fits_a_phone
 from tests.report.studies import ODD_NAMES, finish, finish_all, grid, method, select
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -129,3 +130,4 @@ def test_nothing_overlaps_with_twenty_models(tmp_path, module):
         boxes = [part.get_tightbbox() for part in (*figure.texts, *figure.legends, *figure.axes)]
     assert all(figure.bbox.contains(*corner) for box in boxes for corner in (box.min, box.max))
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+    assert_fits_a_phone(figure)

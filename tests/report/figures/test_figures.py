@@ -14,6 +14,7 @@ from fedtab.report.figures import clients, curves, partitions
 from fedtab.report.figures.drawing import panels
 from fedtab.report.figures.drawing.style import look, save_figure, styled
 from fedtab.settings.figures import FigureSettings
+from tests.report.reading import assert_fits_a_phone
 from tests.report.studies import (
     CLASSIFICATION,
     LABELS,
@@ -136,6 +137,7 @@ def test_nothing_overlaps_or_leaves_a_crowded_figure(tmp_path, module, width):
         assert figure.bbox.contains(*box.min)
         assert figure.bbox.contains(*box.max)
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+    assert_fits_a_phone(figure)
     if module is partitions:
         assert "first 100 of 1,000" in figure.axes[0].get_title("left")
     else:

@@ -61,7 +61,7 @@ def test_the_page_is_quiet_offline_and_fits_a_phone_and_paper(tmp_path, browser)
     assert "'=1+1" in {row["site"] for row in read_csv(tmp_path / "sites.csv")}
     assert MODEL in page.locator("pre").inner_text()
     assert page.locator("script").count() == 0
-    picture = page.locator("img")
+    picture = page.locator("img").first
     assert picture.evaluate("image => image.naturalWidth > 0 && !image.checkVisibility()")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.emulate_media(media="print")

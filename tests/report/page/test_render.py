@@ -1,13 +1,17 @@
 import base64
 import io
 
+import numpy as np
 from PIL import Image
 
 from fedtab.registry import FIGURES, TABLES
+from fedtab.report.figures import clients
+from fedtab.report.figures.drawing.style import save_figure
 from fedtab.report.page.render import write_page
 from fedtab.report.page.sections import SECTIONS
 from fedtab.report.tables.models import scores
 from fedtab.report.tables.table import write_table
+from fedtab.settings.figures import FigureSettings
 from tests.report.reading import Html
 from tests.report.studies import fail, finish, grid, select
 
@@ -28,7 +32,8 @@ def test_the_page_holds_status_causes_warnings_tables_and_figures(tmp_path):
     fail(tmp_path, third, "Out of memory")
     selection = select(tmp_path, grid())
     write_table(scores.build(selection, "Scores"), tmp_path / "scores-0.5")
-    Image.new("RGB", (3200, 20), "#0072b2").save(tmp_path / "clients-0.5.png")
+    settings = FigureSettings(dpi=250)
+    save_figure(clients.draw(selection, settings), tmp_path / "clients-0.5", settings)
     page = page_of(selection, tables=[tmp_path / "scores-0.5"], figures=[tmp_path / "clients-0.5"])
 
     assert "4 planned 2 finished 1 failed 1 not run" in page.text
@@ -36,11 +41,17 @@ def test_the_page_holds_status_causes_warnings_tables_and_figures(tmp_path):
     assert "The GPU went unused. 2 runs" in page.text
     assert "80.00 ± 0.00" in page.text
     assert "untuned" in page.text
-    [outside] = (link for link in page.links if not link.startswith("#"))
-    picture = Image.open(
-        io.BytesIO(base64.b64decode(outside.removeprefix("data:image/png;base64,")))
+    assert "a: test accuracy by number of clients F-MLP F-GBDT Mean and standard" in page.text
+    mlp, gbdt, panel = (
+        Image.open(io.BytesIO(base64.b64decode(link.removeprefix("data:image/png;base64,"))))
+        for link in page.links
+        if not link.startswith("#")
     )
-    assert picture.convert("RGB").getcolors() == [(1600 * 10, (0x00, 0x72, 0xB2))]
+    # Each entry of the legend has its model's line, and nothing else.
+    for sample, colour in ((mlp, (0xE6, 0x9F, 0x00)), (gbdt, (0x00, 0x72, 0xB2))):
+        commonest = [each for _, each in sorted(sample.convert("RGB").getcolors())[-2:]]
+        assert np.abs(np.subtract(commonest, [colour, (255, 255, 255)])).max() < 8
+    assert 650 < panel.width <= 700
 
 
 def test_the_page_lists_departures(tmp_path):

@@ -10,6 +10,7 @@ from fedtab.report.tables.importance import build
 from fedtab.report.tables.table import write_table
 from fedtab.runs.explanations import Explanation, write_explanations
 from fedtab.settings.figures import FigureSettings
+from tests.report.reading import assert_fits_a_phone
 from tests.report.studies import ODD_NAMES, finish_all, grid
 
 COLUMNS = ["a", "=1+1", "$x$"]
@@ -52,11 +53,17 @@ def test_the_table_lists_means_over_the_explained_seeds(selection, tmp_path):
 
 
 def test_the_figure_puts_each_mean_in_its_columns_row(selection):
-    (axes,) = draw(selection, FigureSettings()).axes
-    cells = {text.get_position(): text.get_text() for text in axes.texts}
-    assert [label.get_text() for label in axes.get_yticklabels()] == ["=1+1", "a", "$x$"]
+    figure = draw(selection, FigureSettings())
+    cells = {(axes, t.get_position()): t.get_text() for axes in figure.axes for t in axes.texts}
+    assert [tile.label for tile in figure.tiles.panels] == [
+        "Permutation (points)",
+        "Split gain (%)",
+    ]
+    for axes in figure.axes:
+        assert [label.get_text() for label in axes.get_yticklabels()] == ["=1+1", "a", "$x$"]
     assert [
-        [label.get_text(), *(cells[x, y] for y in axes.get_yticks())]
+        [label.get_text(), *(cells[axes, (x, y)] for y in axes.get_yticks())]
+        for axes in figure.axes
         for x, label in zip(axes.get_xticks(), axes.get_xticklabels(), strict=True)
     ] == [
         ["F-MLP", "30.0", "10.0", "−1.0"],
@@ -77,8 +84,9 @@ def test_what_is_cut_off_is_said(tmp_path):
     notes = " ".join(figure.texts[1].get_text().split())
     assert "15 of 784 columns" in notes
     assert "12 of 14 models" in notes
+    assert_fits_a_phone(figure)
     narrow = draw(study_with(tmp_path, importances, columns, models), FigureSettings(width=3.6))
-    assert "6 of 14 models" in " ".join(narrow.texts[1].get_text().split())
+    assert (narrow.tiles.columns, [len(a.get_xticks()) for a in narrow.axes]) == (1, [4, 4, 4])
 
 
 def test_the_explanation_of_an_earlier_training_is_ignored(tmp_path):

@@ -6,42 +6,47 @@ from collections.abc import Collection, Sequence
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
+from matplotlib.transforms import Bbox
 
 from fedtab.errors import FedtabError
-from fedtab.report.figures.drawing.style import MOST_BANDS, fit, look
+from fedtab.report.figures.drawing.style import MOST_BANDS, TiledFigure, fit, look
 from fedtab.report.phrases import (
     PERSONAL_NOTE,
     VARIANT_MARK,
     clients_phrase,
     nothing_mark,
     nothing_note,
+    one_line,
     remarks,
 )
 from fedtab.report.results.selection import Division, Run, Selection
+from fedtab.report.tiles import Tile, Tiles
 from fedtab.settings.figures import FigureSettings
 
 MOST_PANELS = 24
 MOST_COLUMNS = 4
 # All in inches.
-PANEL_WIDTH = 3.2
-PANEL_HEIGHT = 2.5
+PANEL_WIDTH = 3.5  # one fits a phone, and two fit a sheet of paper
+PANEL_HEIGHT = 2.7
 TICKS_WIDTH = 0.65
 SMALLEST_PANEL = (2.0, 1.1)
-SMALLEST_DEFAULT_WIDTH = 6.8
 MARGIN = 0.1
+TILE_MARGIN = 0.03
 GREY = "#555555"
 
 Entry = tuple[str, int]  # of a legend: a label and a colour
 
-CROWDED_GROWTH = 1.35  # of a panel's sides
+CROWDED_GROWTH = 1.35  # of a panel's height
 
 
 class Panels:
-    """Draw on `axes`, then call `finish`. Titles beyond the first MOST_PANELS get no axes."""
+    """Draw on `axes`, then call `finish`. Titles beyond the first MOST_PANELS get no axes.
+
+    Each panel has all its own labels, because the page may show it apart from the others.
+    """
 
     def __init__(
         self,
@@ -50,26 +55,27 @@ class Panels:
         *,
         together: int = 1,
         panel_height: float = PANEL_HEIGHT,
-        panel_width: float = PANEL_WIDTH,
         names_width: float = 0,
+        narrowest: float = SMALLEST_PANEL[0],
     ) -> None:
         """Lay out the panels. Lengths are in inches.
 
         together: this many panels in succession belong in one row, if that fits.
-        names_width: what long tick labels take up to the left of each row.
+        names_width: what long tick labels take up to the left of each panel.
+        narrowest: the least width of a panel, where the settings give the figure's.
         """
         self.settings = settings
         self.wanted = len(titles)
         shown = min(len(titles), MOST_PANELS)
-        most = int(settings.width // SMALLEST_PANEL[0]) if settings.width else MOST_COLUMNS
+        most = max(int(settings.width // narrowest), 1) if settings.width else MOST_COLUMNS
         self.columns = _columns(shown, together, most)
         self.rows = math.ceil(shown / self.columns)
-        self.width = settings.width or max(self.columns * panel_width, SMALLEST_DEFAULT_WIDTH)
+        self.width = settings.width or self.columns * PANEL_WIDTH
         # About the width of a panel's plotting area.
-        self.room = (self.width - names_width) / self.columns - TICKS_WIDTH
-        self.panel_height = max(panel_height, 3.2 if self.rows == 1 else 0)
-        self.figure = Figure(figsize=(self.width, 10))
-        FigureCanvasAgg(self.figure)
+        self.room = max(self.width / self.columns - names_width - TICKS_WIDTH, 0.5)
+        self.panel_height = panel_height
+        self.figure = TiledFigure(figsize=(self.width, 10))
+        self._canvas = FigureCanvasAgg(self.figure)
         self._layout = ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.06)
         self.figure.set_layout_engine(self._layout)
         grid = self.figure.add_gridspec(self.rows, self.columns)
@@ -86,13 +92,10 @@ class Panels:
         axes.spines[:].set_visible(False)
 
     def label_axes(self, x: str, y: str) -> None:
-        for place, axes in enumerate(self.axes):
-            if place + self.columns >= len(self.axes):
-                axes.set_xlabel(x)
-            if place % self.columns == 0:
-                axes.set_ylabel(y)
+        for axes in self.axes:
+            axes.set(xlabel=x, ylabel=y)
 
-    def finish(self, title: str, notes: Sequence[str], legend: Sequence[Entry] = ()) -> Figure:
+    def finish(self, title: str, notes: Sequence[str], legend: Sequence[Entry] = ()) -> TiledFigure:
         if self.wanted > len(self.axes):
             notes = [f"Only the first {len(self.axes)} of {self.wanted} panels are shown.", *notes]
         room = self.width - 2 * MARGIN
@@ -100,7 +103,8 @@ class Panels:
         heading = self.figure.text(
             MARGIN, 0, fit(title, room, 12, lines=3), size=12, va="top", transform=inches
         )
-        small_print = fit(" ".join(filter(None, notes)), room * 1.1, 7.5, lines=99)
+        remark = " ".join(filter(None, notes))
+        small_print = fit(remark, room * 1.1, 7.5, lines=99)
         footnote = self.figure.text(
             MARGIN, MARGIN, small_print, size=7.5, color=GREY, va="bottom", transform=inches
         )
@@ -121,7 +125,21 @@ class Panels:
         for axes in self.figure.axes:
             left, low, wide, high = (round(side, 5) for side in axes.get_position().bounds)
             axes.set_position((left, low, wide, high))
+        panels = [self._tile(a.get_title("left"), a.get_tightbbox()) for a in self.axes]
+        samples = []
+        if key:
+            key.draw(self._canvas.get_renderer())  # only this places its lines
+            lines = zip(legend, key.get_lines(), strict=True)
+            samples = [self._tile(label, line.get_window_extent()) for (label, _), line in lines]
+        self.figure.tiles = Tiles(title, remark, self.width, self.columns, panels, samples)
         return self.figure
+
+    def _tile(self, label: str, box: Bbox | None) -> Tile:
+        whole = self.figure.bbox
+        shown = Bbox.intersection((box or whole).padded(TILE_MARGIN * self.figure.dpi), whole)
+        left, low, right, high = (shown or whole).extents
+        sides = left, whole.height - high, right, whole.height - low
+        return Tile(one_line(label), *(round(side / self.figure.dpi, 2) for side in sides))
 
     def _height(self, lettering: float) -> float:
         least = math.ceil(10 * (lettering + self.rows * SMALLEST_PANEL[1])) / 10
@@ -212,13 +230,7 @@ class ScopedPanels(Panels):
         growth = CROWDED_GROWTH if self.crowded else 1
         if len(parts) > len(subjects):
             together = 2 if len(parts) == 2 * len(subjects) else 1
-        super().__init__(
-            titles,
-            settings,
-            together=together,
-            panel_width=growth * PANEL_WIDTH,
-            panel_height=growth * PANEL_HEIGHT,
-        )
+        super().__init__(titles, settings, together=together, panel_height=growth * PANEL_HEIGHT)
         self.parts = [(axes, *part) for axes, part in zip(self.axes, parts, strict=False)]
 
 

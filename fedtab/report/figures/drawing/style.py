@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from fedtab.files import atomic
 from fedtab.report.phrases import one_line, shorten
+from fedtab.report.tiles import CHUNK, Tiles
 from fedtab.settings.figures import FigureSettings
 
 # Okabe and Ito's colours: warm for the three networks, cool for the three tree models, and black
@@ -36,6 +37,7 @@ FALLBACK_FONTS = (
 # A generous mean width of a letter, as a share of the font size.
 LETTER_WIDTH = 0.6
 
+# No text in a panel is under 8 points, which the page relies on.
 STYLE = {
     "font.size": 9,
     "axes.titlesize": 9,
@@ -57,10 +59,14 @@ STYLE = {
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
 }
 # Leave out what would change from one run, or one release of matplotlib, to the next.
-METADATA = {
+METADATA: dict[str, dict[str, str | None]] = {
     "png": {"Software": None},
     "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
 }
+
+
+class TiledFigure(Figure):
+    tiles: Tiles
 
 
 def band(colour: int, models: int) -> dict[str, Any]:
@@ -117,7 +123,8 @@ def styled() -> Iterator[None]:
 
 
 @styled()
-def save_figure(figure: Figure, stem: Path, settings: FigureSettings) -> None:
-    for kind, metadata in METADATA.items():
+def save_figure(figure: TiledFigure, stem: Path, settings: FigureSettings) -> None:
+    for kind, plain in METADATA.items():
+        metadata = plain | {CHUNK: figure.tiles.to_text()} if kind == "png" else plain
         with atomic(Path(f"{stem}.{kind}")) as scratch:
             figure.savefig(scratch, format=kind, dpi=settings.dpi, metadata=metadata)
