@@ -5,8 +5,10 @@ import re
 import shlex
 
 from fedtab.errors import FedtabError
+from fedtab.jobs.digest import entry_modules
 from fedtab.jobs.script import spec_argument
 from fedtab.jobs.snakemake import KEEP_OUTDATED
+from fedtab.jobs.warm.dispatcher import Dispatcher
 from fedtab.layout import WORKFLOW
 from fedtab.runs.grid import RunKey
 from fedtab.study import searches
@@ -35,6 +37,7 @@ except FedtabError as error:
 
 PLAN = Plan(STUDY, keep_outdated=bool(os.environ.get(KEEP_OUTDATED)))
 RESULTS = PLAN.root
+WARM = Dispatcher()
 # Forcing one of these rules to run does not retrain anything.
 CHEAP_RULES = ("explain", "aggregate", "table", "figure", "report")
 
@@ -97,7 +100,8 @@ class Steps:
         script = WORKFLOW / "scripts" / f"{self.script_name}.py"
         context = canonical({**step.context, "given": step.stamp.given, **placement})
         spec = spec_argument(step.stamp.spec, context)
-        return shlex.join([*PYTHON, str(script), "--output", step.output, spec])
+        warm = WARM.arguments(entry_modules(step.code)) if SNAKEMAKE.is_main_process else []
+        return shlex.join([*PYTHON, *warm, str(script), "--output", step.output, spec])
 
 
 def product(pattern):

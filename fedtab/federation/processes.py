@@ -2,6 +2,7 @@
 
 import os
 import queue
+import shlex
 import subprocess
 import sys
 import threading
@@ -22,8 +23,9 @@ class ChildProcess(Connection):
 
     def __init__(self, name: str, module: str, *arguments: str) -> None:
         self._name = name
+        warm = shlex.split(os.environ.get("FEDTAB_WARM_ARGUMENTS", ""))  # see `fedtab.jobs.warm`
         self._process: Any = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, *arguments],
+            [sys.executable, *(warm and [*warm, module]), "-P", "-m", module, *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},

@@ -12,14 +12,15 @@ from fedtab.stamp import fingerprint
 OUTSIDE = ("settings", "registry", "errors", "files", "shapes", "jobs", "stamp")
 # Source that no import leads to. It counts, as plain text, as part of the package that holds it.
 TEMPLATE_SUFFIXES = (".html", ".css")
+_ENTRIES: dict[str, list[str]] = {}  # by digest
 
 
 @cache
 def code_digest(script: str, *modules: str) -> str:
     """Hash a script, the modules that it loads by name, and all that they import from fedtab."""
-    entry, imports = _read(WORKFLOW / "scripts" / f"{script}.py")
+    entry, own_imports = _read(WORKFLOW / "scripts" / f"{script}.py")
     digests = {script: entry}
-    waiting = [*imports, *modules]
+    waiting = [*own_imports, *modules]
     while waiting:
         module = waiting.pop()
         if module not in digests and (path := _source_of(module)):
@@ -27,7 +28,14 @@ def code_digest(script: str, *modules: str) -> str:
             waiting += [*imports, module.rpartition(".")[0]]
             if path.name == "__init__.py":
                 digests |= _templates_in(module, path.parent)
-    return fingerprint(*(f"{name} {digest}" for name, digest in sorted(digests.items())))
+    code = fingerprint(*(f"{name} {digest}" for name, digest in sorted(digests.items())))
+    _ENTRIES[code] = [name for name in dict.fromkeys([*own_imports, *modules]) if _source_of(name)]
+    return code
+
+
+def entry_modules(code: str) -> list[str]:
+    """The modules that the job with this digest starts from."""
+    return _ENTRIES.get(code, [])
 
 
 def own_file(path: Path) -> tuple[str, tuple[str, ...]]:
