@@ -21,7 +21,13 @@ from fedtab.federation.validation import Validation
 from fedtab.nets.agreement import agree_on_batch_size
 from fedtab.nets.network import seeded
 from fedtab.nets.stack.stacks import batches
-from fedtab.settings.nets import MlpSettings, NetSettings, ResNetSettings, TabNetSettings
+from fedtab.settings.nets import (
+    MlpSettings,
+    NetSettings,
+    ResNetSettings,
+    TabNetSettings,
+    piecewise_bins,
+)
 
 _NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
 
@@ -39,7 +45,7 @@ class PlainLoop:
         self.is_regression = cohort.schema.task == "regression"
         clients = in_process(ColumnStatistics(cohort))
         self.batch_size, rows = agree_on_batch_size(clients, settings.batch_size)
-        self.encoding = agree_on_encoding(clients, cohort.schema, rows)
+        self.encoding = agree_on_encoding(clients, cohort.schema, rows, piecewise_bins(settings))
         with seeded(cohort.seed):
             network = stock_network(self.encoding, output_width(cohort.schema), settings, dtype)
         self.network = network.to(dtype)
@@ -69,10 +75,11 @@ class PlainLoop:
     def _train_client(self, client: int, number: int) -> None:
         settings, (inputs, targets) = self.settings, self.train[client]
         weights, rate = self.network.parameters(), settings.learning_rate
+        decay = settings.weight_decay
         optimizer = (
-            torch.optim.Adam(weights, rate)
+            torch.optim.Adam(weights, rate, weight_decay=decay, decoupled_weight_decay=True)
             if settings.optimizer == "adam"
-            else torch.optim.SGD(weights, rate, settings.momentum)
+            else torch.optim.SGD(weights, rate, settings.momentum, weight_decay=decay)
         )
         self.network.train(len(targets) > 1)  # a lone row has no batch statistics
         epochs = int(np.broadcast_to(settings.local_epochs, len(self.train))[client])

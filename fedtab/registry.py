@@ -23,6 +23,7 @@ MODEL_TYPES = {
     "gbdt": ModelType("F-GBDT", "fedtab.trees.boosting", "trees:BoostingSettings"),
     "xgb": ModelType("F-XGB", "fedtab.trees.xgboost", "trees:XgbSettings"),
     "linear": ModelType("F-Linear", "fedtab.nets.architectures.linear", "nets:LinearSettings"),
+    "tabm": ModelType("F-TabM", "fedtab.nets.architectures.tabm", "nets:TabMSettings"),
 }
 
 MASKS_MODULE = "fedtab.explain.masks"  # explains a tabnet

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from fedtab.data.schema import Schema
 from fedtab.features.encoding import Encoding, output_width
@@ -30,8 +30,21 @@ class NetModel:
             return self.encoding.own_units(outputs.squeeze(1).numpy())
         return outputs.softmax(1).numpy()
 
+    def module(self) -> nn.Module:
+        """A module in evaluation mode, from `encoding.inputs` to margins [rows, outputs]."""
+        return _Margins(self.stacked, self.vector).eval()
+
     def arrays(self) -> Arrays:
         return self.encoding.arrays() | self.stacked.to_arrays(self.vector)
+
+
+class _Margins(nn.Module):
+    def __init__(self, stacked: StackedNetwork, vector: Tensor) -> None:
+        super().__init__()
+        self._stacked = stacked.alone(vector)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self._stacked.margins(self._stacked.network.represent(inputs)[0])
 
 
 def restore(arrays: Arrays, schema: Schema, settings: NetSettings) -> NetModel:

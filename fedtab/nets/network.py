@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from importlib import import_module
-from typing import Any, cast
+from typing import Any, Self, cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,7 +14,9 @@ from fedtab.data.schema import Schema
 from fedtab.errors import DivergedError
 from fedtab.features.encoding import Encoding, output_width
 from fedtab.federation.learner import Arrays
-from fedtab.nets.stack.layers import StackedLinear, stack_layers
+from fedtab.nets.stack.dropout import Dropout
+from fedtab.nets.stack.layers import StackedLayer, StackedLinear, stack_layers
+from fedtab.nets.stack.members import pooled
 from fedtab.randomness import stream
 from fedtab.settings.algorithms import LayerKind, MoonSettings
 from fedtab.settings.learners import architecture_module, type_of
@@ -27,7 +31,7 @@ Layers = list["nn.Module | Layers"]  # an inner list is a branch that is added t
 class Network(nn.Module):
     """An ordinary module. Only `Linear`, `BatchNorm1d` and `LayerNorm` layers may have weights.
 
-    The last one defined is the head: a `Linear` from the representation to the outputs.
+    So may a `StackedLayer`. The last one defined is the head, which gives the outputs.
     """
 
     max_gradient_norm: float | None = None  # per client and step
@@ -40,6 +44,14 @@ class Network(nn.Module):
     def in_order(self) -> Layers:
         """Optional, for speed: all layers, if they run once each in the order of definition."""
         return []
+
+    def stack(self) -> dict[str, StackedLayer]:
+        """Make the layers with weights ready for a stack. Return them by their paths."""
+        return stack_layers(self)
+
+    def dropouts(self, rows: int) -> list[Dropout]:
+        """Those of a forward pass on a batch of this many rows for each client."""
+        return [module for module in self.modules() if isinstance(module, Dropout)]
 
     def represent(self, inputs: Tensor) -> tuple[Tensor, Tensor | None]:
         """Return what the head takes, and the penalty."""
@@ -76,13 +88,16 @@ class StackedNetwork:
 
     def __init__(self, network: Network) -> None:
         self.network = network
-        self.layers = stack_layers(network)
+        self.layers = network.stack()
         weights: dict[str, Tensor] = {}
         statistics: dict[str, Tensor] = {}
         for path, layer in self.layers.items():
             weights |= {f"{path}.{name}": part for name, part in layer.weights.items()}
             statistics |= {f"{path}.{name}": part for name, part in layer.statistics.items()}
         self.shapes = {name: part.shape for name, part in (weights | statistics).items()}
+        self._transposed = {
+            f"{path}.{name}" for path, layer in self.layers.items() for name in layer.transposed
+        }
         self.initial = torch.cat([part.flatten() for part in (weights | statistics).values()])
         self._weight_sizes = [part.numel() for part in weights.values()]
         self._statistic_sizes = [part.numel() for part in statistics.values()]
@@ -100,9 +115,9 @@ class StackedNetwork:
 
     def mask(self, kinds: Collection[LayerKind]) -> Tensor:
         """Which numbers of a model belong to layers of these kinds."""
-        is_linear = [isinstance(layer, StackedLinear) for layer in self.layers.values()]
-        chosen = ~torch.tensor(is_linear) & ("norm" in kinds)
-        chosen[is_linear.index(True)] |= "input" in kinds
+        is_norm = [layer.is_norm for layer in self.layers.values()]
+        chosen = torch.tensor(is_norm) & ("norm" in kinds)
+        chosen[is_norm.index(False)] |= "input" in kinds
         chosen[-1] |= "head" in kinds
         return chosen[self.layer_of]
 
@@ -131,24 +146,40 @@ class StackedNetwork:
             )
         return leaves
 
+    def margins(self, representation: Tensor) -> Tensor:
+        """[rows, outputs], also where the head gives each member's of an ensemble."""
+        outputs = self.head(representation)
+        return pooled(outputs) if outputs.dim() == 3 else outputs
+
     @torch.no_grad()
     def evaluate(self, model: Tensor, inputs: Tensor) -> Tensor:
         """One model's outputs, computed a bounded number of rows at a time."""
         self.use(*self.unpack(model[None]))
         self.network.eval()
         blocks = inputs.split(self.block_rows)
-        return torch.cat([self.head(self.network.represent(block)[0]) for block in blocks])
+        return torch.cat([self.margins(self.network.represent(block)[0]) for block in blocks])
+
+    def alone(self, model: Tensor) -> Self:
+        """A copy in evaluation mode that has this model for good."""
+        copy = deepcopy(self)
+        copy.use(*copy.unpack(model[None]))
+        copy.network.eval()
+        return copy
 
     def to_arrays(self, model: Tensor) -> Arrays:
         """Name and shape a model's parts as the stock network's `state_dict` does."""
         parts = model.cpu().split([shape.numel() for shape in self.shapes.values()])
         return {
-            name: part.view(shape).numpy().T.copy()
+            name: self._turned(name, part.view(shape).numpy()).copy()
             for (name, shape), part in zip(self.shapes.items(), parts, strict=True)
         }
 
     def from_arrays(self, arrays: Arrays) -> Tensor:
-        return torch.cat([torch.from_numpy(arrays[name].T.flatten()) for name in self.shapes])
+        parts = (self._turned(name, arrays[name]).flatten() for name in self.shapes)
+        return torch.cat([torch.from_numpy(part) for part in parts])
+
+    def _turned(self, name: str, array: np.ndarray) -> np.ndarray:
+        return array.T if name in self._transposed else array
 
 
 def build_network(

@@ -18,6 +18,7 @@ from fedtab.settings.nets import (
     Epochs,
     LinearSettings,
     NetSettings,
+    TabMSettings,
     TabNetSettings,
     Width,
 )
@@ -88,6 +89,15 @@ class MoonSettings(_NeedsHiddenLayers):
     temperature: Number = Field(0.5, gt=0)
     projection: Width | None = None
 
+    @model_validator(mode="after")
+    def _has_one_head(self) -> Self:
+        if self.projection and isinstance(self, TabMSettings):
+            raise ConflictError(
+                "projection: goes before a network's one head, and tabm has one for each member. "
+                "Leave it out, or use `type: mlp`."
+            )
+        return self
+
 
 class FedAvgMSettings(AlgorithmSettings):
     server_learning_rate: Number = Field(1.0, gt=0)
@@ -101,6 +111,11 @@ class FedAdamSettings(FedAvgMSettings):
 class FedBnSettings(AlgorithmSettings):
     @model_validator(mode="after")
     def _has_batch_norm(self) -> Self:
+        if isinstance(self, TabMSettings):
+            raise ConflictError(
+                "algorithm: fedbn keeps BatchNorm layers local, and tabm has none. Use "
+                "`partialfed` or `fedrep`, or `type: resnet`."
+            )
         if getattr(self, "norm", None) != "batch":
             cure = "Use `type: resnet`" if isinstance(self, LinearSettings) else "Set `norm: batch`"
             raise ConflictError(
@@ -127,6 +142,10 @@ class PartialFedSettings(AlgorithmSettings):
             raise ConflictError(
                 "personal_layers: a linear model has one layer, so a fixed choice is either solo "
                 "or fedavg. Set `personal_layers: adaptive`, or use `type: mlp`."
+            )
+        if set(self.personal_layers) == {"norm"} and isinstance(self, TabMSettings):
+            raise ConflictError(
+                "personal_layers: tabm has no norm layers, so the run would be fedavg. Name others."
             )
         if set(self.personal_layers) == {"norm"} and getattr(self, "norm", None) == "none":
             raise ConflictError(

@@ -55,7 +55,7 @@ def stored_settings(model_type: str, values: Mapping[str, Any]) -> ModelSettings
     kind = settings_class(model_type, values)
     if names_a_file(str(values.get("algorithm"))):
         # These may be the algorithm's own, and the stored arrays say all that they decided.
-        known = kind.model_fields.keys() - {"keep", "encoding", "bins", "update_bits"}
+        known = kind.model_fields.keys() - ({*ADDED_SETTINGS} - {"secure_aggregation"})
         values = {name: value for name, value in values.items() if name in known}
     return kind.model_validate(values)
 

@@ -25,6 +25,8 @@ LEGACY_MODULE = "fedtab.nets.algorithms.legacy"
 
 Device = Literal["auto", "cpu", "cuda"]
 Width = Annotated[Integer, Field(ge=1, le=16_384)]
+Dropout = Annotated[Number, Field(ge=0, le=0.99)]
+WeightDecay = Annotated[Number, Field(ge=0, le=1)]
 MOST_EPOCHS = 1000
 Epochs = Annotated[Integer, Field(ge=1, le=MOST_EPOCHS)]
 
@@ -39,11 +41,18 @@ _UNIONS = {
 }
 
 # Release 0.2.0 lacked these, so a user's algorithm may have settings of the same names.
-ADDED_SETTINGS = ("secure_aggregation", "keep", "encoding", "bins", "update_bits")
+ADDED_SETTINGS = (
+    *("secure_aggregation", "keep", "encoding", "bins", "update_bits"),
+    *("dropout", "weight_decay", "network", "loss"),
+)
 
 
 def names_a_file(algorithm: str) -> bool:
     return ".py" in algorithm or ":" in algorithm
+
+
+def _is_zero(value: float) -> bool:
+    return not value
 
 
 class NetSettings(RoundSettings):
@@ -60,6 +69,7 @@ class NetSettings(RoundSettings):
         "standard", exclude_if=lambda encoding: encoding == "standard"
     )
     bins: Integer = Field(32, ge=3, le=255)
+    weight_decay: WeightDecay = Field(0.0, exclude_if=_is_zero)
 
     own_algorithm: ClassVar[type | None] = None  # the class from a user's file
 
@@ -164,12 +174,28 @@ class LinearSettings(NetSettings):
 class MlpSettings(NetSettings):
     hidden: tuple[Width, ...] = Field((64, 64, 64), min_length=1, max_length=64)
     norm: Literal["none", "batch", "layer"] = "none"
+    dropout: Dropout = Field(0.0, exclude_if=_is_zero)
 
 
 class ResNetSettings(NetSettings):
     hidden: tuple[Width, ...] = Field((128, 128), min_length=1, max_length=64)  # one per block
     width: Width = 64  # between the blocks
     norm: Literal["batch", "layer"] = "batch"
+    dropout: Dropout = Field(0.0, exclude_if=_is_zero)
+
+
+class TabMSettings(NetSettings):
+    """Smaller than its authors' defaults of 32 members and widths of 512, which suit a GPU."""
+
+    patience: Integer | None = Field(30, ge=1)
+    learning_rate: Number = Field(0.002, gt=0)
+    batch_size: BatchSize = "auto"
+    encoding: Literal["standard", "piecewise"] = "piecewise"
+    bins: Integer = Field(16, ge=3, le=255)
+    weight_decay: WeightDecay = 0.0003
+    hidden: tuple[Width, ...] = Field((128, 128), min_length=1, max_length=64)
+    k: Integer = Field(8, ge=1, le=256)  # members
+    dropout: Dropout = 0.1
 
 
 class TabNetSettings(NetSettings):

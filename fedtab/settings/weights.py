@@ -16,6 +16,9 @@ def count_weights(kind: str, settings: Mapping[str, Any], inputs: int, outputs: 
         return (2 * width + settings["n_steps"] * settings["n_a"]) * inputs + 20 * width**2
     if kind == "resnet":
         return settings["width"] * (inputs + 2 * sum(settings["hidden"]) + outputs)
+    if kind == "tabm":
+        widths = [inputs, *settings["hidden"]]
+        return _between(widths) + settings["k"] * (3 * sum(widths) + widths[-1] * outputs)
     return _between([inputs, *(settings["hidden"] if kind == "mlp" else ()), outputs])
 
 

@@ -173,6 +173,8 @@ def _network_round_seconds(kind: str, settings: Mapping[str, Any], load: Load) -
         step = 2e-3 * (settings["n_steps"] + 1)
         width = settings["n_d"] + settings["n_a"]
         row = settings["n_steps"] * (8e-8 * width + 1.5e-7 * load.columns)
+    elif kind == "tabm":  # each member passes through all the matrices
+        step, row = 4e-4 * (len(settings["hidden"]) + 1), 1.6e-10 * weights * settings["k"]
     else:
         layers = len(settings.get("hidden", ())) * (4 if kind == "resnet" else 1) + 1
         step, row = 1.4e-4 * layers, 2.8e-10 * weights
@@ -212,6 +214,8 @@ def _tree_round_seconds(kind: str, settings: Mapping[str, Any], load: Load) -> f
 
 def _weights(kind: str, settings: Mapping[str, Any], load: Load) -> int:
     inputs = load.columns + 10  # categories take more than one
+    if settings.get("encoding") == "piecewise":
+        inputs += load.columns * settings["bins"] // 2  # many columns have few values
     return count_weights(kind, settings, inputs, load.outputs)
 
 

@@ -63,7 +63,7 @@ class TabNet(Network):
 
     def encode(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         # The encoder would build this prior on the CPU and copy it over at every step.
-        prior = inputs.new_ones(len(inputs), self.columns)
+        prior = inputs.new_ones(inputs.shape[0], self.columns)
         decisions, negative_entropy = self.encoder(self.confined(inputs), prior)
         return sum(decisions[1:], decisions[0]), -SPARSITY_WEIGHT * negative_entropy
 

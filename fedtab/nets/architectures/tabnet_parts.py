@@ -28,8 +28,7 @@ class GhostNorm(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         norm = self.bn
-        ghosts = math.ceil(len(x) / norm.clients / self.most_rows)
-        if ghosts == 1 or not self.training:
+        if not self.training or (ghosts := math.ceil(len(x) / norm.clients / self.most_rows)) == 1:
             return norm(x)
         return torch.cat(
             [norm(ghost) for ghost in x.view(-1, norm.clients, x.shape[1]).chunk(ghosts)]
@@ -56,24 +55,28 @@ class Sparsemax(nn.Module):
     """Passes NaN on, so that divergence shows as such and not as an index error."""
 
     def forward(self, scores: Tensor) -> Tensor:
-        return _Sparsemax.apply(scores)
+        return _Sparsemax.apply(scores) if scores.requires_grad else _project(scores)
+
+
+def _project(scores: Tensor) -> Tensor:
+    """The projection of each row onto the probability simplex."""
+    below_top = scores.amax(1, keepdim=True) - scores
+    is_exported = torch.jit.is_tracing() or torch.compiler.is_exporting()
+    if below_top.is_cpu and not is_exported:  # NumPy's vectorised sort is many times faster
+        ordered = torch.from_numpy(np.sort(below_top.numpy()))
+    else:
+        ordered = below_top.sort().values
+    ranks = torch.arange(1, scores.shape[1] + 1, dtype=scores.dtype, device=scores.device)
+    # Giving mass 1 to the k best entries gives the top one (1 + their distances to it) / k.
+    # The projection is the k for which that is least.
+    top = ordered.cumsum_(1).add_(1).div_(ranks).amin(1, keepdim=True)
+    return (top - below_top).clamp_(min=0)
 
 
 class _Sparsemax(torch.autograd.Function):
-    """The projection of each row onto the probability simplex."""
-
     @staticmethod
     def forward(context: Any, scores: Tensor) -> Tensor:
-        below_top = scores.amax(1, keepdim=True) - scores
-        if below_top.is_cpu:  # NumPy's vectorised sort is many times faster than torch's
-            ordered = torch.from_numpy(np.sort(below_top.numpy()))
-        else:
-            ordered = below_top.sort().values
-        ranks = torch.arange(1, scores.shape[1] + 1, dtype=scores.dtype, device=scores.device)
-        # Giving mass 1 to the k best entries gives the top one (1 + their distances to it) / k.
-        # The projection is the k for which that is least.
-        top = ordered.cumsum_(1).add_(1).div_(ranks).amin(1, keepdim=True)
-        mask = (top - below_top).clamp_(min=0)
+        mask = _project(scores)
         context.save_for_backward(mask)
         return mask
 

@@ -6,15 +6,19 @@ client's rows lie together, nothing is allocated, and gradients are written stra
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Protocol, Self, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from fedtab.nets.network import Layers
+from fedtab.nets.stack.dropout import DroppedRelu
 from fedtab.nets.stack.examples import Examples
 from fedtab.nets.stack.layers import StackedBatchNorm, StackedLinear
+from fedtab.nets.stack.members import BatchEnsemble, MemberHeads
+
+_RELUS = nn.ReLU | DroppedRelu
 
 
 @dataclass(frozen=True)
@@ -24,8 +28,13 @@ class Activations:
     values: Tensor
     gradient: Tensor
 
-    def of_width(self, width: int) -> Self:
-        return type(self)(*self.values.new_empty(2, *self.values.shape[:2], width))
+    def of_width(self, width: int, copies: int = 1) -> Self:
+        clients, rows, _ = self.values.shape
+        return type(self)(*self.values.new_empty(2, clients, copies * rows, width))
+
+    def by_member(self, members: int) -> Self:
+        """The same memory as [clients, members, rows, width]."""
+        return type(self)(*(x.unflatten(1, (members, -1)) for x in (self.values, self.gradient)))
 
 
 class FusedLayer(Protocol):
@@ -61,17 +70,74 @@ class FusedLinear:
             self._to_source()
 
 
+class FusedBatchEnsemble:
+    def __init__(self, layer: BatchEnsemble, gradients: list[Tensor], source: Activations) -> None:
+        matrix, self._r, self._s, self._bias = (leaf.detach() for leaf in layer.leaves)
+        self._gradients, self._is_first = gradients[1:], layer.copies < layer.members
+        scaled, product, self.output = (
+            source.of_width(width, layer.members // layer.copies)
+            for width in (layer.inputs, layer.outputs, layer.outputs)
+        )
+        self._to_product = _Product(scaled.values, matrix, product.values)
+        self._to_matrix = _Product(scaled.values.mT, product.gradient, gradients[0])
+        self._to_scaled = _Product(product.gradient, matrix.mT, scaled.gradient)
+        self._source = source.by_member(layer.copies)
+        self._scaled, self._product, self._output = (
+            each.by_member(layer.members) for each in (scaled, product, self.output)
+        )
+
+    def forward(self) -> None:
+        torch.mul(self._source.values, self._r, out=self._scaled.values)
+        self._to_product()
+        torch.addcmul(self._bias, self._product.values, self._s, out=self._output.values)
+
+    def backward(self) -> None:
+        by_r, by_s, by_bias = self._gradients
+        above, product, scaled = self._output.gradient, self._product, self._scaled
+        torch.sum(above, 2, keepdim=True, out=by_bias)
+        torch.sum(product.values.mul_(above), 2, keepdim=True, out=by_s)
+        torch.mul(above, self._s, out=product.gradient)
+        self._to_matrix()
+        self._to_scaled()
+        if not self._is_first:
+            torch.mul(scaled.gradient, self._r, out=self._source.gradient)
+        torch.sum(scaled.gradient.mul_(self._source.values), 2, keepdim=True, out=by_r)
+
+
+class FusedMemberHeads:
+    def __init__(self, layer: MemberHeads, gradients: list[Tensor], source: Activations) -> None:
+        matrices, self._bias = (leaf.detach() for leaf in layer.leaves)
+        self.output, self._bias_gradient = source.of_width(layer.outputs), gradients[1]
+        source, self._output = source.by_member(layer.members), self.output.by_member(layer.members)
+        self._to_output = _Product(source.values, matrices, self._output.values)
+        self._to_matrices = _Product(source.values.mT, self._output.gradient, gradients[0])
+        self._to_source = _Product(self._output.gradient, matrices.mT, source.gradient)
+
+    def forward(self) -> None:
+        self._to_output()
+        self._output.values.add_(self._bias)
+
+    def backward(self) -> None:
+        self._to_matrices()
+        torch.sum(self._output.gradient, 2, keepdim=True, out=self._bias_gradient)
+        self._to_source()
+
+
 class FusedRelu:
     """Works in place, since no layer needs its own output to go back."""
 
-    def __init__(self, source: Activations) -> None:
-        self.output = source
+    def __init__(self, source: Activations, mask: Tensor | None) -> None:
+        self.output, self._mask = source, mask
 
     def forward(self) -> None:
         self.output.values.relu_()
+        if self._mask is not None:
+            self.output.values.mul_(self._mask)
 
     def backward(self) -> None:
         values, gradient = self.output.values, self.output.gradient
+        if self._mask is not None:
+            gradient.mul_(self._mask)
         torch.ops.aten.threshold_backward.grad_input(gradient, values, 0, grad_input=gradient)
 
 
@@ -142,7 +208,10 @@ class _Product:
             np.matmul(*self._arrays)
         else:
             left, right, out = self._tensors
-            torch.bmm(left, right, out=out)
+            if out.dim() == 3:
+                torch.bmm(left, right, out=out)
+            else:
+                out.copy_(left @ right)
 
 
 def can_fuse(layers: Layers) -> bool:
@@ -152,10 +221,12 @@ def can_fuse(layers: Layers) -> bool:
 def _can_fuse_layer(layer: nn.Module | Layers) -> bool:
     if isinstance(layer, list):
         # At either end, a ReLU would overwrite what the sum of the branch and its input needs.
-        return can_fuse(layer) and not any(isinstance(layer[end], nn.ReLU) for end in (0, -1))
+        return can_fuse(layer) and not any(isinstance(layer[end], _RELUS) for end in (0, -1))
     if isinstance(layer, StackedLinear):
         return "bias" in layer.weights
-    return isinstance(layer, nn.ReLU) or (isinstance(layer, StackedBatchNorm) and layer.training)
+    if isinstance(layer, StackedBatchNorm):
+        return layer.training
+    return isinstance(layer, _RELUS | BatchEnsemble | MemberHeads)
 
 
 class FusedPass:
@@ -168,27 +239,32 @@ class FusedPass:
             *gradients.new_empty(2, self._clients, rows, examples.inputs.shape[1])
         )
         self._layers = list(self._fuse(layers, self._input))
-        self._minus_ones = gradients.new_full((self._clients, rows, 1), -1)
+        self._members = self._layers[-1].output.values.shape[1] // rows
+        self._minus_ones = gradients.new_full((self._clients, self._members * rows, 1), -1)
 
-    def differentiate(self, rows: Tensor) -> None:
+    def differentiate(self, rows: Tensor, weights: Tensor | None) -> None:
         """Fill in each client's gradient of its mean loss on these interleaved rows."""
         rows = rows.view(-1, self._clients).T.flatten()
         torch.index_select(self._examples.inputs, 0, rows, out=self._input.values.flatten(0, 1))
         with np.errstate(all="ignore"):  # a divergence shows in the weights
             for fused in self._layers:
                 fused.forward()
-            self._set_loss_gradient(self._examples.targets.index_select(0, rows))
+            self._set_loss_gradient(self._examples.targets.index_select(0, rows), weights)
             for fused in reversed(self._layers):
                 fused.backward()
 
-    def _set_loss_gradient(self, targets: Tensor) -> None:
+    def _set_loss_gradient(self, targets: Tensor, weights: Tensor | None) -> None:
         """That of `task_loss`."""
-        output, targets = self._layers[-1].output, targets.view_as(self._minus_ones)
+        output, targets = self._layers[-1].output, targets.view(self._clients, -1, 1)
+        if self._members > 1:
+            targets = targets.repeat(1, self._members, 1)
         if targets.is_floating_point():
             total = 2 * (output.values - targets)
         else:
             shares = output.values.mT.softmax(1).mT  # along a short last axis it is 3 times slower
             total = shares.scatter_add_(2, targets, self._minus_ones)
+        if weights is not None:
+            total *= weights.view(-1, self._clients, 1).transpose(0, 1).repeat(1, self._members, 1)
         torch.div(total, targets.shape[1], out=output.gradient)
 
     def _fuse(self, layers: Layers, source: Activations) -> Iterator[FusedLayer]:
@@ -202,8 +278,13 @@ class FusedPass:
                 )
             elif isinstance(layer, StackedBatchNorm):
                 fused = FusedBatchNorm(layer, self._assign(layer.leaves), source)
+            elif isinstance(layer, BatchEnsemble):
+                fused = FusedBatchEnsemble(layer, self._assign(layer.leaves), source)
+            elif isinstance(layer, MemberHeads):
+                fused = FusedMemberHeads(layer, self._assign(layer.leaves), source)
             else:
-                fused = FusedRelu(source)
+                is_dropped = isinstance(layer, DroppedRelu) and layer.training
+                fused = FusedRelu(source, cast(DroppedRelu, layer).mask if is_dropped else None)
             source = fused.output
             yield fused
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from fedtab.data.schema import Rows, Task
 from fedtab.errors import FedtabError
@@ -15,7 +14,11 @@ from fedtab.nets.network import StackedNetwork
 
 
 class Examples:
-    """The cohort's client at place p has `sizes[p]` consecutive rows, from `starts[p]` on."""
+    """The cohort's client at place p has `sizes[p]` consecutive rows, from `starts[p]` on.
+
+    total_weights: the sum of each client's row weights, which is its size if it has none.
+    weights: each row's, divided by the mean at its client. None if rows have no weights.
+    """
 
     def __init__(
         self, parts: Sequence[Rows], encodings: Sequence[Encoding], task: Task, like: Tensor
@@ -39,6 +42,8 @@ class Examples:
         else:
             targets = np.concatenate([part.target for part in parts])
             self.targets = torch.from_numpy(targets).to(like.device, torch.int64)
+        self.total_weights = self.sizes
+        self.weights: Tensor | None = None
 
 
 def _require_room(rows: int, encoding: Encoding, bytes_per_input: int) -> None:
@@ -52,13 +57,6 @@ def _require_room(rows: int, encoding: Encoding, bytes_per_input: int) -> None:
             f"{len(encoding.flag_columns):,} stand for categories and gaps. List columns of many "
             "categories under the data set's `drop`, take a sample with `rows`, or use trees."
         )
-
-
-def task_loss(outputs: Tensor, targets: Tensor) -> Tensor:
-    """The training loss: the mean squared error for values, or cross-entropy for classes."""
-    if targets.is_floating_point():
-        return functional.mse_loss(outputs.squeeze(1), targets)
-    return functional.cross_entropy(outputs, targets)
 
 
 @torch.no_grad()
@@ -85,7 +83,7 @@ def on_own_rows(
         )
         stacked.use(weights[:active], [part[:active] for part in statistics])
         representation, _ = stacked.network.represent(examples.inputs.index_select(0, rows))
-        parts = rows, representation, stacked.head(representation)
+        parts = rows, representation, stacked.margins(representation)
         if len(real) < len(rows):
             parts = parts[0][real], parts[1][real], parts[2][real]
         yield parts

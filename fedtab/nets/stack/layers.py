@@ -22,8 +22,11 @@ class StackedLayer(nn.Module):
     """Stands in for a stock layer. It owns no weights: `use` lends it those of some clients.
 
     weights, statistics: the stock layer's initial tensors, by name.
+    transposed: those of them that are held transposed.
     """
 
+    transposed: tuple[str, ...] = ()
+    is_norm = False
     weights: dict[str, Tensor]
     statistics: dict[str, Tensor]
     width: int  # numbers per row that a backward pass holds on to, roughly
@@ -34,9 +37,10 @@ class StackedLayer(nn.Module):
 
 
 class StackedLinear(StackedLayer):
+    transposed = ("weight",)  # [inputs, outputs] is the form in which `bmm` returns the gradient
+
     def __init__(self, stock: nn.Linear) -> None:
         super().__init__()
-        # Held as [inputs, outputs], the form in which `bmm` returns the gradient.
         self.weights = {"weight": stock.weight.detach().T}
         if stock.bias is not None:
             self.weights["bias"] = stock.bias.detach()
@@ -57,6 +61,8 @@ class StackedLinear(StackedLayer):
 
 
 class StackedBatchNorm(StackedLayer):
+    is_norm = True
+
     def __init__(self, stock: nn.BatchNorm1d) -> None:
         super().__init__()
         self.weights = {"weight": stock.weight.detach(), "bias": stock.bias.detach()}
@@ -94,6 +100,8 @@ class StackedBatchNorm(StackedLayer):
 
 
 class StackedLayerNorm(StackedLayer):
+    is_norm = True
+
     def __init__(self, stock: nn.LayerNorm) -> None:
         super().__init__()
         self.weights = {"weight": stock.weight.detach(), "bias": stock.bias.detach()}
@@ -124,6 +132,8 @@ def stack_layers(network: nn.Module) -> dict[str, StackedLayer]:
     replacements: dict[nn.Module, StackedLayer] = {}
     layers: dict[str, StackedLayer] = {}
     for path, module in list(network.named_modules(remove_duplicate=False)):
+        if isinstance(module, StackedLayer):
+            layers[path] = module
         if not list(module.parameters(recurse=False)):
             continue
         if module not in replacements:

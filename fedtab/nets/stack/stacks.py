@@ -25,6 +25,7 @@ class Stack:
     places: list[int]  # their places in the cohort, by which per-client tensors are indexed
     sizes: list[int]  # training rows
     rows: Tensor  # the same as [clients, 1], on the device
+    weights: Tensor  # the sums of their rows' weights, likewise; `rows` if rows have none
     batch_size: int
     epochs: int
 
@@ -61,9 +62,14 @@ def form_stacks(
         # Weights, gradients twice over and Adam's two moments.
         most = max(1, cells // (5 * len(stacked.initial) + batch_size * width))
         for part in np.array_split(alike, -(-len(alike) // most)):
-            rows = torch.from_numpy(sizes[part, None]).to(inputs)
+            rows, weights = (
+                torch.from_numpy(each[part, None]).to(inputs)
+                for each in (sizes, examples.total_weights)
+            )
             clients, own_sizes = [numbers[place] for place in part], sizes[part].tolist()
-            stacks.append(Stack(clients, part.tolist(), own_sizes, rows, batch_size, own_epochs))
+            stacks.append(
+                Stack(clients, part.tolist(), own_sizes, rows, weights, batch_size, own_epochs)
+            )
     return stacks
 
 

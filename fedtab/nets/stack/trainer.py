@@ -13,10 +13,13 @@ from fedtab.federation.client import Cohort
 from fedtab.federation.rounds import Participation
 from fedtab.nets.network import StackedNetwork
 from fedtab.nets.stack.backward import FusedPass, can_fuse
-from fedtab.nets.stack.examples import Examples, task_loss
+from fedtab.nets.stack.dropout import Masks
+from fedtab.nets.stack.examples import Examples
 from fedtab.nets.stack.graphs import Step, replayed_if_it_pays
-from fedtab.nets.stack.optimizers import Adam, Sgd
+from fedtab.nets.stack.loss import Loss, task_loss
+from fedtab.nets.stack.optimizers import Adam, Sgd, optimizer_for
 from fedtab.nets.stack.stacks import Stack, batches, form_stacks
+from fedtab.randomness import stream
 from fedtab.settings.nets import NetSettings
 
 _STEPS_PER_TRANSFER = 512
@@ -45,6 +48,7 @@ class LocalTrainer:
         self.stacked, self.examples, self.settings = stacked, examples, settings
         self.batch_sizes, self.clients, self.seed = batch_sizes, cohort.clients, cohort.seed
         self._numbers = cohort.numbers
+        self.loss: Loss = task_loss
         self._participation = Participation(self.clients, settings.participation, self.seed)
         self.stacks = self._stacks_of(np.arange(len(self._numbers)))
 
@@ -77,8 +81,9 @@ class LocalTrainer:
         models: one per client, or one [numbers] for all.
         only: the weight tensors to train. purpose: names a separate order of batches.
         """
-        local = LocalModels(self, stack, models, only)
+        local = LocalModels(self, stack, models, round_number, purpose, only)
         optimizer = self.optimizer(local.weights)
+        optimizer.decayed = self.stacked.columns(only)
         for rows in self.batches(stack, round_number, purpose):
             gradients = local.gradients(rows, penalty)
             if correct is not None:
@@ -87,10 +92,7 @@ class LocalTrainer:
         return local.models()
 
     def optimizer(self, weights: Tensor) -> Adam | Sgd:
-        settings = self.settings
-        if settings.optimizer == "adam":
-            return Adam(weights, settings.learning_rate)
-        return Sgd(weights, settings.learning_rate, settings.momentum)
+        return optimizer_for(weights, self.settings)
 
     def batches(self, stack: Stack, round_number: int, purpose: str) -> Iterator[Tensor]:
         """Yield each step's row numbers, for the leading clients that still have a batch."""
@@ -120,38 +122,68 @@ class LocalModels:
     """A stack's models while they train. Change `weights` [clients, numbers] in place only.
 
     The network is theirs until the last call of `gradients`: nothing else may run it in between.
+    round_number, purpose: with the seed, they decide each client's dropout masks.
     """
 
     def __init__(
-        self, trainer: LocalTrainer, stack: Stack, models: Tensor, only: slice = _ALL
+        self,
+        trainer: LocalTrainer,
+        stack: Stack,
+        models: Tensor,
+        round_number: int,
+        purpose: str = "batches",
+        only: slice = _ALL,
     ) -> None:
         self._stacked, self._examples = trainer.stacked, trainer.examples
         self._batch_size, self._only = stack.batch_size, only
+        self._loss = trainer.loss
         self.weights, self._statistics = self._stacked.unpack(models.expand(len(stack), -1))
         self._all_gradients = torch.zeros_like(self.weights)
         self._active, self._steps = 0, [*stack.steps, 0]
         # Batch statistics would erase a lone row, so its client uses the running ones.
-        self._stacked.network.train(stack.sizes[0] > 1)
+        network = self._stacked.network.train(stack.sizes[0] > 1)
+        self._dropouts = network.dropouts(stack.batch_size) if network.training else []
+        self._streams = [
+            stream(trainer.seed, f"dropout of {purpose}", round_number, client)
+            for client in (stack.clients if self._dropouts else ())
+        ]
 
-    def gradients(self, rows: Tensor, penalty: Penalty | None = None) -> Tensor:
-        """Those of the leading clients for one of `trainer.batches`, valid until the next call."""
+    def gradients(
+        self,
+        rows: Tensor,
+        penalty: Penalty | None = None,
+        weights: Tensor | None = None,
+        keys: np.ndarray | None = None,
+    ) -> Tensor:
+        """Those of the leading clients for one of `trainer.batches`, valid until the next call.
+
+        A client's loss is the mean over its batch of each row's loss times its weight.
+        weights: one for each of `rows`, in place of the examples' own.
+        keys: a uint64 for each of `rows`, to decide its dropout in place of the client's stream.
+        """
         clients = rows.shape[0] // self._batch_size
         if clients != self._active:
             self._activate(clients)
+        if self._dropouts:
+            self._masks.draw(keys)
+        if weights is None and self._examples.weights is not None:
+            weights = self._examples.weights.index_select(0, rows)
         if penalty is None:
-            self._plain_step(rows)
+            self._plain_step(rows, weights)
         else:
-            self._differentiate(rows, penalty)
+            self._differentiate(rows, weights, penalty)
         return self._gradients
 
     def models(self) -> Tensor:
         return torch.cat([self.weights, *self._statistics], dim=1)
 
-    def _differentiate(self, rows: Tensor, penalty: Penalty | None = None) -> None:
+    def _differentiate(
+        self, rows: Tensor, weights: Tensor | None, penalty: Penalty | None = None
+    ) -> None:
         network, clients = self._stacked.network, self._active
         representation, own_penalty = network.represent(self._examples.inputs.index_select(0, rows))
         outputs = self._stacked.head(representation)
-        loss = task_loss(outputs, self._examples.targets.index_select(0, rows))
+        loss = self._loss(outputs, self._examples.targets.index_select(0, rows), weights, clients)
         if own_penalty is not None:
             loss = loss + own_penalty
         if penalty is not None:
@@ -170,6 +202,9 @@ class LocalModels:
         self._gradients = self._all_gradients[:clients]
         self._trained = self._gradients[:, self._stacked.columns(self._only)]
         self._active = clients
+        if self._dropouts:
+            streams = self._streams[:clients]
+            self._masks = Masks(self._dropouts, streams, self._batch_size, self.weights)
         steps = self._steps[clients - 1] - self._steps[clients]
         self._plain_step = replayed_if_it_pays(self._fastest_step(), self.weights.device, steps)
 
@@ -180,6 +215,7 @@ class LocalModels:
             and not network.is_projected
             and network.max_gradient_norm is None
             and self._only == _ALL
+            and self._loss is task_loss
         ):
             fused = FusedPass(layers, self._gradients, self._examples, self._batch_size)
             return fused.differentiate

@@ -63,7 +63,8 @@ class PartialFed(Personal):
         own = self._previous(stack, model)[:, :count]
         gap, layer_of = model[:count] - own, self.layer_of[:count]
         logits = self.memory["logits"][stack.places]
-        local = LocalModels(self.trainer, stack, self.personalise(stack, model, number))
+        start = self.personalise(stack, model, number)
+        local = LocalModels(self.trainer, stack, start, number, "logits")
         optimizer = Adam(logits, LOGIT_RATE)
         # The difference of two Gumbel draws is logistic.
         streams = [stream(self.seed, "gates", number, client) for client in stack.clients]

@@ -22,7 +22,7 @@ class PerFedAvg(Personal):
     has_global_model = True
 
     def train_locally(self, stack: Stack, model: Tensor, number: int) -> Tensor:
-        local = LocalModels(self.trainer, stack, model)
+        local = LocalModels(self.trainer, stack, model, number)
         optimizer = self.trainer.optimizer(local.weights)
         adapter = Sgd(local.weights, self.settings.adaptation_rate)
         orders = (self.trainer.batches(stack, number, purpose) for purpose in ("trial", "batches"))
@@ -41,7 +41,7 @@ class PerFedAvg(Personal):
 
     def personalise(self, stack: Stack, model: Tensor, number: int) -> Tensor:
         stack = replace(stack, epochs=self.settings.finetune_epochs)
-        local = LocalModels(self.trainer, stack, model)
+        local = LocalModels(self.trainer, stack, model, number, "finetune")
         adapter = Sgd(local.weights, self.settings.adaptation_rate)
         for rows in self.trainer.batches(stack, number, "finetune"):
             adapter.step(local.gradients(rows))
