@@ -13,7 +13,7 @@ import numpy as np
 from fedtab.data.schema import Rows, Schema
 from fedtab.errors import FedtabError
 from fedtab.federation.clients import ERRORS, Arguments, InProcess
-from fedtab.federation.fixed_point import encode
+from fedtab.federation.fixed_point import Narrow, encode, pack
 from fedtab.federation.learner import Arrays, Details, Model
 from fedtab.federation.messages import Message
 
@@ -24,13 +24,18 @@ if TYPE_CHECKING:
 #   nothing      for `tell`.
 #   sum          `Terms`, for `sum`. Masks keep every digit.
 #   rounded sum  the same, but masks round floats to fixed point, which takes far fewer bytes.
+#   packed sum   the client's term as bytes, for `sum_packed`. Given `out`, the method adds its
+#                clients' terms to that, and returns the number of bytes that they would take.
 #   each         any message, for `gather`. The method's first argument is the client's number.
 #   rows         anything, for `peek`. It is refused outside a simulation.
-Reply = Literal["nothing", "sum", "rounded sum", "each", "rows"]
+Reply = Literal["nothing", "sum", "rounded sum", "packed sum", "each", "rows"]
 Operations = Mapping[str, Reply]
 
 # Each client's number and its term of a sum. One array stands for the total of them all.
-Terms = np.ndarray | Iterable[tuple[int, np.ndarray]]
+# Integers are summed in their own dtype, so the total must fit it.
+Terms = np.ndarray | Iterable[tuple[int, np.ndarray]] | Iterable[tuple[int, Narrow]]
+
+_UNMASKED = "secure_aggregation: the server asked for a sum without fresh masks."
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,7 @@ class Client:
     def __init__(self, cohort: Cohort) -> None:
         self.cohort, self.schema = cohort, cohort.schema
 
-    def by_client(self, terms: Iterable[np.ndarray]) -> Terms:
+    def by_client(self, terms: Iterable[Any]) -> Terms:
         return zip(self.cohort.numbers, terms, strict=True)
 
     def own_model(self, client: int) -> Model | None:
@@ -155,6 +160,8 @@ class Agent:
             *told, (kind, operation, arguments, *masking) = request
             for _, earlier, own_arguments in told:
                 self.run(earlier, own_arguments)
+            if kind == "sum" and self._operations.get(operation, (None, None))[1] == "packed sum":
+                return None, self.packed(operation, arguments)
             if kind == "sum":
                 return None, self.term(operation, arguments, *masking)
             return None, self.reply(operation, arguments, self._cohort.numbers[0])
@@ -186,6 +193,11 @@ class Agent:
             total = term if total is None else total + term
         return total
 
+    def packed(self, operation: str, arguments: Arguments, out: np.ndarray | None = None) -> Any:
+        if self._keys is not None:
+            raise FedtabError(_UNMASKED)
+        return self._method(operation, "packed sum")(*arguments, out=out)
+
     def close(self) -> None:
         for part in self._parts:
             part.close()
@@ -193,11 +205,12 @@ class Agent:
     def _masked(self, masks: "Masks", terms: Any, is_rounded: bool, masking: Message) -> Message:
         # The difference of two terms under the same masks would be plain to the server.
         if masking is None or masking[0] <= self._last_masked_sum:
-            raise FedtabError("secure_aggregation: the server asked for a sum without fresh masks.")
+            raise FedtabError(_UNMASKED)
         self._last_masked_sum, members = masking[0], masking[1] or range(self._cohort.clients)
         if isinstance(terms, np.ndarray):
             if len(self._cohort.numbers) == self._cohort.clients > 1:
-                return encode(terms, len(members) if is_rounded else None)  # all masks cancel
+                words, form = encode(terms, len(members) if is_rounded else None)
+                return pack(words, form[-1]), form  # all masks cancel
             (only,) = self._cohort.numbers
             terms = [(only, terms)]
         total: Any = 0
@@ -205,7 +218,7 @@ class Agent:
             words, form = encode(term, len(members) if is_rounded else None)
             masks.apply(words, self._last_masked_sum, members, members.index(client))
             total += words
-        return total, form
+        return pack(total, form[-1]), form
 
     def _method(self, operation: str, *replies: Reply) -> Any:
         method, reply = self._operations.get(operation, (None, None))

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from fedtab.errors import DivergedError, FedtabError, ImpossibleError
-from fedtab.federation.fixed_point import decode
+from fedtab.federation.fixed_point import decode, unpack
 from fedtab.federation.messages import Connection, Message, payload_bytes
 
 if TYPE_CHECKING:
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 ERRORS = {"diverged": DivergedError, "impossible": ImpossibleError, "refused": FedtabError}
 
 Arguments = Sequence[Message]
+# Adds what one client's bytes stand for to a sum, and returns whether they were well formed.
+Reader = Callable[[np.ndarray], bool]
 
 
 @dataclass
@@ -100,6 +102,20 @@ class Clients(ABC):
             return total
         out += total
         return out
+
+    def sum_packed(
+        self, operation: str, *arguments: Message, out: np.ndarray, read: Reader
+    ) -> None:
+        """Add to `out` a sum whose terms travel as bytes, each as short as its content allows.
+
+        Their lengths tell of the clients' rows, so there is no such sum under masks.
+        """
+        assert self.host is None
+        self._send(dict.fromkeys(range(self.count), ("sum", operation, arguments, None)))
+        self.settle()
+        self.traffic.bytes_down += payload_bytes(arguments) * self.count
+        self.traffic.bytes_up += self._add_packed(operation, arguments, out, read)
+        self.traffic.add_round_trip(self.count)
 
     def sum_later(
         self,
@@ -190,6 +206,12 @@ class Clients(ABC):
     ) -> Iterable[Message]: ...
 
     @abstractmethod
+    def _add_packed(
+        self, operation: str, arguments: Arguments, out: np.ndarray, read: Reader
+    ) -> int:
+        """Return the number of bytes that all clients sent."""
+
+    @abstractmethod
     def _replies(self, operation: str, requests: Mapping[int, Arguments]) -> list[Message]: ...
 
     def _request_sum(
@@ -207,8 +229,8 @@ class Clients(ABC):
             self.traffic.bytes_down += payload_bytes(arguments) * away
             if masking:
                 replies = list(self._terms(operation, arguments, asked, masking, None))
-                sent = add_terms(words for words, _ in replies)
-                total = decode(sent, *replies[0][1])
+                sent, form = replies[0]
+                total = decode(add_terms(unpack(own, form[-1]) for own, _ in replies), *form)
             else:
                 sent = total = add_terms(self._terms(operation, arguments, asked, None, out))
             self.traffic.bytes_up += sent.nbytes * away
@@ -269,6 +291,11 @@ class InProcess(Clients):
     ) -> Iterable[Message]:
         return [self._agent.term(operation, arguments, masking, out)]
 
+    def _add_packed(
+        self, operation: str, arguments: Arguments, out: np.ndarray, read: Reader
+    ) -> int:
+        return self._agent.packed(operation, arguments, out)
+
     def _replies(self, operation: str, requests: Mapping[int, Arguments]) -> list[Message]:
         return [self._agent.reply(operation, own, client) for client, own in requests.items()]
 
@@ -308,6 +335,19 @@ class Remote(Clients):
         out: np.ndarray | None,
     ) -> Iterable[Message]:
         return self._receive(asked)
+
+    def _add_packed(
+        self, operation: str, arguments: Arguments, out: np.ndarray, read: Reader
+    ) -> int:
+        replies = self._receive(range(self.count))
+        for client, sent in enumerate(replies):
+            is_bytes = isinstance(sent, np.ndarray) and sent.dtype == np.uint8 and sent.ndim == 1
+            if not (is_bytes and read(sent)):
+                raise self._refused(client, f"It is not a term of the sum `{operation}`.")
+        return payload_bytes(replies)
+
+    def _refused(self, client: int, why: str) -> FedtabError:
+        return FedtabError(f"A reply from client {client} was refused. {why}")
 
     def _replies(self, operation: str, requests: Mapping[int, Arguments]) -> list[Message]:
         return self._receive(requests)

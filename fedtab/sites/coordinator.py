@@ -153,7 +153,7 @@ class SiteClients(Remote):
             usual = _form(out, is_masked=False)
         for client, term, form in zip(asked, terms, forms, strict=True):
             if not form or form != usual:
-                raise self._named[client].refused(f"It is not a term of the sum `{operation}`.")
+                raise self._refused(client, f"It is not a term of the sum `{operation}`.")
             self._require_finite(client, term)
         return terms
 
@@ -164,6 +164,9 @@ class SiteClients(Remote):
             if operation != "undeclared_ranges":  # NaN stands for a column of gaps
                 self._require_finite(client, reply)
         return replies
+
+    def _refused(self, client: int, why: str) -> FedtabError:
+        return self._named[client].refused(why)
 
     def _require_finite(self, client: int, reply: Message) -> None:
         if isinstance(reply, dict | list):

@@ -13,7 +13,17 @@ from scipy import stats
 from scipy.sparse.csgraph import connected_components
 
 from fedtab.errors import DivergedError, FedtabError
-from fedtab.federation.fixed_point import FRACTION_BITS, from_fixed_point, to_fixed_point, to_words
+from fedtab.federation.fixed_point import (
+    FRACTION_BITS,
+    Narrow,
+    decode,
+    encode,
+    from_fixed_point,
+    pack,
+    to_fixed_point,
+    to_words,
+    unpack,
+)
 from fedtab.federation.masks import MOST_PEERS, Masks, peers_of
 from fedtab.study import estimates
 from tests.federation.cases import as_bytes, holding, masked_words
@@ -48,6 +58,30 @@ def test_a_rounded_sum_takes_a_word_per_float_and_one_more(remote):
     clients, _, _ = holding(np.full((3, 5), 0.25 + 2.0**-30), remote, is_masked=True)
     assert clients.sum("rounded_terms").tolist() == [0.75] * 5
     assert clients.traffic.bytes_up == 3 * (32 + 8 * (5 + 1))
+
+
+@each_way
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32])
+def test_narrow_integers_stay_narrow_under_masks(remote, dtype):
+    limits = np.iinfo(dtype)
+    terms = np.random.default_rng(0).integers(limits.min // 4, limits.max // 4, (4, 21), dtype)
+    clients, _, _ = holding(terms, remote, is_masked=True)
+    np.testing.assert_array_equal(clients.sum("terms"), terms.sum(axis=0, dtype=dtype), strict=True)
+    assert clients.traffic.bytes_up == 4 * 32 + terms.nbytes
+
+
+@quick
+@given(st.lists(st.tuples(st.integers(0, 20), st.integers(1, 64)), min_size=1, max_size=4))
+def test_a_ring_of_any_width_takes_just_its_bits(runs):
+    bits = np.array([width for count, width in runs for _ in range(count)], object)
+    terms = np.random.default_rng(0).integers(-(2**63), 2**63, (3, len(bits)))
+    encoded = [encode(Narrow(term, runs), None) for term in terms]
+    sent = [pack(words, runs) for words, _ in encoded]
+    assert sent[0].nbytes == sum(math.ceil(count * width / 8) for count, width in runs)
+    total = decode(sum(unpack(own, runs) for own in sent), *encoded[0][1])
+    assert total.view(np.uint64).tolist() == (terms.astype(object).sum(axis=0) % 2**bits).tolist()
+    with pytest.raises(FedtabError, match="should have"):
+        unpack(np.append(sent[0], sent[0].dtype.type(0)), runs)
 
 
 def test_the_words_of_a_sum_do_not_count_its_negative_terms():
