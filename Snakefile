@@ -7,8 +7,10 @@ from pathlib import Path
 if Path(workflow.basedir, "fedtab").is_dir():
     sys.path.insert(0, str(workflow.basedir))
 
+from fedtab.jobs.script import collect_garbage_rarely
 from fedtab.jobs.snakemake import Snakemake
 
+collect_garbage_rarely()
 SNAKEMAKE = Snakemake(workflow)
 
 # A study of the user's starts from the built-in defaults, not from the demonstration.

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 
+from fedtab.cli.idle import targets
 from fedtab.errors import FedtabError
 from fedtab.jobs.digest import entry_modules
 from fedtab.jobs.script import spec_argument
@@ -130,5 +131,4 @@ def product_names(folder):
 
 
 def everything(wildcards):
-    """Runs are named too: Snakemake would not miss a deleted record behind a finished table."""
-    return [path for step in (*PLAN.runs, *PLAN.products.values()) for path in step.outputs]
+    return [path for step in targets(PLAN) for path in step.outputs]

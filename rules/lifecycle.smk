@@ -1,8 +1,10 @@
 # The start and end of a study: recovery from a crash, and what the user is told.
 
+import atexit
 import time
 
 from fedtab.cli import messages, outcome
+from fedtab.jobs.digest import save_notes
 from fedtab.jobs.locks import STATE
 from fedtab.jobs.script import DISK_FULL, is_disk_full
 from fedtab.jobs.snakemake import clear_stale_lock
@@ -55,3 +57,4 @@ def finish_badly():
 
 if SNAKEMAKE.is_main_process:
     STARTED = start()
+    atexit.register(save_notes)

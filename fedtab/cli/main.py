@@ -72,13 +72,17 @@ def run(arguments: tuple[str, ...], replace_outdated: bool) -> None:
 
     Other options and targets go to Snakemake, such as --cores 4, -n or --profile slurm.
     """
+    from fedtab.cli.idle import say_if_idle
     from fedtab.study.reading import read_yaml
 
     names, for_snakemake = separate_studies(list(arguments))
     studies = _find_studies(names)
     for study in studies:
         read_yaml(study)  # says more about a broken file than Snakemake does
-    launch(studies, for_snakemake, replace_outdated)
+    if not replace_outdated and (lines := say_if_idle(studies, for_snakemake)):
+        click.echo("\n".join(lines), err=True)
+    else:
+        launch(studies, for_snakemake, replace_outdated)
 
 
 @commands.command()

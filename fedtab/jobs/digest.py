@@ -1,9 +1,13 @@
 """Digests of the source code that a job runs. Comments, docstrings and layout don't count."""
 
 import ast
+import hashlib
+import json
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from fedtab.jobs.locks import STATE
 from fedtab.layout import PACKAGE, WORKFLOW
 from fedtab.stamp import fingerprint
 
@@ -12,6 +16,8 @@ from fedtab.stamp import fingerprint
 OUTSIDE = ("settings", "registry", "errors", "files", "shapes", "jobs", "stamp")
 # Source that no import leads to. It counts, as plain text, as part of the package that holds it.
 TEMPLATE_SUFFIXES = (".html", ".css")
+NOTES = STATE / "digests.json"
+_OWN_SOURCE = Path(__file__).read_bytes()
 _ENTRIES: dict[str, list[str]] = {}  # by digest
 
 
@@ -40,7 +46,7 @@ def entry_modules(code: str) -> list[str]:
 
 def own_file(path: Path) -> tuple[str, tuple[str, ...]]:
     """The digest of a user's file, and the modules that it imports from fedtab."""
-    digest, imports = _read.__wrapped__(path)  # uncached: unlike the package, it may be edited
+    digest, imports = _parse(path.read_bytes(), path)  # uncached: it may be edited
     return digest, tuple(module for module in imports if _source_of(module))
 
 
@@ -61,8 +67,34 @@ def _source_of(module: str) -> Path | None:
 
 @cache
 def _read(path: Path) -> tuple[str, tuple[str, ...]]:
+    """Parsing all of a study's source takes a second, so the notes of earlier runs are used."""
+    source, name = path.read_bytes(), str(path.relative_to(PACKAGE.parent))
+    checksum = hashlib.sha256(_OWN_SOURCE + source).hexdigest()
+    match _notes().get(name):
+        case [str(noted), str(digest), str(names)] if noted == checksum:
+            return digest, tuple(names.split())
+    digest, imports = _parse(source, path)
+    _notes()[name] = [checksum, digest, " ".join(imports)]
+    return digest, imports
+
+
+@cache
+def _notes() -> dict[str, object]:
+    try:
+        return dict(json.loads(NOTES.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def save_notes() -> None:
+    """Nothing is lost if this fails, or if two studies write at once."""
+    with suppress(OSError):
+        NOTES.write_text(json.dumps(_notes()))
+
+
+def _parse(source: bytes, path: Path) -> tuple[str, tuple[str, ...]]:
     """A file's digest, and the names that it imports."""
-    tree = ast.parse(path.read_bytes(), str(path))
+    tree = ast.parse(source, str(path))
     imports = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

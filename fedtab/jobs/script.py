@@ -52,10 +52,7 @@ class Job:
 
 @contextmanager
 def job() -> Iterator[Job]:
-    # Most jobs are short. They would spend a fifth of their time in the garbage collector, which
-    # scans their libraries' objects during imports and again at exit.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    collect_garbage_rarely()
     arguments = _parse_arguments()
     context = json.loads(arguments.context)
     stamp = Stamp(arguments.spec, arguments.code, context.get("given", ""))
@@ -82,6 +79,13 @@ def job() -> Iterator[Job]:
             os.write(terminal, f"{output} failed: {cause}\n  log: {arguments.log}\n".encode())
             print(ERROR_MARK + cause, file=sys.stderr)
         sys.exit(1)
+
+
+def collect_garbage_rarely() -> None:
+    """A short process would spend a fifth of its time in the garbage collector, which scans its
+    libraries' objects during imports and again at exit."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def spec_argument(spec: str, context: str) -> str:

@@ -6,12 +6,15 @@ functions only, so that `fedtab --help` and `fedtab plan` start quickly.
 """
 
 import os
+import re
 import shutil
 import socket
 import sys
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from fedtab.jobs.locks import SPECS, STATE, hold
@@ -26,6 +29,7 @@ PROFILES = ("local", "slurm")
 # These options explicitly ask for finished results to be accepted or replaced.
 ACT_ON_OUTDATED = {"--touch", "-t", "--forceall", "-F"}
 LOCKS = Path(".snakemake/locks")
+INCOMPLETE = Path(".snakemake/incomplete")  # marks the outputs of jobs that were under way
 
 
 class Snakemake:
@@ -180,7 +184,9 @@ def merged_config(first: Any, second: Any) -> Any:
 
 
 def launch(studies: Sequence[Path], arguments: list[str], replace_outdated: bool) -> NoReturn:
-    """Replace this process with Snakemake, so that signals and the exit status are its own."""
+    """Run Snakemake in this process, so that signals and the exit status are its own."""
+    from fedtab.jobs.script import collect_garbage_rarely
+
     # Our options come last, because some of Snakemake's swallow the words that follow them.
     command = [*_with_shipped_profile(arguments), "--snakefile", str(WORKFLOW / "Snakefile")]
     command += ["--configfile", *(str(study.absolute()) for study in studies)]
@@ -190,8 +196,47 @@ def launch(studies: Sequence[Path], arguments: list[str], replace_outdated: bool
     if keep and not _has_option(arguments, "--rerun-triggers"):
         # The params of a kept result do differ, so the stamps alone must say what has changed.
         command += ["--rerun-triggers", "mtime"]
-    environment = {**os.environ, KEEP_OUTDATED: "1" if keep else ""}
-    os.execve(sys.executable, [sys.executable, "-m", "snakemake", *command], environment)
+    os.environ[KEEP_OUTDATED] = "1" if keep else ""
+    sys.argv = ["snakemake", *command]
+    collect_garbage_rarely()
+    # The plugin imports pandas for a report that is rarely asked for, and Snakemake always imports
+    # the plugin.
+    with _deferred("pandas"):
+        import_module("snakemake_executor_plugin_slurm")
+    sys.exit(import_module("snakemake.cli").main())
+
+
+@contextmanager
+def _deferred(name: str) -> Iterator[None]:
+    """What imports this module meanwhile gets a stand-in, which imports it on first use."""
+    stand_in = ModuleType(name)
+
+    def withdraw() -> None:
+        if sys.modules.get(name) is stand_in:
+            del sys.modules[name]
+
+    def attribute(attribute_name: str) -> Any:
+        withdraw()
+        return getattr(import_module(name), attribute_name)
+
+    vars(stand_in)["__getattr__"] = attribute
+    sys.modules.setdefault(name, stand_in)
+    try:
+        yield
+    finally:
+        withdraw()
+
+
+def goes_by_files_alone(arguments: Sequence[str]) -> bool:
+    """Whether only stamps and dates decide what `fedtab run` does with these arguments here."""
+    own_profile = Path("profiles/default")
+    return (
+        re.fullmatch(r"(all|(-c|--cores|-j|--jobs)[ =]?([1-9]\d*|all)| )*", " ".join(arguments))
+        is not None
+        and not any(name.startswith("SNAKEMAKE_") for name in os.environ)
+        and (not own_profile.exists() or own_profile.samefile(WORKFLOW / own_profile))
+        and not any(path.is_file() for notes in (LOCKS, INCOMPLETE) for path in notes.rglob("*"))
+    )
 
 
 def separate_studies(arguments: list[str]) -> tuple[list[str], list[str]]:

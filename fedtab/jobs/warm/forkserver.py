@@ -12,6 +12,7 @@ import signal
 import socket
 import sys
 import time
+import weakref
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -109,6 +110,9 @@ class ForkServer:
         except Exception:
             return False
         self._files.note(began)
+        for each in gc.get_objects():
+            if type(each) is weakref.finalize:  # the server's, and torch's take long
+                each.atexit = False
         gc.freeze()  # or a job's collector would copy every page that holds an object
         return True
 

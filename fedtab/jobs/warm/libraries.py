@@ -1,8 +1,12 @@
 """What a fork server imports for a job, and which jobs share a server."""
 
+import io
 import sys
 from collections.abc import Callable, Iterable
 from importlib import import_module
+
+ALWAYS = ("fedtab.jobs.script", "fedtab.jobs.resources", "pkgutil")  # runpy uses the last
+FIGURE_STYLE = "fedtab.report.figures.drawing.style"
 
 
 def _xgboost() -> None:
@@ -14,6 +18,21 @@ def _xgboost() -> None:
     finally:
         for name in hidden:
             del sys.modules[name]
+
+
+def _settings() -> None:
+    """The first check of any settings has pydantic search all installed packages for plugins."""
+    import_module("fedtab.settings.models").model_settings("gbdt", {})
+
+
+def _figure() -> None:
+    """Saving loads some 150 modules for fonts and file formats."""
+    style = import_module(FIGURE_STYLE)
+    with style.styled():
+        figure = style.TiledFigure(figsize=(1, 1))
+        figure.text(0, 0, "a")
+        for kind in style.METADATA:
+            figure.savefig(io.BytesIO(), format=kind)
 
 
 # Packages that bring large libraries. Jobs share a server if they use the same ones, so that a
@@ -32,6 +51,10 @@ FAMILIES = (
 )
 # By module: what its jobs would otherwise each load on first use.
 FIRST_USES: dict[str, Callable[[], object]] = {
+    FIGURE_STYLE: _figure,
+    "fedtab.explain.explaining": _settings,
+    "fedtab.runs.training": _settings,
+    "fedtab.tuning.search": _settings,
     "fedtab.trees.xgboost.server": _xgboost,
     "fedtab.trees.xgboost.worker": _xgboost,
 }
@@ -43,12 +66,14 @@ def families_of(modules: Iterable[str]) -> frozenset[str]:
 
 
 def preload(modules: Iterable[str]) -> None:
-    for name in ("fedtab.jobs.script", *modules):
+    for name in (*ALWAYS, *modules):
         if name not in _loaded:
             import_module(name)
             if name in FIRST_USES:
                 FIRST_USES[name]()
             _loaded.add(name)
+    if "numba" in sys.modules:
+        import_module("numpy.ma")  # numba does, on a kernel's first call
 
 
 def reseed() -> None:
