@@ -16,6 +16,7 @@ from fedtab.errors import FedtabError
 from fedtab.files import atomic
 
 RESERVED = ("row_id", "split", "client", "group")
+_OPTIONAL = {"weight": np.float64, "block": np.int64, "site": np.int64}  # fields of `Rows`
 
 
 def numbers_column(values: np.ndarray, is_present: np.ndarray | None = None) -> pa.Array:
@@ -86,6 +87,12 @@ def write_rows(
     }
     if has_target:
         columns[target] = target_column(rows.target, schema)
+        for field, values in rows.arrays().items():
+            if field in _OPTIONAL:
+                columns[free_name(schema, f"row_{field}")] = numbers_column(values)
+        if rows.subgroups is not None:
+            for (name, levels), codes in zip(_levels(schema), rows.subgroups.T, strict=True):
+                columns[name] = names_column(np.where(codes < 0, np.nan, codes), levels)
     write_columns(path, {**columns, "row_id": numbers_column(rows.row_id), **extra})
 
 
@@ -104,6 +111,8 @@ def read_rows(path: Path, schema: Schema, *, has_target: bool = True) -> tuple[R
     by_name = [name for name, c in zip(names, schema.columns, strict=True) if c.is_categorical]
     if has_target and schema.task == "classification":
         by_name.append(target)
+    subgroups = _levels(schema) if has_target else []
+    by_name += [name for name, _ in subgroups]
     try:
         with path.open("rb") as file:
             stored = pq.ParquetFile(file, read_dictionary=by_name).read(use_threads=False)
@@ -122,11 +131,32 @@ def read_rows(path: Path, schema: Schema, *, has_target: bool = True) -> tuple[R
         else:
             truth = read_numbers(stored[target], np.float64)
         row_id = read_numbers(stored["row_id"], np.int64)
-        return Rows(np.ascontiguousarray(features.T), truth, row_id), stored
+        more = {
+            field: read_numbers(stored[name], kind)
+            for field, kind in _OPTIONAL.items()
+            if (name := free_name(schema, f"row_{field}")) in stored.column_names
+        }
+        if subgroups:
+            codes = np.column_stack([read_codes(stored[name], own) for name, own in subgroups])
+            more["subgroups"] = np.nan_to_num(codes, nan=-1).astype(np.int32)
+        return Rows(np.ascontiguousarray(features.T), truth, row_id, **more), stored
     except (pa.ArrowException, FileNotFoundError, KeyError) as error:
         raise FedtabError(
             f"{path} is missing or damaged ({error}). Delete its folder to have it made again."
         ) from error
+
+
+def free_name(schema: Schema, name: str) -> str:
+    """The name of a further column in a file. It gives way to the features and the target."""
+    taken = {schema.target, *(column.name for column in schema.columns)}
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _levels(schema: Schema) -> list[tuple[str, tuple[str, ...]]]:
+    """Each subgroup's name in the file, and its levels."""
+    return [(free_name(schema, f"{s.name} (subgroup)"), s.levels) for s in schema.subgroups]
 
 
 def _in_own_units(values: np.ndarray, offset: float | None) -> np.ndarray:

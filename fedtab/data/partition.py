@@ -21,7 +21,7 @@ from fedtab.data.shards import (
     write_test,
 )
 from fedtab.data.shares import NO_CLIENT, Shares, TrainingData, assign_rows
-from fedtab.data.split import TEST, TRAIN, VALID, split, split_per_site
+from fedtab.data.split import LEFT_OUT, TEST, TRAIN, VALID, draw_split, left_out_note, tested_rows
 from fedtab.data.table import Table, TableOrigin, read_table
 from fedtab.errors import DamagedError, ImpossibleError
 from fedtab.files import read_versioned
@@ -69,7 +69,7 @@ def divide(
     shares = partitioner.draw_shares(data, count, value, stream(seed, "allot"))
     strata = {"all": np.zeros_like(part), "class": table.rows.target, "site": table.site}
     stratum = strata[shares.by] if isinstance(shares.by, str) else shares.by(table.rows)
-    owner = np.empty_like(part)
+    owner = np.full_like(part, NO_CLIENT)
     for name in (TRAIN, VALID, TEST):
         rng = stream(seed, "deal", name)
         owner[part == name] = assign_rows(stratum[part == name], shares.proportions, rng)
@@ -81,10 +81,11 @@ def divide(
 def partition(spec: PartitionSpec, data: Path, folder: Path, stamp: StampSummary) -> None:
     """Write the shards that `spec` asks for of the table in `data`, and then their manifest."""
     table, source = read_table(data)
-    part = (split_per_site if "split" in spec else split)(table, spec["seed"])
+    origin = source["origin"]
+    part = draw_split(table, origin, spec["seed"], is_per_site="split" in spec)
     manifest: ShardsManifest = {
         "format_version": FORMAT_VERSION,
-        "origin": source["origin"],
+        "origin": origin,
         "stamp": stamp,
         "partition": list(_identity(spec)),
         "train_rows": int((part == TRAIN).sum()),
@@ -95,13 +96,16 @@ def partition(spec: PartitionSpec, data: Path, folder: Path, stamp: StampSummary
     clear_shards(folder)
     try:
         if spec["kind"] == "vertical":
-            files = _write_parties(folder, table, part, spec, source["origin"])
+            files = _write_parties(folder, table, part, spec, origin)
         else:
-            files = _write_shards(folder, table, part, divide(table, part, *_identity(spec)))
+            assignment = divide(table, part, *_identity(spec))
+            files = _write_shards(folder, table, part, assignment, origin)
     except ImpossibleError as reason:
         log.info("skipped: %s", reason)
         manifest["skipped"] = str(reason)
     else:
+        if note := left_out_note(origin, int((part == LEFT_OUT).sum())):
+            files["note"] = f"{files['note']} {note}".strip()
         log.info("%d shards. %s", len(files["clients"]), files["note"])
         manifest = {**manifest, **files}
     write_manifest(folder, manifest)
@@ -127,10 +131,10 @@ def _require_test_rows(part: np.ndarray) -> None:
 
 
 def _write_shards(
-    folder: Path, table: Table, part: np.ndarray, assignment: Assignment
+    folder: Path, table: Table, part: np.ndarray, assignment: Assignment, origin: TableOrigin
 ) -> ShardFiles:
     group, groups = _target_groups(table, part)
-    held = np.flatnonzero((part != TEST) & (assignment.owner != NO_CLIENT))
+    held = np.flatnonzero((part < TEST) & (assignment.owner != NO_CLIENT))
     held = held[np.argsort(assignment.owner[held], kind="stable")]
     ends = np.searchsorted(assignment.owner[held], np.arange(1, assignment.clients))
     clients = []
@@ -144,15 +148,15 @@ def _write_shards(
             sites = np.flatnonzero(assignment.shares.proportions[:, client])
             shard["sites"] = [table.site_names[site] for site in sites]
         clients.append(shard)
-    is_test = part == TEST
+    test, owner = tested_rows(table, origin, part), assignment.owner[part == TEST]
+    if test.site is not None and assignment.shares.by != "site":
+        owner = test.site % assignment.clients  # a held-out site is scored in one place
     return {
-        "dropped_rows": int((~is_test).sum()) - len(held),
+        "dropped_rows": int((part < TEST).sum()) - len(held),
         "note": assignment.shares.note,
         "groups": groups,
         "clients": clients,
-        "test": write_test(
-            folder, table.schema, table.rows.take(is_test), assignment.owner[is_test]
-        ),
+        "test": write_test(folder, table.schema, test, owner),
     }
 
 
@@ -168,13 +172,12 @@ def _write_parties(
     )
     group, groups = _target_groups(table, part)
     counts = np.bincount(group[part == TRAIN], minlength=len(groups)).tolist()
-    is_test = part == TEST
-    rows, is_valid = table.rows.take(~is_test), part[~is_test] == VALID
+    rows, is_valid = table.rows.take(part < TEST), part[part < TEST] == VALID
     parties = []
     for party, columns in enumerate(holdings):
         parties.append(write_party(folder, party, table.schema, columns, rows, is_valid))
         parties[-1]["counts"] = [0] * len(groups) if party else counts
-    test = table.rows.take(is_test)
+    test = tested_rows(table, origin, part)
     return {
         "dropped_rows": 0,
         "note": "",

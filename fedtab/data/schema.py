@@ -59,6 +59,12 @@ class ColumnJson(TypedDict):
     categories: tuple[str, ...] | None
 
 
+class SubgroupJson(TypedDict):
+    name: str
+    levels: tuple[str, ...]
+    edges: tuple[float, ...] | None
+
+
 class SchemaJson(TypedDict):
     """A `Schema` as manifests and models store it. The tuples are lists when read back."""
 
@@ -66,6 +72,8 @@ class SchemaJson(TypedDict):
     target: str
     classes: tuple[str, ...]
     reading: NotRequired[Reading]
+    weight: NotRequired[str]
+    subgroups: NotRequired[tuple[SubgroupJson, ...]]
 
 
 @dataclass(frozen=True)
@@ -79,16 +87,31 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Subgroup:
+    """A column by which scores are broken down. It may be a feature too.
+
+    edges: of a numeric column's bands, one fewer than the levels. An edge is in the band above it.
+    """
+
+    name: str
+    levels: tuple[str, ...]
+    edges: tuple[float, ...] | None = None
+
+
+@dataclass(frozen=True)
 class Schema:
     """What every party knows beforehand, so that all clients build models of one shape.
 
     reading: how the table's cells were cleaned. It is empty for results of release 0.1.0.
+    weight: the name of the column that weights the rows, if there is one.
     """
 
     columns: tuple[Column, ...]
     target: str
     classes: tuple[str, ...] = ()  # empty for regression
     reading: Reading = field(default_factory=lambda: Reading(), compare=False, repr=False)
+    weight: str | None = None
+    subgroups: tuple[Subgroup, ...] = ()
 
     @property
     def task(self) -> Task:
@@ -102,6 +125,12 @@ class Schema:
     def to_json(self) -> SchemaJson:
         columns = tuple(ColumnJson(name=c.name, categories=c.categories) for c in self.columns)
         content = SchemaJson(columns=columns, target=self.target, classes=self.classes)
+        if self.weight is not None:
+            content["weight"] = self.weight
+        if self.subgroups:
+            content["subgroups"] = tuple(
+                SubgroupJson(name=s.name, levels=s.levels, edges=s.edges) for s in self.subgroups
+            )
         return {**content, "reading": self.reading} if self.reading else content
 
     @classmethod
@@ -110,9 +139,12 @@ class Schema:
             Column(c["name"], None if c["categories"] is None else tuple(c["categories"]))
             for c in content["columns"]
         )
-        return cls(
-            columns, content["target"], tuple(content["classes"]), content.get("reading", {})
+        subgroups = tuple(
+            Subgroup(s["name"], tuple(s["levels"]), tuple(s["edges"]) if s["edges"] else None)
+            for s in content.get("subgroups", ())
         )
+        classes, reading = tuple(content["classes"]), content.get("reading", {})
+        return cls(columns, content["target"], classes, reading, content.get("weight"), subgroups)
 
 
 @dataclass(frozen=True)
@@ -123,22 +155,38 @@ class Rows:
         `Column.categories`. A number is less its column's offset, if `Schema.reading` has one.
     target: [rows], the int64 index in `Schema.classes`, or the float64 value.
     row_id: int64 [rows], the row's position in the whole table.
+    weight: float64 [rows], above 0 and as in the file. None without `Schema.weight`.
+    subgroups: int32 [rows, subgroups], the index in `Subgroup.levels`, or -1 for a gap.
+    block, site: int64 [rows], for the intervals of `split: time` and `split: new-site`. Only test
+        rows have them: see `fedtab.data.split.tested_rows`.
+
+    A party without the target has none of the last four.
     """
 
     features: np.ndarray
     target: np.ndarray
     row_id: np.ndarray
+    weight: np.ndarray | None = None
+    subgroups: np.ndarray | None = None
+    block: np.ndarray | None = None
+    site: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.row_id)
 
+    @property
+    def weights(self) -> np.ndarray:
+        """`weight`, or ones."""
+        return np.ones(len(self)) if self.weight is None else self.weight
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The fields that it has, by name."""
+        return {name: values for name, values in vars(self).items() if values is not None}
+
     def take(self, index: np.ndarray) -> "Rows":
-        return Rows(self.features[index], self.target[index], self.row_id[index])
+        return Rows(**{name: values[index] for name, values in self.arrays().items()})
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(
-            np.concatenate([part.features for part in parts]),
-            np.concatenate([part.target for part in parts]),
-            np.concatenate([part.row_id for part in parts]),
-        )
+        names = parts[0].arrays()
+        return cls(**{name: np.concatenate([vars(p)[name] for p in parts]) for name in names})

@@ -175,7 +175,7 @@ class Shards:
         for party, (own, _) in zip(parties, chain([(first, is_valid)], parts), strict=True):
             features[:, holdings[party]] = own.features
         target = first.target if parties[0] == 0 else np.zeros(len(first))
-        return Rows(features, target, first.row_id), is_valid
+        return replace(first, features=features, target=target), is_valid
 
     def _read(
         self, entry: ClientEntry, schema: Schema, has_target: bool = True

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 import numpy as np
 
-from fedtab.data.parquet import numbers_column, read_numbers, read_rows, write_rows
+from fedtab.data.parquet import free_name, numbers_column, read_numbers, read_rows, write_rows
 from fedtab.data.schema import Rows, Schema, SchemaJson
 from fedtab.files import read_stored, require_recorded, sha256, write_json
 from fedtab.stamp import StampSummary
@@ -37,6 +37,18 @@ class Federated(TypedDict):
     sites: list[SiteEntry]
 
 
+class Periods(TypedDict):
+    """Where `split: time` cuts, in the time column's numbers or in days since 1970.
+
+    valid_share: of the groups between the two cuts. It is below 1 if ties make them too many.
+    """
+
+    valid_from: float
+    valid_share: float
+    test_from: float
+    test_from_text: str
+
+
 class TableOrigin(TypedDict, total=False):
     """Where a table came from, and what preprocessing did to it."""
 
@@ -49,6 +61,8 @@ class TableOrigin(TypedDict, total=False):
     positive: str  # the positive class, if the study names it
     fewest_rows: int  # no bin edge or quantile may describe fewer rows than this
     federation: Federated
+    design: Literal["time", "new-site"]  # the `split`, if it is one of these
+    periods: Periods
     warnings: list[str]
 
 
@@ -68,6 +82,7 @@ class Table:
 
     site, group: int64 [rows], from the client and group columns. Without a client column, all rows
         have site 0 and `site_names` is empty. Without a group column, each row is its own group.
+    time: float64 [rows], from the time column.
     """
 
     schema: Schema
@@ -75,10 +90,13 @@ class Table:
     site: np.ndarray
     site_names: tuple[str, ...]
     group: np.ndarray
+    time: np.ndarray | None = None
 
 
 def write_table(folder: Path, table: Table, origin: TableOrigin, stamp: StampSummary) -> None:
     extra = {"client": numbers_column(table.site), "group": numbers_column(table.group)}
+    if table.time is not None:
+        extra[free_name(table.schema, "row_time")] = numbers_column(table.time)
     write_rows(folder / TABLE, table.schema, table.rows, extra)
     manifest: TableManifest = {
         "format_version": FORMAT_VERSION,
@@ -103,4 +121,7 @@ def read_table(folder: Path) -> tuple[Table, TableManifest]:
     require_recorded(folder / TABLE, manifest.get("sha256"), MANIFEST)
     rows, stored = read_rows(folder / TABLE, schema)
     site, group = (read_numbers(stored[name], np.int64) for name in ("client", "group"))
-    return Table(schema, rows, site, tuple(manifest["sites"]), group), manifest
+    time = None
+    if "periods" in manifest["origin"]:
+        time = read_numbers(stored[free_name(schema, "row_time")], np.float64)
+    return Table(schema, rows, site, tuple(manifest["sites"]), group, time), manifest

@@ -29,8 +29,9 @@ from fedtab.registry import READERS
 
 IDENTIFIERS = ("client_column", "group_column", "id_column")
 Columns = dict[str, list[Part]]  # all columns have parts of the same lengths
-ROLES = ("target", *IDENTIFIERS)
-AFTER_JOIN = ("drop", "categorical", "offsets")  # a join may put the party's name before a column's
+ROLES = ("target", "weight_column", "time_column", *IDENTIFIERS)
+# A join may put the party's name before a column's.
+AFTER_JOIN = ("drop", "categorical", "offsets", "subgroups")
 NAMING_COLUMNS = (*ROLES, *AFTER_JOIN, "values", "years_from")
 KEPT_LAYOUT = (
     "separator",
@@ -72,8 +73,9 @@ def clean_source(source: Source, spec: Mapping[str, Any]) -> None:
     """Remove the dropped columns and clean the others, in place: a large table is held once."""
     identifiers = [spec.get(key) for key in IDENTIFIERS]
     declared = spec.get("missing", ())
+    needed = {name for _, name in named_columns(spec, (*ROLES, "subgroups"))}
     for name in list(source.parts):
-        if name in spec.get("drop", ()) and name not in identifiers:
+        if name in spec.get("drop", ()) and name not in needed:
             del source.parts[name]
             continue
         # A site called NA is a site, unless the study says otherwise.

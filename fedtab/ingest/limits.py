@@ -11,6 +11,7 @@ MAX_CELLS = 2_000_000_000
 MAX_SHEET_CELLS = 100_000_000  # from A1 to the last row and column that hold anything
 MAX_SPARSE_SHEET_CELLS = 5_000_000  # the same, if less than this share of them is filled:
 SPARSE_SHEET_SHARE = 0.01
+MAX_LEVELS = 50  # of a subgroup column
 MAX_CLASSES = 1000
 MAX_FILES = 500  # their names and checksums must fit on a job's command line
 MAX_FILE_BYTES = 16 * 10**9  # unpacked

@@ -13,14 +13,15 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from fedtab.data.schema import OTHER, Column, Reading, Rows, Schema
+from fedtab.data.schema import OTHER, Column, Reading, Rows, Schema, Subgroup
 from fedtab.data.table import Table, TableOrigin
 from fedtab.errors import FedtabError, suggest
 from fedtab.ingest.cells.categories import merge_spellings, to_categories
 from fedtab.ingest.combine import named_columns
 from fedtab.ingest.limits import MAX_CLASSES
 from fedtab.ingest.names import match_names
-from fedtab.ingest.preprocess import KEPT_FOR_READING, place_of_positive
+from fedtab.ingest.periods import agree_on_periods
+from fedtab.ingest.preprocess import KEPT_FOR_READING, note_design, place_of_positive
 from fedtab.ingest.site_file import (
     KINDS,
     SHARED_KEYS,
@@ -30,6 +31,7 @@ from fedtab.ingest.site_file import (
     SiteFile,
 )
 from fedtab.ingest.spec import PreprocessSpec
+from fedtab.ingest.subgroups import agree_on_subgroup
 
 FEWEST_ROWS = 5  # unless a site's policy says otherwise
 
@@ -61,7 +63,25 @@ def agree(spec: PreprocessSpec, sites: Mapping[str, Description]) -> tuple[Schem
     if "positive" in spec:
         origin["positive"] = classes[1]
     reading = _reading(spec, sites, by_name, origin)
-    return Schema(columns, spec["target"], classes, reading), origin
+    note_design(spec, len(sites), origin)
+    if "time_column" in spec:
+        counts = [own["periods"] for own in sites.values() if own["target"] and "periods" in own]
+        origin["periods"], warnings = agree_on_periods(spec["time_column"], counts)
+        origin["warnings"] += warnings
+    weight, subgroups = spec.get("weight_column"), _subgroups(spec, sites)
+    return Schema(columns, spec["target"], classes, reading, weight, subgroups), origin
+
+
+def _subgroups(spec: PreprocessSpec, sites: Mapping[str, Description]) -> tuple[Subgroup, ...]:
+    subgroups = []
+    for name, edges in spec.get("subgroups", {}).items():
+        found = [
+            own["subgroups"][name] for own in sites.values() if name in own.get("subgroups", ())
+        ]
+        if not found:
+            raise FedtabError(f"`subgroups` names '{name}', which no file with the target has.")
+        subgroups.append(agree_on_subgroup(name, found, edges, name in spec.get("categorical", ())))
+    return tuple(subgroups)
 
 
 ByColumn = dict[str, dict[str, ColumnDescription]]  # and then by site
@@ -188,12 +208,16 @@ def rehearse(spec: PreprocessSpec, paths: Sequence[Path]) -> tuple[Table, TableO
         features = reduce(np.fmin, own)  # which ignores the gaps in the other parties' columns
     else:
         features = np.concatenate([f.encode_as_site(schema, FEWEST_ROWS) for f in labelled])
-    target = np.concatenate([file.encode_target(schema) for file in labelled])
     sizes = [len(file) for file in labelled]
     site, starts = np.repeat(range(len(sizes)), sizes), np.cumsum([0, *sizes])
     group = np.concatenate([file.groups() for file in labelled]) + starts[site]
     names = () if parties else tuple(files)
-    return Table(schema, Rows(features, target, np.arange(len(target))), site, names, group), origin
+    ids = np.split(np.arange(len(site)), starts[1:-1])
+    rows = Rows.joined(
+        [f.labelled_rows(schema, features[own], own) for f, own in zip(labelled, ids, strict=True)]
+    )
+    times = [column.values for file in labelled if (column := file.times())]
+    return Table(schema, rows, site, names, group, np.concatenate(times) if times else None), origin
 
 
 def _matched(files: Mapping[str, SiteFile], target: str) -> dict[str, SiteFile]:

@@ -10,7 +10,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from fedtab.data.schema import Column, Reading, Rows, Schema
+from fedtab.data.schema import Column, Reading, Rows, Schema, Subgroup
+from fedtab.data.split import first_times
 from fedtab.data.table import Table, TableOrigin, write_table
 from fedtab.errors import FedtabError, suggest
 from fedtab.files import sha256
@@ -21,8 +22,11 @@ from fedtab.ingest.column_warnings import number_warnings, outlier_warnings
 from fedtab.ingest.columns import TypedColumn, as_categories, infer_type, text_of
 from fedtab.ingest.combine import ROLES, CombinedColumns, combine_files, named_columns, rows_phrase
 from fedtab.ingest.limits import MAX_CLASSES, MIN_ROWS
+from fedtab.ingest.periods import choose_periods, read_times
 from fedtab.ingest.precision import choose_offset, precision_warnings
 from fedtab.ingest.spec import PreprocessSpec
+from fedtab.ingest.subgroups import agree_on_subgroup, describe_levels, subgroup_codes
+from fedtab.ingest.weights import read_weights
 from fedtab.randomness import stream
 from fedtab.registry import MAX_CLIENTS, REHEARSAL
 from fedtab.stamp import StampSummary
@@ -81,13 +85,52 @@ def prepare(spec: PreprocessSpec, paths: Sequence[Path]) -> tuple[Table, TableOr
         data.reading["site_names"] = list(site_names[:MAX_CLIENTS])
     if "group_column" in spec:
         group, _ = _identities(data, spec["group_column"])
+    note_design(spec, len(site_names), data.origin)
+    time = _times(data, spec["time_column"], group) if "time_column" in spec else None
+    weighted_by = spec.get("weight_column")
+    weight = None if weighted_by is None else read_weights(data.columns[weighted_by])
+    subgroups, levels = _subgroups(data, spec)
     features, columns = _features(data, names, rows, spec)
     given: Mapping[str, Any] = spec
     reading = cast(Reading, {k: given[k] for k in KEPT_FOR_READING if k in given} | data.reading)
-    schema = Schema(columns, spec["target"], classes, reading)
+    schema = Schema(columns, spec["target"], classes, reading, weighted_by, subgroups)
     truth = target.values.astype(np.int64) if schema.task == "classification" else target.values
-    table = Table(schema, Rows(features, truth, row_id), site, site_names, group)
+    table = Table(
+        schema, Rows(features, truth, row_id, weight, levels), site, site_names, group, time
+    )
     return table, {**data.origin, "warnings": data.warnings}
+
+
+def note_design(spec: PreprocessSpec, sites: int, origin: TableOrigin) -> None:
+    if spec.get("design") == "new-site" and sites < 2:
+        raise FedtabError(
+            "`split: new-site` needs two sites or more, one to train and one to test, but "
+            f"'{spec.get('client_column')}' has {sites}."
+        )
+    if "design" in spec:
+        origin["design"] = spec["design"]
+
+
+def _times(data: CombinedColumns, name: str, group: np.ndarray) -> np.ndarray:
+    column = read_times(name, data.columns[name])
+    firsts = first_times(column.values, group)
+    data.origin["periods"], warnings = choose_periods(name, firsts, column.kind == "date")
+    data.warnings += [*column.warnings, *warnings]
+    return column.values
+
+
+def _subgroups(
+    data: CombinedColumns, spec: PreprocessSpec
+) -> tuple[tuple[Subgroup, ...], np.ndarray | None]:
+    subgroups = []
+    for name, edges in spec.get("subgroups", {}).items():
+        if name not in data.columns:
+            raise FedtabError(f"`subgroups` names '{name}'. {suggest(name, data.columns)}")
+        is_declared = name in spec.get("categorical", ())
+        found = describe_levels(name, data.columns[name], is_declared, edges is not None)
+        subgroups.append(agree_on_subgroup(name, [found], edges, is_declared))
+    codes = [subgroup_codes(subgroup, data.columns[subgroup.name]) for subgroup in subgroups]
+    return tuple(subgroups), np.column_stack(codes) if codes else None
 
 
 def _keep_usable_rows(data: CombinedColumns, features: list[str], spec: PreprocessSpec) -> int:
@@ -99,7 +142,8 @@ def _keep_usable_rows(data: CombinedColumns, features: list[str], spec: Preproce
         data.warnings.append(
             f"Dropped {rows_phrase(without)} without the target '{spec['target']}'."
         )
-    needed = [name for _, name in named_columns(spec, ("client_column", "group_column"))]
+    keys = "client_column", "group_column", "time_column"
+    needed = [name for _, name in named_columns(spec, keys)]
     for name in [*needed, *features] if spec.get("drop_incomplete") else needed:
         is_usable &= _is_filled(data.columns[name])
     kept = np.flatnonzero(is_usable)
@@ -107,6 +151,11 @@ def _keep_usable_rows(data: CombinedColumns, features: list[str], spec: Preproce
     if others := total - without - len(kept):
         where = "" if spec.get("drop_incomplete") else f" in {' or '.join(map(repr, needed))}"
         data.warnings.append(f"Dropped {rows_phrase(others)} with a gap{where}.")
+    if "weight_column" in spec:
+        counts = read_weights(data.columns[spec["weight_column"]], is_usable)[kept] > 0
+        if weightless := len(kept) - int(counts.sum()):
+            data.warnings.append(f"Dropped {rows_phrase(weightless)} of weight 0.")
+        kept = kept[counts]
     if len(kept) < MIN_ROWS:
         problem = f"The table has {len(kept)} usable rows; it needs {MIN_ROWS} or more."
         raise FedtabError(" ".join([problem, *data.warnings]))

@@ -3,15 +3,17 @@
 A description names no value that fewer than `fewest_rows` rows have.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, NotRequired, Self, cast
 
 import numpy as np
 from typing_extensions import TypedDict  # pydantic checks these, and needs this one on Python 3.11
 
-from fedtab.data.schema import OTHER, Column, Schema
+from fedtab.data.schema import OTHER, Column, Rows, Schema
+from fedtab.data.split import first_times
 from fedtab.errors import FedtabError
 from fedtab.ingest.cells.categories import find_categories, merge_spellings, to_categories
 from fedtab.ingest.cells.numbers import check_numbers, numbers_in
@@ -21,9 +23,12 @@ from fedtab.ingest.columns import TypedColumn, as_categories, infer_type, text_o
 from fedtab.ingest.combine import ROLES, combine_files, named_columns, rows_phrase
 from fedtab.ingest.limits import MIN_ROWS
 from fedtab.ingest.names import match_names
+from fedtab.ingest.periods import PeriodCounts, count_periods, read_times
 from fedtab.ingest.precision import choose_offset, precision_warnings
 from fedtab.ingest.sheets import read_sheet
 from fedtab.ingest.spec import FileSpec, PreprocessSpec
+from fedtab.ingest.subgroups import Levels, describe_levels, subgroup_codes
+from fedtab.ingest.weights import read_weights
 
 SHARED_KEYS = ("drop", "categorical", "values", "rename", "years_from")  # some sites may lack them
 KINDS = {"number": "numbers", "date": "dates", "category": "words"}
@@ -35,6 +40,15 @@ class FileProblem(FedtabError):
     def __init__(self, message: str, public: str | None = None) -> None:
         super().__init__(message)
         self.public = public or message
+
+
+@contextmanager
+def _told_as(public: str) -> Iterator[None]:
+    """Keep an error's own text, which may quote a cell, at the site."""
+    try:
+        yield
+    except FedtabError as error:
+        raise FileProblem(str(error), public) from error
 
 
 class ColumnDescription(TypedDict):
@@ -60,6 +74,8 @@ class Description(TypedDict):
     reading: dict[str, Any]
     lacks: list[str]
     warnings: list[str]
+    subgroups: NotRequired[dict[str, Levels]]
+    periods: NotRequired[PeriodCounts]
 
 
 @dataclass(frozen=True)
@@ -116,6 +132,20 @@ class SiteFile:
             return np.arange(len(self))
         return merge_spellings(*to_categories(text_of(self.parts[name])))[0]
 
+    def weights(self) -> np.ndarray | None:
+        if (name := self.spec.get("weight_column", "")) not in self.parts:
+            return None
+        with _told_as(
+            f"the weight column '{name}' has cells that are empty, negative or no number"
+        ):
+            return read_weights(self.parts[name])
+
+    def times(self) -> TypedColumn | None:
+        if (name := self.spec.get("time_column", "")) not in self.parts:
+            return None
+        with _told_as(f"the time column '{name}' has cells that are neither dates nor numbers"):
+            return read_times(name, self.parts[name])
+
     def describe(self, fewest_rows: int) -> Description:
         if len(self) < (needed := max(MIN_ROWS, fewest_rows)):
             raise FileProblem(f"it has fewer than {needed} usable rows")
@@ -134,7 +164,7 @@ class SiteFile:
             if column.categories is None:
                 shifted = column.values - own["offset"]
                 warnings += precision_warnings(column.name, shifted, column.kind == "date")
-        return Description(
+        description = Description(
             rows=len(self),
             fewest_rows=fewest_rows,
             columns=described,
@@ -143,6 +173,22 @@ class SiteFile:
             lacks=self.lacks,
             warnings=[self._public_warning(warning) for warning in (*self.warnings, *warnings)],
         )
+        if self.has_target and "subgroups" in self.spec:
+            description["subgroups"] = self._levels(fewest_rows)
+        if times := self.times():
+            firsts = first_times(times.values, self.groups())
+            description["periods"] = count_periods(firsts, times.kind == "date", fewest_rows)
+        return description
+
+    def labelled_rows(self, schema: Schema, features: np.ndarray, row_id: np.ndarray) -> Rows:
+        """These features, with the file's target, weights and subgroups."""
+        codes = np.full((len(self), len(schema.subgroups)), -1, np.int32)
+        for place, subgroup in enumerate(schema.subgroups):
+            if subgroup.name in self.parts:
+                with _told_as(f"the subgroup column '{subgroup.name}' does not hold numbers"):
+                    codes[:, place] = subgroup_codes(subgroup, self.parts[subgroup.name])
+        levels = codes if schema.subgroups else None
+        return Rows(features, self.encode_target(schema), row_id, self.weights(), levels)
 
     def encode(self, schema: Schema, own: Sequence[str] | None = None) -> np.ndarray:
         """The features, with gaps in the columns that it lacks. own: a party's, in the schema."""
@@ -179,6 +225,16 @@ class SiteFile:
                 f"the target '{target.name}' has a class that is {cure}",
             )
         return places[target.values.astype(np.intp)]
+
+    def _levels(self, fewest_rows: int) -> dict[str, Levels]:
+        found = {}
+        for name, edges in self.spec["subgroups"].items():
+            if name in self.parts:
+                with _told_as(f"the column '{name}' cannot be read as `subgroups` asks"):
+                    found[name] = describe_levels(
+                        name, self.parts[name], self._is_declared(name), bool(edges), fewest_rows
+                    )
+        return found
 
     def _public_warning(self, warning: str) -> str:
         """Without the file's name, and without the row in which an odd value stands."""
@@ -231,12 +287,17 @@ class SiteFile:
         return places[np.nan_to_num(typed.values, nan=-1).astype(np.intp)]
 
     def _usable_rows(self) -> Self:
-        needed = [name for _, name in named_columns(self.spec, ROLES) if name in self.parts]
+        roles = [role for role in ROLES if role != "weight_column"]  # whose gaps are refused
+        needed = [name for _, name in named_columns(self.spec, roles) if name in self.parts]
         needed += self._features() if self.spec.get("drop_incomplete") else []
         is_usable = np.all([self.parts[name][0].is_filled for name in needed], axis=0)
         if dropped := int((~is_usable).sum()):
             self.warnings.append(f"Dropped {rows_phrase(dropped)} with a gap in a needed column.")
-        return self.take(np.flatnonzero(is_usable))
+        usable = self.take(np.flatnonzero(is_usable))
+        if (weights := usable.weights()) is None or weights.all():
+            return usable
+        self.warnings.append(f"Dropped {rows_phrase(int((weights == 0).sum()))} of weight 0.")
+        return usable.take(np.flatnonzero(weights))
 
 
 def _for_one_file(path: Path, spec: PreprocessSpec, file: FileSpec, is_new: bool) -> PreprocessSpec:
@@ -244,11 +305,11 @@ def _for_one_file(path: Path, spec: PreprocessSpec, file: FileSpec, is_new: bool
     given: dict[str, Any] = {key: value for key, value in spec.items() if key != "client_column"}
     own: dict[str, Any] = {key: value for key, value in file.items() if key != "add"}
     wanted = [name for _, name in named_columns(given, (*ROLES, "drop", "categorical", "values"))]
-    wanted += [*given.get("rename", ()), *own.get("rename", ())]
+    wanted += [*given.get("subgroups", ()), *given.get("rename", ()), *own.get("rename", ())]
     written = list(read_sheet(path, given | own, wanted).cells)
     given["rename"] = {k: v for k, v in given.get("rename", {}).items() if k in written}
     names = [(given["rename"] | own.get("rename", {})).get(name, name) for name in written]
-    for key in ("values", "years_from", "offsets"):
+    for key in ("values", "years_from", "offsets", "subgroups"):
         given[key] = {k: v for k, v in given.get(key, {}).items() if k in names}
     for key in ("drop", "categorical"):
         given[key] = [name for name in given.get(key, ()) if name in names]
@@ -258,6 +319,8 @@ def _for_one_file(path: Path, spec: PreprocessSpec, file: FileSpec, is_new: bool
         if name not in names:
             if key == "client_column" or not (is_new or "id_column" in spec):
                 raise FileProblem(f"its file has no column '{name}'")
+            if key != "target" and key != "group_column" and spec["target"] in names and not is_new:
+                raise FileProblem(f"its file has the target, and so needs the column '{name}' too")
             del given[key]
     return cast(PreprocessSpec, given | {"files": [own]})
 

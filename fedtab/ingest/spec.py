@@ -4,7 +4,7 @@ The keys are those of `fedtab.settings.datasets`, which checks them. Keys at the
 out, so that a new setting does not change the specs of existing studies.
 """
 
-from typing import Any, Required, TypedDict
+from typing import Any, Literal, Required, TypedDict
 
 from fedtab.data.schema import Replacements, Task
 
@@ -49,6 +49,10 @@ class PreprocessSpec(_FileSettings, total=False):
     client_column: str
     group_column: str
     id_column: str
+    weight_column: str
+    time_column: str
+    subgroups: dict[str, list[float] | None]
+    design: Literal["time", "new-site"]  # the study's `split`, if it is one of these
     drop: list[str]
     categorical: list[str]
     missing: list[str]

@@ -1,5 +1,7 @@
 """What describes a data set, in the catalogue or in a study."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -32,6 +34,23 @@ def listed(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
+def _by_column(value: Any) -> Any:
+    """Let a list stand for a mapping. An entry is a column's name, or maps it to its edges."""
+    if not isinstance(entries := listed(value), list | tuple):
+        return value
+    if any(isinstance(entry, list) for entry in entries):
+        raise ValueError("should list columns, or map them to edges, as in {sex: null, age: [65]}")
+    named = (entry if isinstance(entry, dict) else {entry: None} for entry in entries)
+    return {name: edges for entry in named for name, edges in entry.items()}
+
+
+def _ascending(edges: Sequence[float]) -> Sequence[float]:
+    if not edges or any(low >= high for low, high in pairwise(edges)):
+        raise ValueError("should list the edges between the bands in ascending order")
+    return edges
+
+
+Edges = Annotated[tuple[Number, ...], BeforeValidator(listed), AfterValidator(_ascending)]
 Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(listed)]
 FileName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
@@ -93,7 +112,8 @@ class DatasetSettings(FileSettings):
     positive: Text | None = None
     path: Texts = ()
     federation: Text | None = None  # the folder that `fedtab invite` made
-    split: Literal["random", "per-site"] | None = None  # by default, per-site only at real sites
+    # By default it is random, and per-site at real sites.
+    split: Literal["random", "per-site", "time", "new-site"] | None = None
     files: tuple[RemoteFile, ...] = ()
     folder: FileName | None = None  # in the mirror and the downloads; by default the set's name
     reader: str = "table"  # a key of registry.READERS
@@ -101,6 +121,11 @@ class DatasetSettings(FileSettings):
     client_column: Text | None = None
     group_column: Text | None = None
     id_column: Text | None = None  # joins the files, one per party
+    time_column: Text | None = None
+    weight_column: Text | None = None
+    subgroups: Annotated[dict[Text, Edges | None], BeforeValidator(_by_column)] = Field(
+        {}, max_length=20
+    )
     sites: dict[Text, FileSettings] = Field({})  # by the file's name
     drop: Texts = ()
     categorical: Texts = ()

@@ -22,6 +22,7 @@ from fedtab.study.reading import checked, read_yaml
 DOWNLOADS = "downloads"
 READS_NO_FILE = ("synthetic", "scikit-learn")
 SITE_COLUMN = "site"
+DESIGNS = ("time", "new-site")  # the splits whose test rows are no random sample
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,7 @@ class StudyDataset:
     @property
     def has_separate_sites(self) -> bool:
         """Whether it is at real sites, or rehearses them with a file for each."""
-        has_files = bool(self.settings.id_column) or _has_site_files(self.settings, self.base)
-        return bool(self.settings.federation) or (self.settings.split == "per-site" and has_files)
+        return _has_separate_sites(self.settings, self.base)
 
     @cached_property
     def own_files(self) -> list[Path]:
@@ -101,6 +101,8 @@ class StudyDataset:
             exclude={"path", "files", "folder", "sites", "shape", "credit", "licence"},
         )
         spec = {key: value for key, value in spec.items() if key not in ("federation", "split")}
+        if self.settings.split in DESIGNS:
+            spec["design"] = self.settings.split
         if self.has_separate_sites:
             spec["split"] = "sites" if self.federation else "per-site"
         files = [
@@ -173,6 +175,12 @@ def _has_site_files(settings: DatasetSettings, base: Path) -> bool:
     return not settings.id_column and (is_folder or bool(settings.sites or settings.federation))
 
 
+def _has_separate_sites(settings: DatasetSettings, base: Path) -> bool:
+    if settings.federation or (settings.id_column and settings.split == "per-site"):
+        return True
+    return settings.split in ("per-site", *DESIGNS) and _has_site_files(settings, base)
+
+
 def resolve_datasets(
     changes: Mapping[str, Mapping[str, Any] | None], base: Path
 ) -> dict[str, StudyDataset]:
@@ -191,12 +199,13 @@ def resolve_datasets(
         settings = checked(DatasetSettings, {**entry, **given}, f"datasets.{name}")
         if not settings.client_column and _has_site_files(settings, base):
             settings = settings.model_copy(update={"client_column": SITE_COLUMN})
-        _check(settings, f"datasets.{name}")
+        _check(settings, f"datasets.{name}", _has_separate_sites(settings, base))
+        _check_roles(settings, f"datasets.{name}")
         datasets[name] = StudyDataset(name, settings, given, base)
     return datasets
 
 
-def _check(settings: DatasetSettings, place: str) -> None:
+def _check(settings: DatasetSettings, place: str, has_separate_sites: bool) -> None:
     reader = settings.reader
     if reader not in READERS:
         raise FedtabError(f"{place}.reader: '{reader}' is unknown. {suggest(reader, READERS)}")
@@ -204,8 +213,10 @@ def _check(settings: DatasetSettings, place: str) -> None:
     if settings.federation and (settings.path or settings.files or reader != "table"):
         raise FedtabError(f"{place}: give either `path` or `federation`, under a name of your own.")
     if settings.federation and settings.split == "random":
-        raise FedtabError(f"{place}.split: real sites split their own rows. Allowed: per-site.")
-    if settings.rows and (settings.federation or settings.split == "per-site"):
+        raise FedtabError(
+            f"{place}.split: real sites split their own rows. Allowed: per-site, time, new-site."
+        )
+    if settings.rows and (has_separate_sites or settings.split == "per-site"):
         raise FedtabError(f"{place}.rows: sites that split their own rows use them all. Remove it.")
     if reader in READS_NO_FILE and has_files:
         raise FedtabError(
@@ -218,7 +229,26 @@ def _check(settings: DatasetSettings, place: str) -> None:
         raise FedtabError(f"{place}: `sites` and `id_column` are for tables in files.")
     if settings.positive is not None and settings.task == "regression":
         raise FedtabError(f"{place}.positive names a class, but the task is regression.")
-    for key in ("client_column", "group_column", "id_column", "drop"):
-        columns = settings.drop if key == "drop" else [getattr(settings, key)]
-        if settings.target in columns:
-            raise FedtabError(f"{place}.{key}: '{settings.target}' is the target. Name another.")
+    if settings.split == "time" and not settings.time_column:
+        raise FedtabError(f"{place}: `split: time` needs a `time_column`, of dates or years.")
+    if settings.time_column and settings.split != "time":
+        raise FedtabError(f"{place}.time_column serves only `split: time`. Set that, or remove it.")
+    if settings.split == "new-site" and settings.id_column and settings.federation:
+        raise FedtabError(f"{place}.split: parties share their rows, so there is no new site.")
+    if settings.split == "new-site" and not settings.client_column:
+        raise FedtabError(
+            f"{place}: `split: new-site` needs a `client_column`, or a file per site."
+        )
+
+
+def _check_roles(settings: DatasetSettings, place: str) -> None:
+    """One column may name the site, the group and the row. Any other role needs its own."""
+    taken = {settings.target: "target"}
+    identifiers = "client_column", "group_column", "id_column"
+    for key in ("weight_column", "time_column", *identifiers, "subgroups", "drop"):
+        given = getattr(settings, key)
+        for column in [given] if isinstance(given, str) else given or ():
+            role = taken.setdefault(column, key)
+            is_shared = {role, key} <= {*identifiers} or {role, key} == {"time_column", "subgroups"}
+            if role == "target" or not (role == key or is_shared or key == "drop"):
+                raise FedtabError(f"{place}.{key}: '{column}' is the {role}. Name another.")

@@ -8,7 +8,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from fedtab.errors import FedtabError, suggest
-from fedtab.registry import PARTITIONERS
+from fedtab.registry import PARTITIONERS, role_of
 from fedtab.runs.grid import Grid
 from fedtab.settings.base import Transport
 from fedtab.settings.datasets import DatasetSettings
@@ -72,6 +72,14 @@ def partition_obstacle(
     return None
 
 
+def _split_obstacle(dataset: StudyDataset, model: StudyModel, is_vertical: bool) -> str | None:
+    """A label holder that trains alone has all training sites' rows, and one model for new ones."""
+    role = role_of(model.settings.algorithm)
+    if dataset.settings.split == "new-site" and role.is_personal and not is_vertical:
+        return f"{dataset.name} is tested on new sites, which have no model of their own"
+    return None
+
+
 def without_infeasible_runs(
     grid: Grid,
     datasets: Mapping[str, StudyDataset],
@@ -94,7 +102,8 @@ def without_infeasible_runs(
         for name in grid.models:
             model, is_vertical = models[name].on(dataset), partitions[partition].is_vertical
             where: Any = "sites" if datasets[dataset].federation else transport
-            if reason := training_obstacle(model.settings, is_vertical, where):
+            reason = training_obstacle(model.settings, is_vertical, where)
+            if reason := reason or _split_obstacle(datasets[dataset], model, is_vertical):
                 left_out.append((*division, name))
                 shown = f"{name} on {dataset}" if models[name].per_dataset else name
                 barred[partition, reason][shown] = None

@@ -50,6 +50,7 @@ NEEDS = {
     "dataset.sites": ({}, {"east": {"skip_rows": 1}}),
     "dataset.shape": ({}, {"rows": 99, "columns": 9}),
     "dataset.years_from": ({}, {"a": 1920}),
+    "dataset.time_column": ({"split": "time", "time_column": "a"}, "b"),
     "dataset.offsets": ({}, {"a": 1}),
     "file.sha256": ({}, "1" * 64),
     "dataset.encoding": ({}, "cp1252"),

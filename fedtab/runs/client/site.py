@@ -8,7 +8,7 @@ import logging
 import pkgutil
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypedDict
@@ -93,10 +93,12 @@ def deal_test_rows(shards: Shards, folder: Path) -> None:
         if holdings:
             own, features = np.ones(len(test), bool), np.full_like(test.features, np.nan)
             features[:, holdings[client]] = test.features[:, holdings[client]]
-            rows = Rows(features, test.target * (client == 0), test.row_id)
+            rows = replace(test, features=features)
+            if client:
+                rows = Rows(features, np.zeros_like(test.target), test.row_id)
         else:
             rows = test.take(own := np.nan_to_num(owner) == client)
-        write_arrays(folder / f"{client}.npz", vars(rows) | {"owner": owner[own]})
+        write_arrays(folder / f"{client}.npz", rows.arrays() | {"owner": owner[own]})
 
 
 def _answer(requests: Iterator[Message]) -> Iterator[Message]:

@@ -9,10 +9,11 @@ import numpy as np
 
 from fedtab.data import shards
 from fedtab.data.schema import Rows, Schema
-from fedtab.data.split import TEST, TRAIN, VALID, split, split_per_site
+from fedtab.data.split import TEST, TRAIN, VALID, draw_split, tested_rows
 from fedtab.data.table import Table, TableOrigin
 from fedtab.errors import FedtabError
 from fedtab.files import sha256
+from fedtab.ingest.combine import ROLES, named_columns
 from fedtab.ingest.header import UNNAMED
 from fedtab.ingest.names import name_key
 from fedtab.ingest.sheets import read_sheet
@@ -27,7 +28,7 @@ from fedtab.stamp import fingerprint
 _MEANINGS = (
     *("task", "target", "positive", "client_column", "group_column", "id_column", "drop"),
     *("categorical", "missing", "drop_incomplete", "values", "rename", "decimal", "day_first"),
-    *("years_from", "columns"),
+    *("years_from", "columns", "weight_column", "time_column", "subgroups", "design"),
 )
 
 
@@ -95,7 +96,8 @@ class OwnFile:
         if policy.columns != "all" and (labels := UNNAMED.format(1)) not in names:
             hidden.append(labels)  # row labels, which are read only if a study names them
         keys = set(map(name_key, hidden))
-        roles = (spec.get(role) for role in ("target", "group_column", "id_column"))
+        used = [key for key in (*ROLES, "subgroups") if key != "client_column"]
+        roles = [name for _, name in named_columns(spec, used)]
         renamed = [*spec.get("rename", ()), *file.get("rename", ())]
         if barred := [name for name in filter(None, [*roles, *renamed]) if name_key(name) in keys]:
             refuse("columns", f"the study needs the column '{barred[0]}'")
@@ -139,28 +141,38 @@ class OwnRows:
         first = (
             0 if self.columns is not None else first_row_ids(self.origin["federation"])[self.client]
         )
-        return Rows(features, file.encode_target(self.schema), first + self.position)
+        return file.labelled_rows(self.schema, features, first + self.position)
 
     def draw_split(self, seed: int) -> np.ndarray:
         """As a rehearsal would, which has the rows in the order of the file."""
         order = np.argsort(self.position)
-        file, site = self.file.take(order), np.full(len(order), self.client)
+        file = self.file.take(order)
         rows = Rows(np.empty((len(order), 0)), file.encode_target(self.schema), order)
-        table = Table(self.schema, rows, site, (), file.groups())
-        drawn = (split_per_site if self.columns is None else split)(table, seed)
+        table = self._table(rows, file.groups(), times.values if (times := file.times()) else None)
+        drawn = draw_split(table, self.origin, seed, is_per_site=self.columns is None)
         return drawn[self.position].astype(np.uint8)
+
+    def _table(self, rows: Rows, group: np.ndarray, time: np.ndarray | None = None) -> Table:
+        names = tuple(entry["name"] for entry in self.origin["federation"]["sites"])
+        return Table(self.schema, rows, np.full(len(rows), self.client), names, group, time)
+
+    def _tested(self, rows: Rows, part: np.ndarray) -> Rows:
+        if not self.file.has_target:
+            return rows.take(part == TEST)
+        group = self.file.take(np.argsort(self.position)).groups()[self.position]
+        return tested_rows(self._table(rows, group), self.origin, part)
 
     def write_shard(self, folder: Path, part: np.ndarray) -> None:
         """A partition's folder with this client's files only."""
         rows, schema, client = self.rows(), self.schema, self.client
-        held, is_valid = rows.take(part != TEST), part[part != TEST] == VALID
+        held, is_valid = rows.take(part < TEST), part[part < TEST] == VALID
         if (columns := self.columns) is None:
             entry = shards.write_client(folder, client, schema, held, is_valid)
         else:
             entry = shards.write_party(folder, client, schema, columns, held, is_valid)
         classes = rows.target[part == TRAIN] if schema.classes else np.zeros(entry["train"], int)
         counts = np.bincount(classes, minlength=len(schema.classes) or 1) * self.file.has_target
-        test = rows.take(part == TEST)
+        test = self._tested(rows, part)
         sizes = [SplitSizes(train=0, valid=0, test=0, counts=[])] * len(
             self.origin["federation"]["sites"]
         )
