@@ -24,7 +24,10 @@ MODEL_TYPES = {
     "xgb": ModelType("F-XGB", "fedtab.trees.xgboost", "trees:XgbSettings"),
     "linear": ModelType("F-Linear", "fedtab.nets.architectures.linear", "nets:LinearSettings"),
     "tabm": ModelType("F-TabM", "fedtab.nets.architectures.tabm", "nets:TabMSettings"),
+    "glm": ModelType("F-GLM", "fedtab.glm", "glm:GlmSettings"),
 }
+# Studies for release 0.2.0 may have given these names to models of other types.
+LATER_TYPES = ("tabm", "glm", "blend")
 
 MASKS_MODULE = "fedtab.explain.masks"  # explains a tabnet
 REHEARSAL = "fedtab.ingest.per_site"  # reads a folder of files as real sites would

@@ -49,6 +49,7 @@ class Details(TypedDict, total=False):
     batch_size: int
     participants: int
     variant: str
+    penalty: dict[str, float]  # a regression's `l2` and `l2_pieces`, if it chose them
 
 
 def joined_details(*parts: Details) -> Details:
@@ -119,6 +120,20 @@ def gather_models(
     return PersonalModels([ReceivedModel(own, restore) if own else None for own in replies])
 
 
+class Coefficient(NamedTuple):
+    """A term of a regression, in its column's own units. None: the rows don't determine it.
+
+    classes: if there are more than two, the class whose log-odds it is, and against which.
+    span: for a piecewise column, the values between which it is the mean slope.
+    """
+
+    term: str
+    estimate: float | None = None
+    std_error: float | None = None
+    classes: tuple[str, str] | None = None
+    span: tuple[float, float] | None = None
+
+
 class Verdict(NamedTuple):
     """On the round just run, by clients that follow the schedule themselves."""
 
@@ -164,6 +179,10 @@ class Learner(ABC):
     def logged(self) -> dict[str, float]:
         """Further values of the round just run, which become columns of the history."""
         return {}
+
+    def coefficients(self) -> list[Coefficient]:
+        """Those of the kept model, if it is a regression. It is called before `details`."""
+        return []
 
     def details(self) -> Details:
         return {}

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fedtab.federation.clients import Clients
 from fedtab.federation.learner import (
+    Coefficient,
     Details,
     Federation,
     Learner,
@@ -36,6 +37,7 @@ class Fit:
     progress: Progress
     details: Details
     messages: dict[str, int] = field(default_factory=dict)  # for the record's costs
+    coefficients: list[Coefficient] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ class Fitter:
 
             run_rounds(learner, clients, self.settings.schedule(), progress, after_round)
             model = learner.model() if progress.best_round else None
+            coefficients = learner.coefficients() if model else []
             details = joined_details(_clients_details(clients), learner.details())
         terms = details.get("participants", clients.count)
         if clients.is_masked and terms in _WEAK_MASKS:
@@ -82,7 +85,7 @@ class Fitter:
         messages = clients.traffic.message_counts() | before_rounds
         if not clients.is_simulated:
             messages["wire_bytes"] = clients.traffic.wire_bytes
-        return Fit(model, progress, details, messages)
+        return Fit(model, progress, details, messages, coefficients)
 
 
 def _clients_details(clients: Clients) -> Details:

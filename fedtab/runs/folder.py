@@ -9,8 +9,9 @@ from fedtab.runs.record import HISTORY, RECORD, Record, read_record
 
 DESCRIPTION, ARRAYS = "model.json", "model.npz"
 PREDICTIONS, CALIBRATION = "predictions.parquet", "calibration.json"
+COEFFICIENTS = "coefficients.csv"
 # Not the model's description: like any of our JSON files, it may gain keys.
-HASHED = (HISTORY, PREDICTIONS, CALIBRATION, ARRAYS)
+HASHED = (HISTORY, COEFFICIENTS, PREDICTIONS, CALIBRATION, ARRAYS)
 
 
 def checksums(folder: Path) -> dict[str, str]:

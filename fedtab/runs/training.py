@@ -13,6 +13,7 @@ from fedtab.memory import peak_mb
 from fedtab.registry import Role, role_of
 from fedtab.runs import machine
 from fedtab.runs.checkpoint import checkpoint_prefix, remove_checkpoints
+from fedtab.runs.coefficients import write_coefficients
 from fedtab.runs.fitting import Fit
 from fedtab.runs.folder import DESCRIPTION, HASHED, checksums
 from fedtab.runs.grid import RunSpec
@@ -116,6 +117,8 @@ def _store(
             status="diverged",
             reason=": ".join(filter(None, [f"diverged by round {last.round}", progress.cause])),
         )
+    if fit.coefficients:
+        write_coefficients(folder, fit.coefficients)
     if fit.model is not None:
         sites = [client.get("sites", []) for client in entries]
         write_model(

@@ -106,7 +106,8 @@ def _obstacle_of_partition(settings: ModelSettings, is_vertical: bool) -> str | 
     if role.sends == "whole trees":
         return f"`algorithm: {settings.algorithm}` needs labels at every client"
     if not role.is_alone and not isinstance(settings, JointSettings):
-        return "of the tree models, only gbdt and rf federate over columns"
+        among = "of the tree models, " if isinstance(settings, XgbSettings) else ""
+        return f"{among}only gbdt and rf federate over columns"
     for name in ("secure_aggregation", "epsilon"):
         if getattr(settings, name, None):
             return f"`{name}` is for clients that hold different rows"

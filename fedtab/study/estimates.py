@@ -17,6 +17,7 @@ from fedtab.errors import FedtabError
 from fedtab.jobs.resources import Estimate
 from fedtab.registry import role_of
 from fedtab.runs.grid import RunKey
+from fedtab.settings.glm import MOST_PENALISED, USUAL_BINS
 from fedtab.settings.models import type_settings
 from fedtab.settings.weights import count_weights
 from fedtab.study.datasets import StudyDataset
@@ -35,6 +36,7 @@ ENCRYPTING_THREADS = 4
 PASSES = {"moon": 2, "adcol": 2, "per-fedavg": 2, "fedprox": 1.2, "scaffold": 1.2}
 OWN_TREES = ("bagging", "fel")  # every client grows a tree in every round, as it does alone
 WEIGHT_COPIES, COPIES_PER_CLIENT = 12, 1  # of a network's weights, held during training
+NEWTON_STEPS, PRODUCTS_PER_STEP = 10, 60  # typical of a regression; the second on wide tables
 MASK_SECONDS = 4e-9  # for each number and pair of clients
 MASK_PEERS = 16  # as in `federation.masks`, which planning does not load
 
@@ -153,6 +155,9 @@ def _without_own_settings(model: StudyModel, settings: dict[str, Any]) -> dict[s
 
 
 def _fit_seconds(model: StudyModel, settings: dict[str, Any], load: Load, at_most: bool) -> float:
+    if model.type == "glm":
+        steps = min(settings["rounds"], NEWTON_STEPS * (3 if at_most else 1))
+        return steps * _newton_step_seconds(settings, load)
     rounds = settings["trees" if model.type == "rf" else "rounds"]
     if settings.get("patience") and not at_most:
         # More rows, or a smaller step, keep the validation loss falling for longer.
@@ -212,6 +217,24 @@ def _tree_round_seconds(kind: str, settings: Mapping[str, Any], load: Load) -> f
     return trees + _masking(settings, sent, load)
 
 
+def _regression_inputs(settings: Mapping[str, Any], load: Load) -> int:
+    plain = load.columns + 10  # categories take more than one
+    if settings["encoding"] == "standard":
+        return plain
+    if settings["bins"]:
+        return plain + load.columns * settings["bins"]
+    return max(plain, min(load.columns * USUAL_BINS, MOST_PENALISED // load.outputs))
+
+
+def _newton_step_seconds(settings: Mapping[str, Any], load: Load) -> float:
+    size = _regression_inputs(settings, load) * load.outputs
+    if size > MOST_PENALISED:
+        return PRODUCTS_PER_STEP * (1e-9 * load.rows * size + _masking(settings, size, load))
+    solvers = load.clients if role_of(settings["algorithm"]).is_alone else 1
+    summing = (4e-11 * load.rows + 1e-8 * load.clients) * size**2
+    return summing + solvers * (3e-3 + 4e-10 * size**3) + _masking(settings, size**2 / 2, load)
+
+
 def _weights(kind: str, settings: Mapping[str, Any], load: Load) -> int:
     inputs = load.columns + 10  # categories take more than one
     if settings.get("encoding") == "piecewise":
@@ -221,6 +244,9 @@ def _weights(kind: str, settings: Mapping[str, Any], load: Load) -> int:
 
 def _weights_mb(model: StudyModel, load: Load) -> float:
     """What a network's weights take in training, at the largest of its typical settings."""
+    if model.type == "glm":  # it holds inputs instead, as float64 and up to a limit
+        inputs = max(_regression_inputs(settings, load) for settings in _typical_settings(model))
+        return min(8 * load.rows * inputs / 2**20, 512)
     if model.device is None:
         return 0
     weights = max(_weights(model.type, settings, load) for settings in _typical_settings(model))

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from fedtab.errors import FedtabError, suggest
 from fedtab.files import sha256
 from fedtab.jobs.digest import own_file
-from fedtab.registry import MODEL_TYPES, NET_ALGORITHMS
+from fedtab.registry import LATER_TYPES, MODEL_TYPES, NET_ALGORITHMS
 from fedtab.settings.base import ConflictError, ModelSettings, spec_values
 from fedtab.settings.learners import training_modules
 from fedtab.settings.models import ALGORITHM_SETTINGS, settings_class, type_settings
@@ -161,7 +161,7 @@ def _resolve_one(
     kind = str(given.pop("type", name))
     if kind not in MODEL_TYPES:
         raise FedtabError(f"{place}.type: '{kind}' is unknown. {suggest(kind, MODEL_TYPES)}")
-    if name in MODEL_TYPES and kind != name:
+    if name in MODEL_TYPES and name not in LATER_TYPES and kind != name:
         raise FedtabError(f"{place}.type: '{kind}' needs another name, as '{name}' is built in.")
     is_network = issubclass(type_settings(kind), NetSettings)
     file = None

@@ -32,7 +32,7 @@ HEADINGS = {
     "messages": "Messages and time on a network",
 }
 TASKS = {"r2": "regression", "auc": "classification", "calibration": "classification"}
-PLAIN = {"fedavg", "histogram", *BASELINES}  # no rival to FedAvg among these
+PLAIN = {"fedavg", "histogram", "newton", "mix", *BASELINES}  # no rival to FedAvg among these
 OF_WHOLE_STUDY = ("ranks", "published")  # every other figure shows one data set
 FEWEST_RANKED_DATASETS = 3
 

@@ -56,6 +56,7 @@ NEEDS = {
     "dataset.encoding": ({}, "cp1252"),
     "site.encoding": ({}, "cp1252"),
     "dpi": ({}, 90),
+    "l2_pieces": ({"l2": 1}, 2),
     "momentum": ({"optimizer": "sgd"}, 0.5),
     "algorithm": ({}, "solo"),
     "encryption": ({"encryption": None}, "paillier"),

@@ -24,7 +24,8 @@ class Pool(Client):
         sent = self._bytes_sent(train) + self._bytes_sent(valid)
         history = [replace(line, bytes_up=sent, bytes_down=0) for line in fit.progress.history]
         progress = replace(fit.progress, history=history)
-        return Fit(fit.model, progress, fit.details | {"bytes_computed": False})
+        details = fit.details | {"bytes_computed": False}
+        return replace(fit, progress=progress, details=details, messages={})
 
     def _bytes_sent(self, rows: Rows) -> int:
         if holdings := self.cohort.holdings:  # the label holder is the server
