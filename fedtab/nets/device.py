@@ -1,4 +1,4 @@
-"""Choosing between the CPU and a GPU."""
+"""Choosing between the CPU and a GPU, and between ways to compute on a CPU."""
 
 import logging
 import os
@@ -46,3 +46,8 @@ def cuda_obstacle() -> str | None:
         first_line = str(error).partition("\n")[0]
         return f"torch cannot compute on the GPU ({first_line})"
     return None
+
+
+def compiling_pays(inputs: torch.Tensor, fewest_rows: int) -> bool:
+    """Whether to train on these rows with compiled kernels, which take half a second to load."""
+    return inputs.is_cpu and inputs.dtype == torch.float32 and len(inputs) >= fewest_rows

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from importlib import import_module
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from fedtab.errors import DivergedError
 from fedtab.features.encoding import Encoding, output_width
 from fedtab.federation.learner import Arrays
 from fedtab.nets.stack.dropout import Dropout
+from fedtab.nets.stack.graphs import Step
 from fedtab.nets.stack.layers import StackedLayer, StackedLinear, stack_layers
 from fedtab.nets.stack.members import pooled
 from fedtab.randomness import stream
@@ -22,6 +23,9 @@ from fedtab.settings.algorithms import LayerKind, MoonSettings
 from fedtab.settings.learners import architecture_module, type_of
 from fedtab.settings.nets import NetSettings
 from fedtab.settings.weights import check_weights
+
+if TYPE_CHECKING:
+    from fedtab.nets.stack.examples import Examples
 
 _EVALUATION_CELLS = 2**19
 
@@ -44,6 +48,12 @@ class Network(nn.Module):
     def in_order(self) -> Layers:
         """Optional, for speed: all layers, if they run once each in the order of definition."""
         return []
+
+    def own_pass(
+        self, weights: Tensor, gradients: Tensor, examples: "Examples", rows: int
+    ) -> Step | None:
+        """Optional, for speed: a step like `FusedPass.differentiate`, if there is one for this."""
+        return None
 
     def stack(self) -> dict[str, StackedLayer]:
         """Make the layers with weights ready for a stack. Return them by their paths."""

@@ -3,6 +3,8 @@
 Arik and Pfister, TabNet: Attentive Interpretable Tabular Learning.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import torch
 from pytorch_tabnet.tab_network import TabNetNoEmbeddings
@@ -10,12 +12,18 @@ from torch import Tensor, nn
 
 from fedtab.features.encoding import Encoding
 from fedtab.nets.architectures.tabnet_parts import Ungrouped, replace_parts
+from fedtab.nets.device import compiling_pays
 from fedtab.nets.network import Network
+from fedtab.nets.stack.graphs import Step
 from fedtab.nets.stack.layers import StackedBatchNorm
 from fedtab.settings.nets import TabNetSettings
 
+if TYPE_CHECKING:
+    from fedtab.nets.stack.examples import Examples
+
 SPARSITY_WEIGHT = 1e-3
-USUAL_BATCH = 128  # the largest that `auto` gives
+_FEWEST_ROWS = 500  # to compile for
+USUAL_BATCH = 128  # the largest that `auto` gives, and that the library normalises in one piece
 
 
 class TabNet(Network):
@@ -26,7 +34,7 @@ class TabNet(Network):
         # Attention picks columns. The inputs of one column share its mask value in equal parts,
         # as the library's embeddings of a category do.
         columns, group = np.unique(encoding.sources, return_inverse=True)
-        self.columns = len(columns)
+        self.columns, self.column_of = len(columns), group
         stock = TabNetNoEmbeddings(
             encoding.width,
             outputs,
@@ -54,6 +62,18 @@ class TabNet(Network):
         # category's flag can be hundreds out, where the network has never been trained.
         rows = 0 if settings.batch_size == "auto" else settings.batch_size
         self.farthest = (max(rows, USUAL_BATCH) - 1) ** 0.5
+
+    def own_pass(
+        self, weights: Tensor, gradients: Tensor, examples: "Examples", rows: int
+    ) -> Step | None:
+        has_one_ghost = (
+            isinstance(self.encoder.initial_bn, StackedBatchNorm) and rows <= USUAL_BATCH
+        )
+        if not (self.training and has_one_ghost and compiling_pays(examples.inputs, _FEWEST_ROWS)):
+            return None
+        from fedtab.nets.architectures.tabnet_pass import TabNetPass  # it loads numba
+
+        return TabNetPass(self, weights, gradients, examples, rows).differentiate
 
     def confined(self, inputs: Tensor) -> Tensor:
         norm = self.encoder.initial_bn

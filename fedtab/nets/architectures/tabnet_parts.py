@@ -8,7 +8,7 @@ import torch
 from pytorch_tabnet import sparsemax, tab_network
 from torch import Tensor, nn
 
-_RESIDUAL_SCALE = float(np.sqrt(np.float32(0.5)))  # the library rounds it to float32 too
+RESIDUAL_SCALE = float(np.sqrt(np.float32(0.5)))  # the library rounds it to float32 too
 
 
 class Ungrouped:
@@ -47,7 +47,7 @@ class GatedBlock(nn.Module):
         for index, layer in enumerate(self.glu_layers):
             values, gates = layer.bn(layer.fc(x)).chunk(2, dim=1)
             gated = values * gates.contiguous().sigmoid()  # short strided rows are not vectorised
-            x = gated if self.first and index == 0 else (x + gated) * _RESIDUAL_SCALE
+            x = gated if self.first and index == 0 else (x + gated) * RESIDUAL_SCALE
         return x
 
 

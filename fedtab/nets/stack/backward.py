@@ -6,18 +6,23 @@ client's rows lie together, nothing is allocated, and gradients are written stra
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol, Self, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fedtab.nets.device import compiling_pays
 from fedtab.nets.network import Layers
 from fedtab.nets.stack.dropout import DroppedRelu
 from fedtab.nets.stack.examples import Examples
 from fedtab.nets.stack.layers import StackedBatchNorm, StackedLinear
+from fedtab.nets.stack.loss import set_loss_gradient
 from fedtab.nets.stack.members import BatchEnsemble, MemberHeads
+from fedtab.nets.stack.products import Product
 
+_FEWEST_ROWS = 20_000  # to compile for
 _RELUS = nn.ReLU | DroppedRelu
 
 
@@ -52,10 +57,10 @@ class FusedLinear:
     ) -> None:
         matrix, self._bias = (leaf.detach() for leaf in layer.leaves)
         self.output = source.of_width(layer.outputs)
-        self._to_output = _Product(source.values, matrix, self.output.values)
-        self._to_matrix = _Product(source.values.mT, self.output.gradient, gradients[0])
+        self._to_output = Product(source.values, matrix, self.output.values)
+        self._to_matrix = Product(source.values.mT, self.output.gradient, gradients[0])
         self._to_source = (
-            None if is_first else _Product(self.output.gradient, matrix.mT, source.gradient)
+            None if is_first else Product(self.output.gradient, matrix.mT, source.gradient)
         )
         self._bias_gradient = gradients[1]
 
@@ -78,9 +83,9 @@ class FusedBatchEnsemble:
             source.of_width(width, layer.members // layer.copies)
             for width in (layer.inputs, layer.outputs, layer.outputs)
         )
-        self._to_product = _Product(scaled.values, matrix, product.values)
-        self._to_matrix = _Product(scaled.values.mT, product.gradient, gradients[0])
-        self._to_scaled = _Product(product.gradient, matrix.mT, scaled.gradient)
+        self._to_product = Product(scaled.values, matrix, product.values)
+        self._to_matrix = Product(scaled.values.mT, product.gradient, gradients[0])
+        self._to_scaled = Product(product.gradient, matrix.mT, scaled.gradient)
         self._source = source.by_member(layer.copies)
         self._scaled, self._product, self._output = (
             each.by_member(layer.members) for each in (scaled, product, self.output)
@@ -109,9 +114,9 @@ class FusedMemberHeads:
         matrices, self._bias = (leaf.detach() for leaf in layer.leaves)
         self.output, self._bias_gradient = source.of_width(layer.outputs), gradients[1]
         source, self._output = source.by_member(layer.members), self.output.by_member(layer.members)
-        self._to_output = _Product(source.values, matrices, self._output.values)
-        self._to_matrices = _Product(source.values.mT, self._output.gradient, gradients[0])
-        self._to_source = _Product(self._output.gradient, matrices.mT, source.gradient)
+        self._to_output = Product(source.values, matrices, self._output.values)
+        self._to_matrices = Product(source.values.mT, self._output.gradient, gradients[0])
+        self._to_source = Product(self._output.gradient, matrices.mT, source.gradient)
 
     def forward(self) -> None:
         self._to_output()
@@ -191,27 +196,26 @@ class FusedBatchNorm:
         torch.sub(gradient, below, alpha=1 / self._rows, out=below).mul_(self._factor)
 
 
-class _Product:
-    """When called, multiplies two stacks of matrices into a third.
+class CompiledBatchNorm:
+    """The same in fewer passes. weights, gradients: all of the clients', [clients, numbers]."""
 
-    On one CPU thread NumPy does it, in the same memory: its OpenBLAS has kernels for small
-    matrices that are up to twice as fast as torch's.
-    """
+    def __init__(
+        self, layer: StackedBatchNorm, weights: Tensor, gradients: Tensor, source: Activations
+    ) -> None:
+        from fedtab.nets.stack import kernels  # it loads numba
 
-    def __init__(self, left: Tensor, right: Tensor, out: Tensor) -> None:
-        self._tensors = (left, right, out)
-        is_serial = left.is_cpu and torch.get_num_threads() == 1
-        self._arrays = [tensor.numpy() for tensor in self._tensors] if is_serial else None
-
-    def __call__(self) -> None:
-        if self._arrays:
-            np.matmul(*self._arrays)
-        else:
-            left, right, out = self._tensors
-            if out.dim() == 3:
-                torch.bmm(left, right, out=out)
-            else:
-                out.copy_(left @ right)
+        self.output, clients = source.of_width(layer.columns), len(weights)
+        values, out = source.values.numpy(), self.output.values.numpy()
+        place = weights.numpy(), layer.leaves[0].storage_offset()
+        running = (part.numpy().reshape(clients, -1) for part in layer.running)
+        kept = np.empty_like(values), np.empty_like(values[:, 0], order="C")
+        self.forward = partial(
+            kernels.normalise, values, *place, *running, layer.momentum, layer.eps, *kept, out
+        )
+        above, below = self.output.gradient.numpy(), source.gradient.numpy()
+        self.backward = partial(
+            kernels.normalise_backward, above, *place, *kept, gradients.numpy(), below
+        )
 
 
 def can_fuse(layers: Layers) -> bool:
@@ -232,15 +236,16 @@ def _can_fuse_layer(layer: nn.Module | Layers) -> bool:
 class FusedPass:
     """Serves the clients whose weights the layers hold now. gradients: [clients, numbers]."""
 
-    def __init__(self, layers: Layers, gradients: Tensor, examples: Examples, rows: int) -> None:
+    def __init__(
+        self, layers: Layers, weights: Tensor, gradients: Tensor, examples: Examples, rows: int
+    ) -> None:
         self._examples, self._clients = examples, len(gradients)
-        self._unassigned = gradients
+        self._unassigned, self._flat = gradients, (weights, gradients)
+        self._is_compiled = compiling_pays(examples.inputs, _FEWEST_ROWS)
         self._input = Activations(
             *gradients.new_empty(2, self._clients, rows, examples.inputs.shape[1])
         )
         self._layers = list(self._fuse(layers, self._input))
-        self._members = self._layers[-1].output.values.shape[1] // rows
-        self._minus_ones = gradients.new_full((self._clients, self._members * rows, 1), -1)
 
     def differentiate(self, rows: Tensor, weights: Tensor | None) -> None:
         """Fill in each client's gradient of its mean loss on these interleaved rows."""
@@ -249,23 +254,10 @@ class FusedPass:
         with np.errstate(all="ignore"):  # a divergence shows in the weights
             for fused in self._layers:
                 fused.forward()
-            self._set_loss_gradient(self._examples.targets.index_select(0, rows), weights)
+            output, targets = self._layers[-1].output, self._examples.targets.index_select(0, rows)
+            set_loss_gradient(output.values, targets, weights, output.gradient)
             for fused in reversed(self._layers):
                 fused.backward()
-
-    def _set_loss_gradient(self, targets: Tensor, weights: Tensor | None) -> None:
-        """That of `task_loss`."""
-        output, targets = self._layers[-1].output, targets.view(self._clients, -1, 1)
-        if self._members > 1:
-            targets = targets.repeat(1, self._members, 1)
-        if targets.is_floating_point():
-            total = 2 * (output.values - targets)
-        else:
-            shares = output.values.mT.softmax(1).mT  # along a short last axis it is 3 times slower
-            total = shares.scatter_add_(2, targets, self._minus_ones)
-        if weights is not None:
-            total *= weights.view(-1, self._clients, 1).transpose(0, 1).repeat(1, self._members, 1)
-        torch.div(total, targets.shape[1], out=output.gradient)
 
     def _fuse(self, layers: Layers, source: Activations) -> Iterator[FusedLayer]:
         fused: FusedLayer
@@ -277,7 +269,11 @@ class FusedPass:
                     layer, self._assign(layer.leaves), source, source is self._input
                 )
             elif isinstance(layer, StackedBatchNorm):
-                fused = FusedBatchNorm(layer, self._assign(layer.leaves), source)
+                own = self._assign(layer.leaves)
+                if self._is_compiled:
+                    fused = CompiledBatchNorm(layer, *self._flat, source)
+                else:
+                    fused = FusedBatchNorm(layer, own, source)
             elif isinstance(layer, BatchEnsemble):
                 fused = FusedBatchEnsemble(layer, self._assign(layer.leaves), source)
             elif isinstance(layer, MemberHeads):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -24,3 +25,23 @@ def task_loss(outputs: Tensor, targets: Tensor, weights: Tensor | None, clients:
     else:
         losses = functional.cross_entropy(outputs, targets, reduction=reduction)
     return losses if weights is None else (losses * weights).mean()
+
+
+def set_loss_gradient(
+    outputs: Tensor, targets: Tensor, weights: Tensor | None, out: Tensor
+) -> None:
+    """Set `out` to the gradient of each client's `task_loss` by its outputs.
+
+    outputs: [clients, members x rows, outputs]. targets: client after client. weights: interleaved.
+    """
+    targets = targets.view(clients := len(outputs), -1, 1)
+    if (members := outputs.shape[1] // targets.shape[1]) > 1:
+        targets = targets.repeat(1, members, 1)
+    if targets.is_floating_point():
+        total = 2 * (outputs - targets)
+    else:
+        shares = outputs.mT.softmax(1).mT  # along a short last axis it is 3 times slower
+        total = shares.scatter_add_(2, targets, shares.new_full(targets.shape, -1))
+    if weights is not None:
+        total *= weights.view(-1, clients, 1).transpose(0, 1).repeat(1, members, 1)
+    torch.div(total, targets.shape[1], out=out)

@@ -172,6 +172,9 @@ class LocalModels:
             self._plain_step(rows, weights)
         else:
             self._differentiate(rows, weights, penalty)
+        if (longest := self._stacked.network.max_gradient_norm) is not None:
+            norms = torch.linalg.vector_norm(self._trained, dim=1, keepdim=True)
+            self._trained *= (longest / (norms + 1e-6)).clamp_(max=1)
         return self._gradients
 
     def models(self) -> Tensor:
@@ -191,9 +194,6 @@ class LocalModels:
         # Batches are equally large, so this is the sum of the clients' own mean losses.
         parts = torch.autograd.grad(loss * clients, self._leaves)
         torch.cat([part.reshape(clients, -1) for part in parts], dim=1, out=self._trained)
-        if network.max_gradient_norm is not None:
-            norms = torch.linalg.vector_norm(self._trained, dim=1, keepdim=True)
-            self._trained *= (network.max_gradient_norm / (norms + 1e-6)).clamp_(max=1)
 
     def _activate(self, clients: int) -> None:
         statistics = [part[:clients] for part in self._statistics]
@@ -209,15 +209,11 @@ class LocalModels:
         self._plain_step = replayed_if_it_pays(self._fastest_step(), self.weights.device, steps)
 
     def _fastest_step(self) -> Step:
-        network = self._stacked.network
-        if (
-            can_fuse(layers := network.in_order())
-            and not network.is_projected
-            and network.max_gradient_norm is None
-            and self._only == _ALL
-            and self._loss is task_loss
-        ):
-            fused = FusedPass(layers, self._gradients, self._examples, self._batch_size)
-            return fused.differentiate
+        network, step = self._stacked.network, None
+        given = self.weights[: self._active], self._gradients, self._examples, self._batch_size
+        if not network.is_projected and self._only == _ALL and self._loss is task_loss:
+            if can_fuse(layers := network.in_order()):
+                return FusedPass(layers, *given).differentiate
+            step = network.own_pass(*given)
         # A bound method would form a cycle, and keep a stack's tensors until a collection.
-        return partial(LocalModels._differentiate, weakref.proxy(self))
+        return step or partial(LocalModels._differentiate, weakref.proxy(self))

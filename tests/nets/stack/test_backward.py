@@ -63,7 +63,7 @@ def trained(plan, is_listed, most_norm=None):
         ([["R", "L"]], None, False),
         ([["L", "R"]], None, False),
         (["U"], None, False),
-        (["R"], 0.01, False),
+        (["R"], 0.01, True),
     ],
 )
 def test_listing_the_layers_changes_no_weight(plan, most_norm, is_fused, monkeypatch):
