@@ -42,8 +42,11 @@ class Examples:
         else:
             targets = np.concatenate([part.target for part in parts])
             self.targets = torch.from_numpy(targets).to(like.device, torch.int64)
-        self.total_weights = self.sizes
+        self.total_weights = np.array([part.weights.sum() for part in parts])
         self.weights: Tensor | None = None
+        if any(part.weight is not None for part in parts):
+            relative = [part.weights / part.weights.mean() for part in parts if len(part)]
+            self.weights = torch.from_numpy(np.concatenate([[], *relative])).to(like)
 
 
 def _require_room(rows: int, encoding: Encoding, bytes_per_input: int) -> None:

@@ -112,3 +112,21 @@ def test_a_weight_counts_as_that_many_copies_of_its_row(name, values, classes):
     (part,) = start_exact(federation_of([9], classes), settings_of(name, **values)).parts
     weighted = summed_gradient(part, [0, 1, 2], torch.tensor([3.0, 0, 1], dtype=torch.float64))
     torch.testing.assert_close(weighted, summed_gradient(part, [0, 0, 0, 2]))
+
+
+def test_a_client_trains_on_the_weighted_mean_loss_of_its_rows():
+    federation, copies = federation_of([4, 4]), np.array([3, 1, 2, 2])
+    shards = [
+        replace(shard, train=replace(shard.train, weight=scale * copies[::order]))
+        for shard, scale, order in zip(federation.shards, (0.5, 100.0), (1, -1), strict=True)
+    ]
+    weighted = replace(federation, shards=shards, schema=replace(federation.schema, weight="w"))
+    (part,) = start_exact(weighted, settings_of("mlp", **SGD)).parts
+    (stack,) = part.trainer.stacks
+    assert stack.weights[1] / stack.weights[0] == pytest.approx(200)
+    trained = part.trainer.train(stack, part.model, 1)
+    for own, rows in zip(
+        trained, ([0, 0, 0, 1, 2, 2, 3, 3], [4, 4, 5, 5, 6, 7, 7, 7]), strict=True
+    ):
+        gradient = summed_gradient(part, rows, torch.ones(8, dtype=torch.float64)) / 8
+        torch.testing.assert_close(own, part.model - SGD["learning_rate"] * gradient)
