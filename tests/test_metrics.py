@@ -3,36 +3,80 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
+from statsmodels.genmod.families import Binomial
+from statsmodels.genmod.generalized_linear_model import GLM
 
-from fedtab.metrics import bin_probabilities, histogram_areas, score, score_histogram
+from fedtab.metrics import (
+    bin_probabilities,
+    histogram_areas,
+    log_odds,
+    logistic,
+    score,
+    score_histogram,
+)
 
 
-@given(st.integers(2, 5), st.integers(0, 999))
-def test_classification_scores_equal_scikit_learns(classes, seed):
+@given(st.integers(2, 5), st.integers(0, 999), st.booleans())
+def test_classification_scores_equal_scikit_learns(classes, seed, is_weighted):
     rng = np.random.default_rng(seed)
     truth = np.concatenate([np.arange(classes), rng.integers(0, classes, 40)])
     votes = rng.integers(1, 4, (len(truth), classes))  # few values, so many ties
     predicted = votes / votes.sum(axis=1, keepdims=True)
     confidence = predicted[:, 1] if classes == 2 else predicted
-    assert score(truth, predicted) == pytest.approx(
-        {
-            "accuracy": metrics.accuracy_score(truth, predicted.argmax(axis=1)),
-            "balanced_accuracy": metrics.balanced_accuracy_score(truth, predicted.argmax(axis=1)),
-            "macro_f1": metrics.f1_score(truth, predicted.argmax(axis=1), average="macro"),
-            "log_loss": metrics.log_loss(truth, predicted),
-            "pr_auc": metrics.average_precision_score(truth, confidence),
-            "auc": metrics.roc_auc_score(truth, confidence, multi_class="ovr"),
-        }
-    )
+    weight = rng.lognormal(0, 2, len(truth)) if is_weighted else None
+    choice, given = predicted.argmax(axis=1), {"sample_weight": weight}
+    expected = {
+        "accuracy": metrics.accuracy_score(truth, choice, **given),
+        "balanced_accuracy": metrics.balanced_accuracy_score(truth, choice, **given),
+        "macro_f1": metrics.f1_score(truth, choice, average="macro", **given),
+        "log_loss": metrics.log_loss(truth, predicted, **given),
+        "pr_auc": metrics.average_precision_score(truth, confidence, **given),
+        "auc": metrics.roc_auc_score(truth, confidence, multi_class="ovr", **given),
+        "brier": metrics.brier_score_loss(truth, confidence, **given),
+    }
+    scores = score(truth, predicted, weight)
+    if classes == 2:
+        expected["observed_share"] = np.average(truth, weights=weight)
+        expected["predicted_share"] = np.average(confidence, weights=weight)
+        scores = {name: value for name, value in scores.items() if "calibration" not in name}
+    assert scores == pytest.approx(expected)
 
 
-@given(st.integers(0, 999))
-def test_regression_scores_equal_scikit_learns(seed):
-    pair = np.random.default_rng(seed).normal(100, 5, (2, 30))
-    expected = {"mse": metrics.mean_squared_error(*pair), "r2": metrics.r2_score(*pair)}
-    expected["rmse"] = metrics.root_mean_squared_error(*pair)
-    expected["mae"] = metrics.mean_absolute_error(*pair)
-    assert score(*pair) == pytest.approx(expected)
+@given(st.integers(0, 999), st.booleans())
+def test_regression_scores_equal_scikit_learns(seed, is_weighted):
+    rng = np.random.default_rng(seed)
+    pair, weight = rng.normal(100, 5, (2, 30)), rng.lognormal(0, 2, 30) if is_weighted else None
+    expected = {
+        "mse": metrics.mean_squared_error(*pair, sample_weight=weight),
+        "r2": metrics.r2_score(*pair, sample_weight=weight),
+        "rmse": metrics.root_mean_squared_error(*pair, sample_weight=weight),
+        "mae": metrics.mean_absolute_error(*pair, sample_weight=weight),
+    }
+    assert score(*pair, weight) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize(("shift", "scale"), [(0, 1), (3, 0.2), (-6, 2), (1, -1), (0, 1e-3)])
+def test_the_calibration_slope_and_intercept_equal_those_of_statsmodels(shift, scale, is_weighted):
+    rng = np.random.default_rng(0)
+    real = rng.normal(-2, 1, 500)
+    truth, margin = (rng.random(500) < logistic(real)).astype(np.int64), shift + scale * real
+    weight = rng.lognormal(0, 1, 500) if is_weighted else None
+    given = {"family": Binomial(), "var_weights": weight}
+    line = GLM(truth, np.column_stack([np.ones(500), margin]), **given).fit(tol=1e-12)
+    level = GLM(truth, np.ones((500, 1)), offset=margin, **given).fit(tol=1e-12)
+    scores = score(truth, logistic(np.column_stack([-margin, margin])), weight)
+    assert scores["calibration_slope"] == pytest.approx(line.params[1], rel=1e-6)
+    assert scores["calibration_intercept"] == pytest.approx(level.params[0], abs=1e-6)
+
+
+@pytest.mark.parametrize("positive", [[0.1, 0.2, 0.7, 0.9], [0.3] * 4, [0.0, 0.0, 1.0, 1.0]])
+def test_classes_that_do_not_overlap_have_an_intercept_but_no_slope(positive):
+    truth, positive = np.array([0, 0, 1, 1]), np.array(positive)
+    scores = score(truth, np.column_stack([1 - positive, positive]))
+    assert "calibration_slope" not in scores
+    shifted = logistic(log_odds(positive) + scores["calibration_intercept"])
+    assert shifted.mean() == pytest.approx(0.5)
 
 
 @pytest.mark.filterwarnings("ignore:y_pred contains classes")
@@ -47,7 +91,8 @@ def test_absent_classes_and_a_ruled_out_truth_are_scored_as_scikit_learn_does():
 
 def test_undefined_scores_are_left_out():
     one_class = score(np.array([1, 1]), np.array([[0.2, 0.8], [0.6, 0.4]]))
-    assert set(one_class) == {"accuracy", "balanced_accuracy", "macro_f1", "log_loss"}
+    shares = {"brier", "observed_share", "predicted_share"}
+    assert set(one_class) == {"accuracy", "balanced_accuracy", "macro_f1", "log_loss", *shares}
     assert one_class["accuracy"] == 0.5
     assert score(np.array([3.0, 3.0]), np.array([3.0, 5.0])) == {"mse": 2, "rmse": 2**0.5, "mae": 1}
 

@@ -42,6 +42,7 @@ class Details(TypedDict, total=False):
     party_columns: list[list[str]]
     tuning: dict[str, Any]
     privacy: dict[str, Any]
+    recalibration: dict[str, float]
     ranks: int
     device: str
     parameters: int

@@ -8,10 +8,12 @@ from fedtab.runs.grid import RunKey
 from fedtab.runs.record import HISTORY, RECORD, Record, read_record
 
 DESCRIPTION, ARRAYS = "model.json", "model.npz"
+MODEL_VERSION = 1
 PREDICTIONS, CALIBRATION = "predictions.parquet", "calibration.json"
+VALIDATION, SUBGROUPS = "validation.json", "subgroups.json"
 COEFFICIENTS = "coefficients.csv"
 # Not the model's description: like any of our JSON files, it may gain keys.
-HASHED = (HISTORY, COEFFICIENTS, PREDICTIONS, CALIBRATION, ARRAYS)
+HASHED = (HISTORY, COEFFICIENTS, PREDICTIONS, CALIBRATION, VALIDATION, SUBGROUPS, ARRAYS)
 
 
 def checksums(folder: Path) -> dict[str, str]:

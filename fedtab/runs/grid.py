@@ -33,6 +33,7 @@ class RunSpec(TypedDict):
     settings: dict[str, Any]
     own_code: NotRequired[str]  # a digest of the user's algorithm file
     transport: NotRequired[Transport]  # absent for a simulation
+    recalibrate: NotRequired[bool]
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,12 @@ from fedtab.errors import DamagedError, FedtabError
 from fedtab.federation.learner import Arrays, Model, PersonalModels, ReceivedModel
 from fedtab.files import read_stored, sha256, write_json
 from fedtab.runs.arrays import read_arrays, write_arrays
-from fedtab.runs.folder import ARRAYS, DESCRIPTION
+from fedtab.runs.folder import ARRAYS, DESCRIPTION, MODEL_VERSION
 from fedtab.settings.base import ModelSettings
 from fedtab.settings.learners import restoring_module
 from fedtab.settings.models import stored_settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = MODEL_VERSION
 
 
 class AtSites(TypedDict):

@@ -52,6 +52,9 @@ class Record:
         its best round before that; it has none if there was no such round.
         With scope "personal", each row is predicted by its own client's model.
     client_scores: for each client, `test_rows` and, if it has some, the scores on them.
+    shares: with two classes, the sensitivity, specificity and precision of the most likely class.
+    valid_scores: `valid_rows`, and the stored model's scores on them. Empty for a private run.
+    client_valid_scores: for each client, `valid_rows` and its `log_loss` or `mse` on them.
     costs: rounds, best_round, train_seconds, peak_mb, bytes_up, bytes_down. Empty if skipped.
     details: facts of the model type, such as device, ranks, bytes_computed and warnings.
     stamp: fingerprints of the settings and code that made the run.
@@ -71,6 +74,9 @@ class Record:
     scope: str = "global"
     scores: dict[str, float] = field(default_factory=dict)
     client_scores: list[dict[str, float]] = field(default_factory=list)
+    shares: dict[str, float] = field(default_factory=dict)
+    valid_scores: dict[str, float] = field(default_factory=dict)
+    client_valid_scores: list[dict[str, float]] = field(default_factory=list)
     costs: dict[str, float] = field(default_factory=dict)
     details: Details = field(default_factory=lambda: Details())
     versions: dict[str, str] = field(default_factory=dict)

@@ -74,12 +74,14 @@ def train(
         key = fingerprint(*stamp.values(), repr(record.settings), sha256(shards.folder / MANIFEST))
         asked = record.model_type, values, record.seed, checkpoint_prefix(folder, key)
 
+        recalibrate = spec.get("recalibrate", False)
+
         def attempt(launcher: Launcher) -> Record:
             with launcher.training(*asked, algorithm_file, name_at_sites(folder)) as (
                 fitter,
                 sides,
             ):
-                return _store(record, fitter.fit(sides), sides, shards, folder)
+                return _store(record, fitter.fit(sides), sides, shards, folder, recalibrate)
 
         try:
             with launcher_for(shards, transport, threads, federation) as launcher:
@@ -99,7 +101,12 @@ def _role(spec: RunSpec, algorithm_file: Path | None) -> Role:
 
 
 def _store(
-    record: Record, fit: Fit, federation: Federation, shards: Shards, folder: Path
+    record: Record,
+    fit: Fit,
+    federation: Federation,
+    shards: Shards,
+    folder: Path,
+    recalibrate: bool = False,
 ) -> Record:
     progress, last, entries = fit.progress, fit.progress.history[-1], shards.manifest["clients"]
     write_history(folder, progress.history)
@@ -131,7 +138,7 @@ def _store(
             _at_sites(fit, shards, folder),
         )
         with federation.clients.uncounted():
-            record = add_scores(record, federation, fit.model, folder)
+            record = add_scores(record, federation, fit.model, folder, recalibrate)
     costs = {
         "rounds": last.round,
         "best_round": progress.best_round,

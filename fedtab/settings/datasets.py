@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from fedtab.settings.base import Integer, Number, Settings
+from fedtab.settings.decisions import Threshold
 
 
 def _as_text(value: Any) -> Any:
@@ -110,6 +111,9 @@ class DatasetSettings(FileSettings):
     task: Literal["classification", "regression"]
     target: Text
     positive: Text | None = None
+    # In place of the study's. Preprocessing reads neither.
+    threshold: Threshold | None = None
+    recalibrate: bool = False
     path: Texts = ()
     federation: Text | None = None  # the folder that `fedtab invite` made
     # By default it is random, and per-site at real sites.

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from fedtab.registry import MAX_CLIENTS, METRICS
 from fedtab.settings.base import Integer, Number, Settings, Transport
 from fedtab.settings.datasets import Text, Texts, listed
+from fedtab.settings.decisions import Threshold
 from fedtab.settings.nets import Device
 
 
@@ -68,6 +69,8 @@ class StudySettings(Settings):
     description: Text = ""
     seeds: Seeds = (0, 1, 2)
     metric: Annotated[Texts, AfterValidator(_one_per_task)] = ()  # the headline, for each task
+    threshold: Threshold | None = None
+    recalibrate: bool = False
     experiments: tuple[Experiment, ...] = Field(min_length=1)
     device: Device = "auto"
     transport: Transport = "simulation"

@@ -31,7 +31,7 @@ GLANCE_SECONDS = 10  # how long a study waits to look again at the file of a sit
 
 # Replies that are not arrays, and that go into a record or decide the course of a run.
 _REPLY_TYPES: dict[str, Any] = {
-    "own_scores": dict[str, int | FiniteFloat],
+    **dict.fromkeys(("own_scores", "own_valid_scores"), dict[str, int | FiniteFloat]),
     "report_details": dict[str, int | FiniteFloat | str | list[str]],
     **dict.fromkeys(("save_checkpoint", "has_checkpoint", "predicts_jointly"), bool),
 }

@@ -15,6 +15,7 @@ from fedtab.ingest.spec import PreprocessSpec
 from fedtab.layout import CATALOGUE
 from fedtab.registry import READERS
 from fedtab.settings.datasets import DatasetSettings, RemoteFile
+from fedtab.settings.decisions import DECISION_KEYS
 from fedtab.sites.invitations import invited
 from fedtab.sites.seen import read_checksums
 from fedtab.study.reading import checked, read_yaml
@@ -91,14 +92,24 @@ class StudyDataset:
     def asked(self) -> list[Any]:
         """All that the user decides: the study's keys, the files' content and the sites' names."""
         names = [file["name"] for file in self.spec()["files"] if "name" in file]
-        return [{**self.given, "path": None}, self.own_checksums, *names]
+        given = {key: value for key, value in self.given.items() if key not in DECISION_KEYS}
+        return [{**given, "path": None}, self.own_checksums, *names]
 
     def spec(self) -> PreprocessSpec:
         """The preprocess job's spec. Files enter by their checksums, not by their paths."""
         spec = self.settings.model_dump(
             mode="json",
             exclude_defaults=True,
-            exclude={"path", "files", "folder", "sites", "shape", "credit", "licence"},
+            exclude={
+                "path",
+                "files",
+                "folder",
+                "sites",
+                "shape",
+                "credit",
+                "licence",
+                *DECISION_KEYS,
+            },
         )
         spec = {key: value for key, value in spec.items() if key not in ("federation", "split")}
         if self.settings.split in DESIGNS:
@@ -227,6 +238,9 @@ def _check(settings: DatasetSettings, place: str, has_separate_sites: bool) -> N
         raise FedtabError(f"{place}.path is required.")
     if reader != "table" and (settings.sites or settings.id_column):
         raise FedtabError(f"{place}: `sites` and `id_column` are for tables in files.")
+    for key in DECISION_KEYS:
+        if getattr(settings, key) and settings.task == "regression":
+            raise FedtabError(f"{place}.{key} needs two classes, but the task is regression.")
     if settings.positive is not None and settings.task == "regression":
         raise FedtabError(f"{place}.positive names a class, but the task is regression.")
     if settings.split == "time" and not settings.time_column:

@@ -156,9 +156,11 @@ class Plan:
     def _training(self, script: str, key: RunKey, model: StudyModel, output: str) -> Step:
         is_vertical = parse_partition(key.partition).kind == "vertical"
         # These go into the spec, so that a change counts as the user's edit and not as an upgrade.
-        own = {"own_code": model.own_code} if model.own_code else {}
+        own: dict[str, object] = {"own_code": model.own_code} if model.own_code else {}
         if (transport := self.study.settings.transport) != "simulation":
             own["transport"] = transport
+        if script == "train" and self.study.decision_setting("recalibrate", key.dataset):
+            own["recalibrate"] = True
         federation = self.study.datasets[key.dataset].federation
         return Step(
             output=output,

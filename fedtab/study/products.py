@@ -106,7 +106,14 @@ def _selection(study: Study, grids: Sequence[Grid]) -> dict[str, Any]:
         if model.sweep:
             models[model.name]["sweep"] = asdict(model.sweep)
     headlines = {METRICS[metric]: metric for metric in study.settings.metric}
-    return {"grids": [asdict(grid) for grid in grids], "models": models, "headlines": headlines}
+    thresholds = {
+        name: {"rule": rule, "names_positive": study.datasets[name].settings.positive is not None}
+        for grid in grids
+        for name in grid.datasets
+        if name in study.datasets and (rule := study.decision_setting("threshold", name))
+    }
+    runs = {"grids": [asdict(grid) for grid in grids], "models": models}
+    return {**runs, "headlines": headlines, "thresholds": thresholds}
 
 
 def _tables(study: Study) -> Iterator[Content]:

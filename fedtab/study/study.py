@@ -12,6 +12,7 @@ from fedtab.errors import FedtabError, suggest
 from fedtab.jobs.snakemake import merged_config
 from fedtab.registry import FIGURES, MAX_PROCESSES
 from fedtab.runs.grid import Grid, RunKey, runs_of
+from fedtab.settings.decisions import DECISION_KEYS
 from fedtab.settings.figures import FigureSettings
 from fedtab.settings.study import Experiment, StudySettings
 from fedtab.study.datasets import StudyDataset, resolve_datasets
@@ -53,6 +54,12 @@ class Study:
     @cached_property
     def runs(self) -> list[RunKey]:
         return runs_of(self.grids)
+
+    def decision_setting(self, key: str, dataset: str) -> Any:
+        """One of the `DECISION_KEYS`: the data set's own, or else the study's."""
+        own = self.datasets[dataset].settings
+        is_own = key in own.model_fields_set or own.task == "regression"
+        return getattr(own if is_own else self.settings, key)
 
     def figure_settings(self, kind: str, dataset: str) -> FigureSettings:
         changes = self.settings.figures or {}
@@ -129,6 +136,9 @@ def _resolve(settings: StudySettings, base: Path) -> Study:
         dataset.spec()  # reads the user's files, so that a wrong path stops the study here
     notices += [*search_notices(models, runs_of(grids)), *site_notices(datasets)]
     notices += [notice for dataset in datasets.values() for notice in dataset.notices]
+    if all(dataset.settings.task == "regression" for dataset in datasets.values()):
+        idle = (key for key in DECISION_KEYS if getattr(settings, key))
+        notices += [f"`{key}` is not used, because every task is a regression." for key in idle]
     return Study(settings, datasets, models, partitions, tables, targets, notices)
 
 

@@ -138,7 +138,7 @@ def test_scores_and_importances_come_from_sums(partition, dataset, settings):
     simulated, real = (
         train(run.settings | {"transport": folder.name}, shards, folder, {}) for folder in folders
     )
-    truth, predicted = read_predictions(folders[0], simulated)
+    truth, predicted, _ = read_predictions(folders[0], simulated)
     assert real.scores == pytest.approx(simulated.scores | binned_areas(truth, predicted), rel=1e-5)
     for own, expected in zip(real.client_scores, simulated.client_scores, strict=True):
         assert own == pytest.approx(expected, rel=1e-4)

@@ -7,16 +7,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fedtab.metrics import forecasts, score
+from fedtab.metrics import Weight, forecasts, score
 from fedtab.runs.folder import CALIBRATION, PREDICTIONS
-from fedtab.runs.predictions import read_calibration
+from fedtab.runs.predictions import WEIGHT
 from fedtab.runs.record import Record
+from fedtab.runs.summaries.distribution import read_distribution
 
 PREFIX = "probability_"
 
 
-def read_predictions(folder: Path, record: Record) -> tuple[np.ndarray, np.ndarray] | None:
-    """The truth and the predictions, as `score` takes them; None without a readable file."""
+def read_predictions(folder: Path, record: Record) -> tuple[np.ndarray, np.ndarray, Weight] | None:
+    """The truth, predictions and weights, as `score` takes them; None without a readable file."""
     if not (folder / PREDICTIONS).is_file():
         return None
     try:
@@ -24,21 +25,23 @@ def read_predictions(folder: Path, record: Record) -> tuple[np.ndarray, np.ndarr
     except (OSError, pa.ArrowInvalid):
         return None
     truth = table["truth"].to_pylist()
+    weight = np.array(table[WEIGHT].to_pylist()) if WEIGHT in table.column_names else None
     if record.data.task == "regression":
-        return np.array(truth), np.array(table["prediction"].to_pylist())
+        return np.array(truth), np.array(table["prediction"].to_pylist()), weight
     columns = [name for name in table.column_names if name.startswith(PREFIX)]
     labels = {name.removeprefix(PREFIX): label for label, name in enumerate(columns)}
     probabilities = [np.from_dlpack(table[name].combine_chunks()) for name in columns]
-    return np.array([labels[name] for name in truth]), np.column_stack(probabilities)
+    return np.array([labels[name] for name in truth]), np.column_stack(probabilities), weight
 
 
 def read_forecasts(folder: Path, record: Record) -> tuple[np.ndarray, np.ndarray] | None:
     """See `forecasts`. A run whose server saw no prediction has a histogram of them."""
     if (folder / CALIBRATION).is_file():
-        record.checked_file(folder, CALIBRATION)
-        return read_calibration(folder)
+        stored = read_distribution(record.checked_file(folder, CALIBRATION))
+        probabilities = np.tile(stored.probability, 2).repeat(stored.rows.ravel())
+        return np.repeat([False, True], stored.rows.sum(axis=1)), probabilities
     found = read_predictions(folder, record)
-    return forecasts(*found) if found else None
+    return forecasts(*found[:2]) if found else None
 
 
 def rescored(record: Record, folder: Path) -> Record:

@@ -110,7 +110,7 @@ def _spread(root: Path, run: Run, metric: str) -> tuple[float, float] | None:
     found = read_predictions(root / run.key.folder, run.record) if run.record else None
     if found is None or not found[0].var() > 0:
         return None
-    truth, predicted = found
+    truth, predicted, _ = found
     terms = (predicted - truth) ** 2
     if metric == "r2":  # a ratio of two means over the same rows: the delta method
         terms -= terms.mean() / truth.var() * (truth - truth.mean()) ** 2

@@ -35,12 +35,18 @@ class Sweep(TypedDict):
     values: dict[str, Any]
 
 
+class AskedThreshold(TypedDict):
+    rule: Any  # a `ThresholdRule`
+    names_positive: bool  # whether the study says which class is the positive one
+
+
 class SelectionSpec(TypedDict):
     """A selection as a job's spec holds it."""
 
     grids: list[dict[str, Any]]  # each the fields of a Grid
     models: dict[str, dict[str, Any]]  # each the fields of a ModelStyle
     headlines: NotRequired[dict[str, str]]
+    thresholds: NotRequired[dict[str, AskedThreshold]]
 
 
 @dataclass(frozen=True)
@@ -79,12 +85,14 @@ class Selection:
     styles: Mapping[str, ModelStyle]
     stale: frozenset[Path] = frozenset()  # folders whose record is of other settings or code
     headlines: Mapping[str, str] = field(default_factory=dict)  # the study's metric, by task
+    thresholds: Mapping[str, AskedThreshold] = field(default_factory=dict)  # by data set
 
     @classmethod
     def from_json(cls, root: Path, content: SelectionSpec) -> Self:
         grids = tuple(Grid.from_json(grid) for grid in content["grids"])
         styles = {name: ModelStyle(**style) for name, style in content["models"].items()}
-        return cls(root, grids, styles, headlines=content.get("headlines", {}))
+        headlines, thresholds = content.get("headlines", {}), content.get("thresholds", {})
+        return cls(root, grids, styles, headlines=headlines, thresholds=thresholds)
 
     @cached_property
     def runs(self) -> list[Run]:

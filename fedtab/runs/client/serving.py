@@ -1,22 +1,16 @@
-"""Predicting a client's own rows with a trained model, and scoring its test rows.
-
-This is the only code that uses test rows.
-"""
+"""Predicting a client's own rows with a trained model."""
 
 from collections.abc import Callable
-from functools import cached_property
 from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
 
-from fedtab import metrics
-from fedtab.data.schema import Rows
-from fedtab.federation.client import Client, Cohort, Operations, Terms, moments
+from fedtab.federation.client import Client, Cohort, Operations
 from fedtab.federation.learner import Arrays, Model, PersonalModels
 from fedtab.registry import role_of
 from fedtab.runs.model import restorer
-from fedtab.runs.serving import is_served, predict_rows
+from fedtab.runs.serving import predict_rows
 from fedtab.settings.base import ModelSettings
 from fedtab.settings.learners import JOINT_CLIENT
 
@@ -70,63 +64,3 @@ def serving_parts(cohort: Cohort, settings: ModelSettings) -> list[Any]:
         joint = import_module(JOINT_CLIENT).JointPrediction(cohort, restore)
         return [Serving(cohort, restore, joint), joint]
     return [Serving(cohort, restore, None)]
-
-
-class Scorer(Client):
-    """Answers `fedtab.runs.scoring`. Only a simulation lets single predictions out."""
-
-    operations: ClassVar[Operations] = {
-        "stage_test_rows": "nothing",
-        "predict_test_rows": "sum",
-        "sum_test_errors": "sum",
-        "sum_test_targets": "sum",
-        "count_test_classes": "sum",
-        "count_scores": "sum",
-        "count_forecasts": "sum",
-        "own_scores": "each",
-        "test_predictions": "rows",
-    }
-
-    def __init__(self, serving: Serving, read_test: Callable[[], tuple[Rows, np.ndarray]]) -> None:
-        super().__init__(serving.cohort)
-        self._serving, self._read_test = serving, read_test
-
-    def stage_test_rows(self) -> None:
-        self._test, self._dealt = self._read_test()
-        self._owner = self._dealt
-        if not (has_model := is_served(self._serving.model, self._dealt)).all():
-            self._test, self._owner = self._test.take(has_model), self._dealt[has_model]
-        self._serving.stage(self._test.features, self._owner)
-
-    @cached_property
-    def _predicted(self) -> np.ndarray:
-        return self._serving.predicted()
-
-    def predict_test_rows(self) -> Terms:
-        """Count the rows with a model, those without, and the numbers that are not finite."""
-        rows, not_finite = len(self._test), np.count_nonzero(~np.isfinite(self._predicted))
-        return np.array([rows, len(self._dealt) - rows, not_finite])
-
-    def sum_test_errors(self) -> Terms:
-        with np.errstate(all="ignore"):
-            return metrics.error_sums(self._test.target, self._predicted)
-
-    def sum_test_targets(self, centre: float) -> Terms:
-        return moments(self._test.target, centre)
-
-    def count_test_classes(self) -> Terms:
-        return metrics.class_counts(self._test.target, self._predicted)
-
-    def count_scores(self, label: int) -> Terms:
-        return metrics.score_histogram(self._test.target == label, self._predicted[:, label])
-
-    def count_forecasts(self) -> Terms:
-        return metrics.score_histogram(*metrics.forecasts(self._test.target, self._predicted))
-
-    def own_scores(self, client: int) -> dict[str, float]:
-        own = np.flatnonzero(self._owner == client)
-        scores = metrics.score(self._test.target[own], self._predicted[own]) if len(own) else {}
-        return {"test_rows": int(np.count_nonzero(self._dealt == client)), **scores}
-
-    def test_predictions(self) -> tuple[Rows, np.ndarray]:
-        return self._test, self._predicted

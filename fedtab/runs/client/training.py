@@ -9,7 +9,8 @@ from fedtab.federation.client import Client, Cohort, Operations, Shard, in_proce
 from fedtab.federation.learner import Details, Federation
 from fedtab.memory import peak_mb
 from fedtab.runs.arrays import read_arrays, read_if_whole, write_arrays
-from fedtab.runs.client.serving import Scorer, serving_parts
+from fedtab.runs.client.scoring import Scorer
+from fedtab.runs.client.serving import serving_parts
 from fedtab.runs.client.site import Assignment, Site
 from fedtab.runs.fitting import Fit, Fitter
 from fedtab.settings.learners import family_sides, training_sides

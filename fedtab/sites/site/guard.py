@@ -13,7 +13,7 @@ from fedtab.sites.site.policy import Kind, Ledger, Policy, refuse
 _HARMLESS = {
     *("public_key", "public_modulus", "save_checkpoint", "has_checkpoint", "report_details"),
     *("predicts_jointly", "serve_own_model", "personal_model", "own_scores", "cuts"),
-    "bin_staged_rows",
+    *("bin_staged_rows", "own_valid_scores"),
 }
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("own_rows", "boost", "own_message"), "models"),

@@ -7,7 +7,7 @@ columns: all
 
 # The kinds of reply that may leave. Sums over rows are always allowed, as nothing works without.
 #   survey      column names and rough summaries, for `fedtab init --federation`
-#   own-scores  this site's test scores, apart from those of the other sites
+#   own-scores  this site's test scores and validation loss, apart from those of the other sites
 #   models      this site's own trees or weight updates, unmasked (bagging, cyclic, fel, some
 #               algorithms of your own)
 #   vertical    matching ids with other parties, and for each row the side it takes at a split

@@ -13,8 +13,10 @@ from fedtab.federation.learner import Arrays, Details, ReceivedModel, joined_det
 from fedtab.federation.messages import Message
 from fedtab.files import write_json
 from fedtab.runs.arrays import read_arrays, write_arrays
+from fedtab.runs.client.scoring import Scorer
 from fedtab.runs.client.site import Assignment
-from fedtab.runs.model import ARRAYS, write_model
+from fedtab.runs.decision import Recalibration, store_recalibration
+from fedtab.runs.model import ARRAYS, DESCRIPTION, write_model
 from fedtab.sites.invitations import Invitation
 from fedtab.sites.site.holdings import schema_at_site
 from fedtab.sites.site.policy import Policy
@@ -70,7 +72,9 @@ class Vault(Client):
         "personal_model": "each",
         "serve_model": "nothing",
         "serve_own_model": "each",
+        "recalibrate": "nothing",
         "own_scores": "each",
+        "own_valid_scores": "each",
         "report_details": "each",
         "cuts": "each",
         "bin_staged_rows": "each",
@@ -81,6 +85,10 @@ class Vault(Client):
         self._keeping, self.scores = keeping, dict[str, float]()
         self._inner: dict[str, Any] = {n: getattr(p, n) for p in parts for n in p.operations}
         self.operations = {n: r for n, r in self._REPLACED.items() if n in self._inner}  # type: ignore[misc]
+        # Under masks, only the coordinator can tell whether a group is small overall.
+        for part in parts:
+            if isinstance(part, Scorer) and not keeping.assignment["is_masked"]:
+                part.fewest_rows = keeping.policy.fewest_rows
 
     def personal_model(self, client: int) -> Arrays | None:
         if (arrays := self._inner["personal_model"](client)) is None:
@@ -102,9 +110,15 @@ class Vault(Client):
         self.scores = self._inner["own_scores"](client)
         if folder := self._keeping.folder:
             write_json(folder / SCORES, {"format_version": FORMAT_VERSION, **self.scores})
-        policy, rows = self._keeping.policy, self.scores["test_rows"]
-        is_shown = "own-scores" in policy.allow and rows >= policy.fewest_rows
-        return self.scores if is_shown else {"test_rows": rows}
+        return self._if_allowed(self.scores, "test_rows")
+
+    def own_valid_scores(self, client: int) -> dict[str, float]:
+        return self._if_allowed(self._inner["own_valid_scores"](client), "valid_rows")
+
+    def recalibrate(self, intercept: float, slope: float) -> None:
+        self._inner["recalibrate"](intercept, slope)
+        if (folder := self._keeping.folder) and (folder / DESCRIPTION).is_file():
+            store_recalibration(folder, Recalibration(float(intercept), float(slope)))
 
     def report_details(self, client: int) -> Details:
         details = self._inner["report_details"](client)
@@ -124,6 +138,11 @@ class Vault(Client):
         tables = self._stored(THRESHOLDS) if own else {}
         real = [(position, column, tables[str(column)]) for position, column, _ in own]
         self._inner["bin_staged_rows"](client, count, real)
+
+    def _if_allowed(self, scores: dict[str, float], rows: str) -> dict[str, float]:
+        policy = self._keeping.policy
+        is_shown = "own-scores" in policy.allow and scores[rows] >= policy.fewest_rows
+        return scores if is_shown else {rows: scores[rows]}
 
     def _store(self, arrays: Arrays) -> None:
         if folder := self._keeping.folder:
