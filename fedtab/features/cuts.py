@@ -16,26 +16,27 @@ _PARTS = 16
 _STEPS = 8  # 16**8 = 2**32: enough to narrow a range down to one float32
 _INFINITY_KEY = 0x7F800000
 
-# Columns share the round trips that find their cuts, within bounds on a message's size and on the
-# sorted copy that the clients hold meanwhile.
-_COLUMNS_AT_ONCE, _CELLS_AT_ONCE = 256, 2**23
+# Some ranges of one column: the first key of each as int32, and as uint8 how often it was divided.
+Ranges = Sequence[np.ndarray]
 
 
 def agree_on_cuts(
     clients: Clients, columns: list[int], rows: int, bins: int, fewest_rows: int = 0
 ) -> dict[int, tuple[int, np.ndarray]]:
-    """For each of these numeric columns, the number of values that it has, and its cuts."""
-    found: dict[int, tuple[int, np.ndarray]] = {}
-    step = max(1, min(_COLUMNS_AT_ONCE, _CELLS_AT_ONCE // max(rows, 1)))
-    for block in (columns[first : first + step] for first in range(0, len(columns), step)):
-        present = clients.sum("open_columns", block).tolist()
-        cuts = find_cuts(partial(clients.sum, "count_below"), present, bins, fewest_rows)
-        found |= zip(block, zip(present, cuts, strict=True), strict=True)
-    return found
+    """For each of these numeric columns, the number of values that it has, and its cuts.
+
+    All columns share the round trips.
+    """
+    if not columns:
+        return {}
+    present = clients.sum("open_columns", columns).tolist()
+    count_below = partial(clients.sum, "count_below", np.min_scalar_type(rows).itemsize)
+    cuts = find_cuts(count_below, present, bins, fewest_rows)
+    return dict(zip(columns, zip(present, cuts, strict=True), strict=True))
 
 
 def find_cuts(
-    count_below: Callable[[list[np.ndarray]], np.ndarray],
+    count_below: Callable[[list[Ranges]], np.ndarray],
     rows: Sequence[int],
     bins: int,
     fewest_rows: int = 0,
@@ -43,49 +44,73 @@ def find_cuts(
     """Fewer than `bins` ascending float32 cuts for each column. A cut's own value lies below it.
 
     With at most `bins` distinct values, each gets a bin. Otherwise bins are about equally full.
-    count_below: given edges for each column, how many of its values are less than each, end to end.
+    count_below: given ranges for each column, how many of its values are less than each of their
+        `inner_edges`, end to end.
     rows: the values that each column has.
     fewest_rows: a range with fewer values is not searched further, so that they stay unknown.
     """
-    searches = [_Ranges(count, bins, fewest_rows) for count in rows]
+    searches = [_Search(count, bins, fewest_rows) for count in rows]
     for _ in range(_STEPS):
-        edges = [search.divide() for search in searches]
-        ends = np.cumsum([len(own) for own in edges])
+        asked = [search.choose() for search in searches]
+        ends = np.cumsum([len(first) for first, _ in asked]) * (_PARTS - 1)
         if not ends.any():
             break
-        for search, counts in zip(searches, np.split(count_below(edges), ends[:-1]), strict=True):
-            search.take(counts)
+        for search, counts in zip(searches, np.split(count_below(asked), ends[:-1]), strict=True):
+            search.divide(counts)
     return [search.cuts() for search in searches]
 
 
-class _Ranges:
-    """The ranges of keys in which a column has values. Each step divides the fullest ones."""
+def inner_edges(first: np.ndarray, divisions: np.ndarray) -> np.ndarray:
+    """The float32 values that divide each of some `Ranges` in 16, end to end."""
+    return _value(_first_keys(first, divisions)[:, 1:].ravel())
+
+
+def _first_keys(first: np.ndarray, divisions: np.ndarray) -> np.ndarray:
+    """Of the parts of each range, as int64 [ranges, 16]."""
+    return first[:, None] + _keys_in(divisions + 1)[:, None] * np.arange(_PARTS)
+
+
+def _keys_in(divisions: np.ndarray) -> np.ndarray:
+    return 1 << 4 * (_STEPS - divisions.astype(np.int64))
+
+
+class _Search:
+    """The ranges of keys in which a column has values. Each step divides the fullest ones.
+
+    A table may have thousands of columns, so they are kept in the narrowest types.
+    """
 
     def __init__(self, rows: int, bins: int, fewest_rows: int) -> None:
-        # Each range is (first key, keys, rows in it, rows below it).
-        self._ranges = np.array([[-(2**31)], [2**32], [rows], [0]], np.int64)
+        self._first, self._divisions = np.array([-(2**31)], np.int32), np.zeros(1, np.uint8)
+        self._counts, self._below = np.array([[rows], [0]], np.min_scalar_type(rows))
         self._bins, self._fewest_rows = bins, max(fewest_rows, 1)
 
-    def divide(self) -> np.ndarray:
-        """Return the edges below which `take` needs the counts."""
-        counts = self._ranges[2]
-        # The number in the lowest bits makes equally full ranges compare in a fixed way.
-        fullness = (counts << 20) + np.arange(len(counts))
-        is_among_fullest = fullness >= np.sort(fullness)[-self._bins :][0]
-        self._is_chosen = is_among_fullest & (counts >= self._fewest_rows)
-        first, size = self._ranges[:2, self._is_chosen, None]
-        self._edges = first + size // _PARTS * np.arange(_PARTS)
-        return _value(self._edges[:, 1:].ravel())
+    def choose(self) -> Ranges:
+        """The ranges whose counts `divide` needs."""
+        # Of equally full ranges, the later ones are taken.
+        fullest = np.argsort(self._counts, kind="stable")[-self._bins :]
+        self._chosen = np.sort(fullest[self._counts[fullest] >= self._fewest_rows])
+        return self._first[self._chosen], self._divisions[self._chosen]
 
-    def take(self, answers: np.ndarray) -> None:
-        size, counts, below = self._ranges[1:, self._is_chosen, None]
-        below_edges = np.hstack([below, answers.reshape(-1, _PARTS - 1), below + counts])
-        found = self._edges, size // _PARTS, np.diff(below_edges), below_edges[:, :-1]
-        parts = np.stack(np.broadcast_arrays(*found))
-        self._ranges = np.hstack([self._ranges[:, ~self._is_chosen], parts[:, parts[2] > 0]])
+    def divide(self, answers: np.ndarray) -> None:
+        old = self._first, self._divisions, self._counts, self._below
+        first, divisions, counts, below = (own[self._chosen] for own in old)
+        below_edges = np.column_stack([below, answers.reshape(-1, _PARTS - 1), below + counts])
+        counts = np.diff(below_edges)
+        ranges, parts = counts.nonzero()
+        first = _first_keys(first, divisions)[ranges, parts]
+        new = first, divisions[ranges] + 1, counts[ranges, parts], below_edges[ranges, parts]
+        is_kept = np.ones(len(self._first), bool)
+        is_kept[self._chosen] = False
+        self._first, self._divisions, self._counts, self._below = (
+            np.concatenate([own[is_kept], more.astype(own.dtype)])
+            for own, more in zip(old, new, strict=True)
+        )
 
     def cuts(self) -> np.ndarray:
-        first, size, counts = self._ranges[:3, np.argsort(self._ranges[0])]
+        order = np.argsort(self._first)
+        first, size = self._first[order].astype(np.int64), _keys_in(self._divisions[order])
+        counts = self._counts[order].astype(np.int64)
         starts_bin = np.flatnonzero(np.diff(_group(counts, self._bins))) + 1
         below = _value(first[starts_bin - 1] + size[starts_bin - 1] - 1)
         above = _value(first[starts_bin])

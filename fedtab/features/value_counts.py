@@ -6,11 +6,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from fedtab.features.cuts import Ranges, inner_edges
 from fedtab.federation.client import Client, Operations, Shard, Terms
 
 
 class ValueCounts(Client):
-    """Every reply is an int64 sum over rows. So the clients' rows are laid end to end as one group,
+    """Every reply is an exact sum over rows. So the clients' rows are laid end to end as one group,
     and a thousand clients cost no more than one. Under masks, each client is a group of its own.
     """
 
@@ -26,18 +27,37 @@ class ValueCounts(Client):
 
     def open_columns(self, columns: list[int]) -> Terms:
         """Count the values of some numeric columns, and make them the subject of `count_below`."""
-        self.close_columns()  # frees the last ones first
-        for group in self.groups:
-            self._sorted_values.append([np.sort(present_values(group, c)) for c in columns])
-        return self.by_group(np.array([*map(len, own)]) for own in self._sorted_values)
+        self._sorted = [[_Sorted(group, c) for c in columns] for group in self.groups]
+        return self.by_group(np.array([column.count for column in own]) for own in self._sorted)
 
-    def count_below(self, edges: list[np.ndarray]) -> Terms:
-        return self.by_group(
-            np.concatenate([*map(np.searchsorted, own, edges)]) for own in self._sorted_values
-        )
+    def count_below(self, size: int, ranges: list[Ranges]) -> Terms:
+        """size: the bytes in which any total fits."""
+        edges = [inner_edges(*own) for own in ranges]
+
+        def counts(columns: list[_Sorted]) -> np.ndarray:
+            pairs = zip(columns, edges, strict=True)
+            return np.concatenate([column.below(own).astype(f"u{size}") for column, own in pairs])
+
+        return self.by_group(map(counts, self._sorted))
 
     def close_columns(self) -> None:
-        self._sorted_values: list[list[np.ndarray]] = []
+        self._sorted = []
+
+
+class _Sorted:
+    """One column's values. All columns are open at once, so repeated ones are held only once."""
+
+    def __init__(self, group: Sequence[Shard], column: int) -> None:
+        self._values = values = np.sort(present_values(group, column))
+        self.count, self._below = len(values), None
+        is_new = values[1:] != values[:-1]
+        if 3 * np.count_nonzero(is_new) + 3 < len(values):  # a count takes twice a value's room
+            self._below = np.concatenate([[0], np.flatnonzero(is_new) + 1, [len(values)]])
+            self._values = values[self._below[:-1]]
+
+    def below(self, edges: np.ndarray) -> np.ndarray:
+        places = self._values.searchsorted(edges)
+        return places if self._below is None else self._below[places]
 
 
 def present_values(group: Sequence[Shard], column: int) -> np.ndarray:

@@ -7,6 +7,7 @@ to need fewer travels without the rest.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ FRACTION_BITS = 24
 
 _LEAST_EXPONENT = 1074  # every float64 is a whole multiple of 2**-1074
 _DIGITS = 66  # of 32 bits, for the largest float64
+_BITS = np.uint8(1) << np.arange(8, dtype=np.uint8)[:, None]
 
 Runs = list[list[int]]  # for each run of words in turn: how many, and the bits that each keeps
 
@@ -61,21 +63,40 @@ def decode(
 
 
 def pack(words: np.ndarray, runs: Runs) -> np.ndarray:
-    """Words as they travel. Unless all keep 64 bits, those are bytes, with a new one for a run."""
+    """Words as they travel: as bytes, unless all keep 64 bits.
+
+    A run has its words' lowest 32 bits, their next 16 and their next 8, as far as it needs those.
+    Each of the last few bits then follows for all words together, eight to a byte.
+    """
     if all(bits == 64 for _, bits in runs):
         return words
-    return np.concatenate([_pack_run(words[run], bits) for run, bits in _slices(runs)])
+    parts = []
+    for run, bits in _slices(runs):
+        for kind, shift in _pieces(bits):
+            parts.append((words[run] >> shift if shift else words[run]).astype(kind).view(np.uint8))
+        if bits % 8:
+            last = (words[run] >> bits - bits % 8).astype(np.uint8)
+            parts.append(np.packbits(last & _BITS[: bits % 8], axis=1).ravel())
+    return np.concatenate(parts)
 
 
 def unpack(sent: np.ndarray, runs: Runs) -> np.ndarray:
-    """Undo `pack`. A word's bits beyond those of its run mean nothing."""
-    sizes = [-(-count * bits // 8) for count, bits in runs]
-    if sent.nbytes != sum(sizes):
-        raise FedtabError(f"A masked term should have {sum(sizes):,} bytes, not {sent.nbytes:,}.")
+    size = sum(count * (bits // 8) + -(-count // 8) * (bits % 8) for count, bits in runs)
+    if sent.nbytes != size:
+        raise FedtabError(f"A masked term should have {size:,} bytes, not {sent.nbytes:,}.")
     if all(bits == 64 for _, bits in runs):
         return sent
-    parts = np.split(sent, np.cumsum(sizes[:-1], dtype=int))
-    return np.concatenate([_unpack_run(part, *run) for part, run in zip(parts, runs, strict=True)])
+    words = np.zeros(sum(count for count, _ in runs), np.uint64)
+    for (run, bits), (count, _) in zip(_slices(runs), runs, strict=True):
+        for kind, shift in _pieces(bits):
+            piece, sent = sent[: count * kind.itemsize], sent[count * kind.itemsize :]
+            words[run] |= piece.view(kind).astype(np.uint64) << shift
+        if bits % 8:
+            size = -(-count // 8) * (bits % 8)
+            planes, sent = sent[:size].reshape(bits % 8, -(-count // 8)), sent[size:]
+            last = np.unpackbits(planes, axis=1, count=count) * _BITS[: bits % 8]
+            words[run] |= np.bitwise_or.reduce(last).astype(np.uint64) << bits - bits % 8
+    return words
 
 
 def _slices(runs: Runs) -> Iterator[tuple[slice, int]]:
@@ -85,35 +106,12 @@ def _slices(runs: Runs) -> Iterator[tuple[slice, int]]:
         first += count
 
 
-def _pack_run(words: np.ndarray, bits: int) -> np.ndarray:
-    """Eight words fill `bits` bytes, so each of the eight has the same place in every group."""
-    if bits == 64:
-        return words.view(np.uint8)
-    groups = np.zeros((-(-len(words) // 8), 8), np.uint64)
-    np.bitwise_and(words, np.uint64(2**bits - 1), out=groups.ravel()[: len(words)])
-    packed = np.zeros_like(groups)
-    for place in range(8):
-        word, shift = divmod(place * bits, 64)
-        packed[:, word] |= groups[:, place] << shift
-        if shift + bits > 64:
-            packed[:, word + 1] = groups[:, place] >> 64 - shift
-    return packed.view(np.uint8)[:, :bits].ravel()[: -(-len(words) * bits // 8)]
-
-
-def _unpack_run(sent: np.ndarray, count: int, bits: int) -> np.ndarray:
-    if bits == 64:
-        return sent.view(np.uint64)
-    packed = np.zeros((-(-count // 8), 8), np.uint64)
-    padded = np.zeros((len(packed), bits), np.uint8)
-    padded.ravel()[: len(sent)] = sent
-    packed.view(np.uint8)[:, :bits] = padded
-    groups = np.empty_like(packed)
-    for place in range(8):
-        word, shift = divmod(place * bits, 64)
-        groups[:, place] = packed[:, word] >> shift
-        if shift + bits > 64:
-            groups[:, place] |= packed[:, word + 1] << 64 - shift
-    return groups.ravel()[:count]
+@cache
+def _pieces(bits: int) -> list[tuple[np.dtype, int]]:
+    """The unsigned types that make up the whole bytes of a word, and the first bit of each."""
+    return [
+        (np.dtype(f"<u{size // 8}"), bits & -2 * size) for size in (64, 32, 16, 8) if bits & size
+    ]
 
 
 def to_fixed_point(values: np.ndarray, terms: int) -> np.ndarray:

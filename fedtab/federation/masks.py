@@ -20,10 +20,11 @@ _WORDS_AT_ONCE = 2**14  # a piece of a stream stays in the processor's cache
 _ZEROS = memoryview(bytes(8 * _WORDS_AT_ONCE))
 
 
-def peers_of(place: int, members: int) -> list[int]:
+@lru_cache(2**12)
+def peers_of(place: int, members: int) -> tuple[int, ...]:
     """The places in a sum with which the member at `place` shares masks."""
     reach = range(-MOST_PEERS // 2, MOST_PEERS // 2 + 1)
-    return sorted({(place + step) % members for step in reach} - {place})
+    return tuple(sorted({(place + step) % members for step in reach} - {place}))
 
 
 class Masks:

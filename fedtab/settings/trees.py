@@ -28,6 +28,11 @@ def _low_then_high(bounds: tuple[float, ...]) -> tuple[float, ...]:
 
 
 Bounds = Annotated[tuple[Number, ...], AfterValidator(_low_then_high)]
+Share = Annotated[Number, Field(gt=0, le=1)]
+
+
+def _is_whole(share: float) -> bool:
+    return share == 1
 
 
 def _needs_histograms(algorithm: str) -> str:
@@ -69,9 +74,14 @@ class BoostedSettings(RoundSettings):
 class BoostingSettings(BoostedSettings, _ProtectedSettings):
     """F-GBDT's, with its privacy layers: see docs/reference/privacy.md.
 
+    row_share: of the rows, drawn for each round. column_share: of the columns, for each tree.
+    gradient_bits: splits are chosen from gradients that are rounded to about this many bits.
     bounds: the public range of numeric columns and of a regression target, by name.
     """
 
+    row_share: Share = Field(1.0, exclude_if=_is_whole)
+    column_share: Share = Field(1.0, exclude_if=_is_whole)
+    gradient_bits: Integer | None = Field(None, ge=2, le=16, exclude_if=is_off)
     epsilon: Number | None = Field(None, ge=1e-6, le=1e6, exclude_if=is_off)
     delta: Number = Field(1e-5, ge=1e-30, lt=1)
     mechanism: Mechanism = "random-splits"
@@ -84,11 +94,17 @@ class BoostingSettings(BoostedSettings, _ProtectedSettings):
         void = super().without_effect()
         if role_of(self.algorithm).sends not in ("sums", "rows"):
             void["epsilon"] = _needs_histograms(self.algorithm)
+        if self.algorithm != "histogram":
+            void["gradient_bits"] = _needs_histograms(self.algorithm)
         if self.encryption is not None:
-            void["epsilon"] = _NOT_VERTICAL
+            void["epsilon"] = void["gradient_bits"] = _NOT_VERTICAL
         if self.epsilon is None:
             return void | dict.fromkeys(("delta", "mechanism", "bounds"), "needs `epsilon`")
         void["keep"] = "does not apply with `epsilon`: a private run always keeps its last round"
+        void["gradient_bits"] = "would save nothing with `epsilon`, whose noise fills every bit"
+        for name in ("row_share", "column_share"):
+            if not _is_whole(getattr(self, name)):
+                void[name] = "does not go with `epsilon`, whose budget is planned for whole tables"
         void["patience"] = (
             "would let validation rows choose the model, which `epsilon` does not pay for. "
             "A private run has a fixed number of `rounds`"

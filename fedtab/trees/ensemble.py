@@ -10,7 +10,6 @@ import numpy as np
 from fedtab.data.schema import Schema
 from fedtab.errors import FedtabError
 from fedtab.federation.learner import Arrays, Details, Federation, Learner
-from fedtab.federation.validation import Validation
 from fedtab.trees.binning import Binning
 from fedtab.trees.compiled import Threads
 from fedtab.trees.grower import HistogramSource
@@ -99,17 +98,19 @@ class EnsembleLearner(Learner):
 
 
 class TreeSource(HistogramSource, Protocol):
-    """The server's way to the rows, which a horizontal and a vertical federation each offer."""
+    """The server's way to the rows, which a horizontal and a vertical federation each offer.
+
+    grows_together: more than one tree may be started at once.
+    """
 
     objective: Objective
+    grows_together: bool
 
-    def start_tree(self, number: int, output: int) -> None:
-        """Have the clients start round `number`'s tree for this output."""
+    def start_trees(self, number: int, first: int, count: int) -> None:
+        """Have the clients start `count` trees: see `Tally.start_trees`."""
 
-    def finish_tree(self, values: np.ndarray) -> None:
-        """Give them the values of its leaves."""
-
-    def validate(self) -> Validation | None: ...
+    def finish_trees(self, trees: Sequence[Tree]) -> None:
+        """Give them the values of the leaves."""
 
     def binning(self) -> Binning: ...
 
@@ -122,6 +123,8 @@ class JointLearner(EnsembleLearner):
     ) -> None:
         super().__init__(source.objective, model_type)
         self.source, self.threads = source, Threads(federation.threads)
+        self.clients, self.seed = federation.clients, federation.seed
+        self.labelled = [0] if federation.holdings else None  # the clients that can validate
         self.warnings: list[str] = []
 
     def binning(self) -> Binning:

@@ -1,31 +1,33 @@
-"""Server code that grows one tree level by level, for boosting and forests alike.
+"""Server code that grows trees level by level, several at once, for boosting and forests alike.
 
-A level is one request to the source while its histograms fit in `BLOCK_BYTES`. A larger one is
-cut into blocks, and each block's subtrees are finished before the next, so that the server holds
-at most one block per level however many nodes and clients there are.
+A level of all the trees is one request to the source, while its histograms fit in memory. A larger
+one is cut into blocks, and each block's subtrees are finished before the next. So the server holds
+at most `POOL_BYTES` of histograms, however many trees, nodes and clients there are.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from numba import uint64
 
-from fedtab.trees.compiled import Threads
+from fedtab.trees.compiled import Threads, kernel
 from fedtab.trees.histograms import Layout, Layouts
 from fedtab.trees.splits import NO_SPLIT, find_splits
 from fedtab.trees.tree import MASK_BYTES, Tree, split_gains
 
-BLOCK_BYTES = 32 * 2**20
+POOL_BYTES = 192 * 2**20
+BLOCK_BYTES = 64 * 2**20  # of one request
 _LEAST_GAIN = 1e-6  # as in XGBoost: less may be rounding
 
-# Maps nodes' places to the ascending columns that each may split on. The root's place is 1, and
-# the children of place p have 2p and 2p + 1.
-ColumnSampler = Callable[[np.ndarray], np.ndarray]
+# Nodes are the rows of an int64 table with these columns, and then their sums. A root's place is 1,
+# and the children of place p have 2p and 2p + 1. The start is that of its histograms in the pool.
+NUMBER, TREE, PLACE, START, SUMS = range(5)
 
 
 class HistogramSource(Protocol):
-    """Whoever holds the rows. When a tree starts, they are all in node 0.
+    """Whoever holds the rows. When trees start, they are all in the roots: nodes 0, 1 and so on.
 
     widths, is_categorical: the bins of the columns that trees may split on. See `Binning`.
     """
@@ -56,121 +58,147 @@ class Rules:
     counts_classes: bool = False
 
 
+@dataclass(frozen=True)
+class ColumnSample:
+    """The columns that nodes may split on.
+
+    draw: maps some nodes' trees and places to their ascending columns, [nodes, count].
+    subtracts: all nodes of a tree have the same ones, so a node and its parent give its sibling.
+    """
+
+    count: int
+    draw: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    subtracts: bool
+
+
 class Grower:
     def __init__(self, source: HistogramSource, rules: Rules, threads: Threads) -> None:
         self._source, self._rules, self._threads = source, rules, threads
         self._widths, self._is_categorical = source.widths, source.is_categorical
         self._least_weight = int(min(max(rules.least_weight * rules.unit, 1), 2**62 - 1))
-        self._sample: ColumnSampler | None = None
         # Reused from tree to tree, since fresh memory costs more than filling it.
-        self._blocks = [np.empty((0, rules.outputs + 1), np.int64)] * rules.depth
+        self._pool = np.empty((0, rules.outputs + 1), np.int64)
         self._layouts = Layouts(self._widths)
         self._most_cells = np.sort(self._widths)[::-1].cumsum()  # of a node, by its columns
-        nodes = 2 ** (rules.depth + 1)
-        self._column, self._child = np.zeros((2, nodes), np.int32)
-        self._mask = np.zeros((nodes, MASK_BYTES), np.uint8)
-        self._totals = np.zeros((nodes, rules.outputs + 1), np.int64)
-        self._place = np.ones(nodes, np.int64)
-        self._size = 0
 
     def grow(
-        self, leaf_values: Callable[[np.ndarray], np.ndarray], sample: ColumnSampler | None = None
-    ) -> Tree:
-        """Grow a tree whose `leaf_values` follow from the leaves' sums, [leaves, outputs + 1]."""
-        self._column[: self._size], self._mask[: self._size] = 0, 0
-        self._sample, self._size, self._child[0] = sample, 1, 0
-        root = np.zeros(1, np.int64)
-        layout, cells = self._request(root, depth=0)
-        self._totals[0] = cells[: self._widths[layout.columns[0, 0]]].sum(axis=0)
-        self._grow_block(root, layout, cells, depth=0)
-        column, child, mask = (a[: self._size] for a in (self._column, self._child, self._mask))
-        sums = self._totals[: self._size] / self._rules.unit
-        with np.errstate(over="ignore"):
-            values = leaf_values(sums[child == np.arange(self._size)]).astype(np.float32)
-            gain = split_gains(sums, child, self._rules.l2)
-        return Tree(column.copy(), child.copy(), mask.copy(), values, gain)
+        self,
+        count: int,
+        leaf_values: Callable[[np.ndarray], np.ndarray],
+        sample: ColumnSample | None = None,
+    ) -> list[Tree]:
+        """Grow trees whose `leaf_values` follow from the leaves' sums, [leaves, outputs + 1]."""
+        self._sample, self._subtracts = sample, sample is None or sample.subtracts
+        self._reserve(count)
+        roots = np.zeros((count, SUMS + self._rules.outputs + 1), np.int64)
+        roots[:, NUMBER] = roots[:, TREE] = np.arange(count)
+        roots[:, PLACE] = 1
+        self._size, self._nodes = count, [roots]
+        self._splits: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self._grow_asking_all(roots, top=0, depth=0)
+        return list(self._finish(count, leaf_values))
 
-    def _grow_block(self, nodes: np.ndarray, layout: Layout, cells: np.ndarray, depth: int) -> None:
-        parents, children = self._split(nodes, layout, cells)
-        if depth + 1 == self._rules.depth or len(parents) == 0:
-            return
-        is_open = self._may_split(self._totals[children])
-        node_cells = self._most_cells[layout.columns.shape[1] - 1]
-        nodes_per_block = max(BLOCK_BYTES // int(node_cells * cells[0].nbytes), 2)
-        if self._sample is not None:  # siblings draw different columns: nothing to subtract
-            waiting = children[is_open]
-            for first in range(0, len(waiting), nodes_per_block):
-                block = waiting[first : first + nodes_per_block]
-                self._grow_block(block, *self._request(block, depth + 1), depth + 1)
-            return
-        by_node = cells.reshape(len(nodes), -1)
-        pairs = np.flatnonzero(is_open.any(axis=1))
-        for first in range(0, len(pairs), nodes_per_block // 2):
-            block = pairs[first : first + nodes_per_block // 2]
-            parent_cells = [by_node[parent] for parent in parents[block]]
-            self._grow_block(*self._subtract(children[block], parent_cells, depth + 1), depth + 1)
+    def _reserve(self, trees: int) -> None:
+        depth, cell_bytes = self._rules.depth, 8 * self._pool.shape[1]
+        node = self._node_cells = int(
+            self._most_cells[self._sample.count - 1 if self._sample else -1]
+        )
+        self._block_nodes = max(BLOCK_BYTES // (node * cell_bytes), 1)
+        self._pool_nodes = max(POOL_BYTES // (node * cell_bytes), depth)
+        held = self._pool_nodes if self._subtracts else self._block_nodes
+        cells = node * min(held, trees << depth - 1)
+        if len(self._pool) < cells:
+            self._pool = np.empty((cells, self._pool.shape[1]), np.int64)
 
-    def _may_split(self, totals: np.ndarray) -> np.ndarray:
-        weight = totals[..., -1]
+    def _blocks(self, count: int, top: int, depth: int) -> Iterator[slice]:
+        """Divide a level's requests. Each of the levels to come keeps a share of the pool."""
+        size = self._block_nodes
+        if self._subtracts:
+            free = self._pool_nodes + -top // self._node_cells
+            size = min(size, free // (self._rules.depth - depth))
+        return (slice(first, first + size) for first in range(0, count, size))
+
+    def _grow_asking_all(self, nodes: np.ndarray, top: int, depth: int) -> None:
+        """top: the cells below it in the pool belong to nodes that wait."""
+        for part in self._blocks(len(nodes), top, depth):
+            block = nodes[part]
+            layout = self._request(block, top, depth)
+            held = layout.cells if self._subtracts else 0
+            self._grow_block(block, layout.columns, layout.offsets + top, top + held, depth)
+
+    def _grow_asking_lighter(self, pairs: np.ndarray, top: int, depth: int) -> None:
+        """Request the lighter of each two siblings. The other takes what is left of the parent."""
+        for part in self._blocks(len(pairs), top, depth):
+            block = pairs[part]
+            rows, lighter = np.arange(len(block)), block[:, :, -1].argmin(axis=1)
+            nodes = np.concatenate([block[rows, lighter], block[rows, 1 - lighter]])
+            layout = self._request(nodes[: len(block)], top, depth)
+            _subtract(self._pool, nodes[:, START].copy(), top + layout.cells)
+            within = layout.offsets - layout.offsets[:, :1]
+            # Tree after tree, so that a tree's gradients stay in the cache of whoever has them.
+            order = nodes[:, TREE].argsort(kind="stable")
+            nodes, pair = nodes.take(order, axis=0), order % len(block)
+            offsets = within.take(pair, axis=0) + nodes[:, START, None]
+            columns = layout.columns.take(pair, axis=0)
+            self._grow_block(nodes, columns, offsets, top + layout.cells, depth)
+
+    def _grow_block(
+        self, nodes: np.ndarray, columns: np.ndarray, offsets: np.ndarray, top: int, depth: int
+    ) -> None:
+        children = self._split(nodes, columns, offsets)
+        if depth + 1 == self._rules.depth or len(children) == 0:
+            return
+        is_open = self._may_split(children[:, SUMS:])
+        if self._subtracts:
+            pairs = children.reshape(-1, 2, children.shape[1])[is_open[::2] | is_open[1::2]]
+            self._grow_asking_lighter(pairs, top, depth + 1)
+        else:
+            self._grow_asking_all(children[is_open], top, depth + 1)
+
+    def _may_split(self, sums: np.ndarray) -> np.ndarray:
+        weight = sums[:, -1]
         is_open = weight >= 2 * self._least_weight
         if self._rules.counts_classes:
-            largest = totals[..., :-1].max(axis=-1)
+            largest = sums[:, :-1].max(axis=1)
             is_open &= (largest > 0) & (largest < weight)
         return is_open
 
-    def _request(self, nodes: np.ndarray, depth: int) -> tuple[Layout, np.ndarray]:
-        layout = self._layout(nodes)
-        cells = self._block(depth, layout.cells)
+    def _request(self, nodes: np.ndarray, top: int, depth: int) -> Layout:
+        """Put these nodes' histograms in the pool from `top` on, and note where each starts."""
+        sampled = self._sample.draw(nodes[:, TREE], nodes[:, PLACE]) if self._sample else None
+        layout = self._layouts.of(len(nodes), sampled)
+        cells = self._pool[top : top + layout.cells]
         cells.fill(0)
-        self._source.add_histograms(nodes, layout, cells)
-        return layout, cells
+        self._source.add_histograms(nodes[:, NUMBER].copy(), layout, cells)
+        nodes[:, START] = layout.offsets[:, 0] + top
+        if depth == 0:
+            for root, start, column in zip(
+                nodes, layout.offsets[:, 0], layout.columns[:, 0], strict=True
+            ):
+                root[SUMS:] = cells[start : start + self._widths[column]].sum(axis=0)
+        return layout
 
-    def _subtract(
-        self, pairs: np.ndarray, parent_cells: list[np.ndarray], depth: int
-    ) -> tuple[np.ndarray, Layout, np.ndarray]:
-        """Request the lighter of each two siblings; the other has the rest of their parent."""
-        right_is_lighter = self._totals[pairs, -1].argmin(axis=1)
-        lighter, heavier = pairs[:, 0] + right_is_lighter, pairs[:, 1] - right_is_lighter
-        nodes = np.concatenate([lighter, heavier])
-        layout = self._layout(nodes)
-        cells = self._block(depth, layout.cells)
-        self._request(lighter, depth)  # fills the first half of `cells`
-        known, derived = cells.reshape(2, len(pairs), -1)
-        for pair, parent in enumerate(parent_cells):
-            np.subtract(parent, known[pair], out=derived[pair])
-        return nodes, layout, cells
-
-    def _layout(self, nodes: np.ndarray) -> Layout:
-        sampled = None if self._sample is None else self._sample(self._place[nodes])
-        return self._layouts.of(len(nodes), sampled)
-
-    def _block(self, depth: int, cells: int) -> np.ndarray:
-        if len(self._blocks[depth]) < cells:
-            self._blocks[depth] = np.empty((cells, self._rules.outputs + 1), np.int64)
-        return self._blocks[depth][:cells]
-
-    def _split(
-        self, nodes: np.ndarray, layout: Layout, cells: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Split the nodes that gain by it. Return their positions and children, [splits, 2]."""
-        totals = self._totals[nodes]
-        columns, masks, left = self._find_splits(layout, cells, totals)
-        found = (columns != NO_SPLIT).nonzero()[0]
-        parents, columns, masks, left = nodes[found], columns[found], masks[found], left[found]
-        new = slice(self._size, self._size + 2 * len(found))
-        children = np.arange(new.start, new.stop).reshape(-1, 2)
-        self._size = new.stop
-        self._column[parents], self._mask[parents] = columns, masks
-        self._child[parents], self._child[new] = children[:, 0], children.ravel()
-        self._totals[new][0::2], self._totals[new][1::2] = left, totals[found] - left
-        self._place[new] = (2 * self._place[parents, None] + (0, 1)).ravel()
-        self._source.split(parents, columns, masks)
-        return found, children
+    def _split(self, nodes: np.ndarray, columns: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """Split the nodes that gain by it, and return their children, left and right in turn."""
+        chosen, masks, left = self._find_splits(columns, offsets, nodes[:, SUMS:].copy())
+        found = (chosen != NO_SPLIT).nonzero()[0]
+        children, left = nodes.take(found.repeat(2), axis=0), left.take(found, axis=0)
+        split = children[::2, NUMBER].copy(), chosen.take(found), masks.take(found, axis=0)
+        children[:, NUMBER] = np.arange(self._size, self._size + len(children))
+        children[:, PLACE] *= 2
+        children[1::2, PLACE] += 1
+        children[::2, SUMS:] = left
+        children[1::2, SUMS:] -= left
+        self._size += len(children)
+        self._nodes.append(children)
+        self._splits.append(split)
+        self._source.split(*split)
+        return children
 
     def _find_splits(
-        self, layout: Layout, cells: np.ndarray, totals: np.ndarray
+        self, columns: np.ndarray, offsets: np.ndarray, totals: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        columns = np.empty(len(totals), np.int64)
+        chosen = np.empty(len(totals), np.int64)
         masks = np.zeros((len(totals), MASK_BYTES), np.uint8)
         left = np.empty_like(totals)
         unit = self._rules.unit
@@ -178,12 +206,47 @@ class Grower:
         def search(first: int, stop: int) -> None:
             part = slice(first, stop)
             find_splits(
-                *(cells, layout.columns[part], layout.offsets[part]),
+                *(self._pool, columns[part], offsets[part]),
                 *(self._widths, self._is_categorical, totals[part]),
                 *(self._rules.l2 * unit, self._least_weight, _LEAST_GAIN * unit),
-                *(columns[part], masks[part], left[part]),
+                *(chosen[part], masks[part], left[part]),
                 *(np.empty(8 * MASK_BYTES, np.int64), np.empty(8 * MASK_BYTES)),
             )
 
-        self._threads.share(search, len(totals), steps=2 * cells.size)
-        return columns, masks, left
+        self._threads.share(search, len(totals), steps=2 * totals.size * self._node_cells)
+        return chosen, masks, left
+
+    def _finish(
+        self, count: int, leaf_values: Callable[[np.ndarray], np.ndarray]
+    ) -> Iterator[Tree]:
+        """Part the trees, each with its nodes in the order in which they arose."""
+        nodes, size = np.concatenate(self._nodes), self._size
+        parents, columns, masks = map(np.concatenate, zip(*self._splits, strict=True))
+        column, child = np.zeros(size, np.int32), np.arange(size, dtype=np.int32)
+        mask = np.zeros((size, MASK_BYTES), np.uint8)
+        column[parents], child[parents], mask[parents] = columns, np.arange(count, size, 2), masks
+        sums, renumbered = nodes[:, SUMS:] / self._rules.unit, np.empty(size, np.int32)
+        with np.errstate(over="ignore"):
+            gain = split_gains(sums, child, self._rules.l2)
+        order, first = nodes[:, TREE].argsort(kind="stable"), 0
+        for stop in np.bincount(nodes[:, TREE]).cumsum().tolist():
+            own, first = order[first:stop], stop
+            renumbered[own], own_child = np.arange(len(own)), child.take(own)
+            with np.errstate(over="ignore"):
+                values = leaf_values(sums.take(own[own_child == own], axis=0)).astype(np.float32)
+            own_child = renumbered.take(own_child)
+            yield Tree(column.take(own), own_child, mask.take(own, axis=0), values, gain.take(own))
+
+
+@kernel("void(i8[:, ::1], i8[::1], i8)")
+def _subtract(pool: np.ndarray, starts: np.ndarray, stop: int) -> None:
+    """starts: of some histograms that lie end to end up to `stop`, and then of their parents."""
+    numbers, step, pairs = pool.reshape(pool.size), pool.shape[1], len(starts) // 2
+    for pair in range(pairs):
+        end = starts[pair + 1] if pair + 1 < pairs else stop
+        known, parent = (
+            numbers[step * starts[pair] : step * end],
+            numbers[step * starts[pairs + pair] :],
+        )
+        for number in range(uint64(len(known))):
+            parent[number] -= known[number]

@@ -5,14 +5,43 @@ each output, then its sum of weights. In boosting these are the negative gradien
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from llvmlite import ir  # type: ignore[import-untyped, unused-ignore]
-from numba import types, uint64
+from numba import int64, types, uint64
 from numba.extending import intrinsic
 
-from fedtab.trees.compiled import ROWS_AHEAD, kernel, prefetch
+from fedtab.trees.compiled import ROWS_AHEAD, helper, kernel, prefetch
+
+LENGTH_BITS = 6  # in which a packed histogram states the length of its numbers
+
+
+@dataclass(frozen=True)
+class CellForm:
+    """What all sides know beforehand of a cell's numbers, and so need not send.
+
+    With several outputs, the responses are class counts and the weight is their sum.
+    shifts: for a response and for a weight, how many of the lowest bits are always zero.
+    largest: for each of the two, what no sum over rows can exceed in size.
+    """
+
+    outputs: int
+    shifts: tuple[int, int]
+    largest: tuple[int, int]
+    is_signed: bool
+
+    @property
+    def numbers(self) -> int:
+        """How many of a cell's numbers travel."""
+        return max(self.outputs, 2)
+
+    @cached_property
+    def packing(self) -> np.ndarray:
+        """For kernels: the shift of each number that travels, and whether it has a sign bit."""
+        rows = [(self.shifts[0], self.is_signed)] * self.outputs + [(self.shifts[1], False)]
+        return np.array(rows[: self.numbers], np.int64)
 
 
 @dataclass(frozen=True)
@@ -83,9 +112,31 @@ def _lower_add_pair(typing_context: Any, cells: Any, cell: Any, first: Any, seco
 _add_pair: Any = intrinsic(_lower_add_pair)
 
 
+def _lower_bit_length(typing_context: Any, number: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        zeros = builder.ctlz(arguments[0], ir.IntType(1)(0))
+        return builder.sub(ir.IntType(64)(64), zeros)
+
+    return types.int64(types.int64), generate
+
+
+_bit_length: Any = intrinsic(_lower_bit_length)
+
+
+@helper
+def _count_changed(numbers: np.ndarray, step: int, last: np.ndarray) -> int:
+    """Count where `numbers[::step]` differs from `last`, which then takes its values."""
+    changed = 0
+    for cell in range(uint64(len(last))):
+        changed += numbers[cell * uint64(step)] != last[cell]
+        last[cell] = numbers[cell * uint64(step)]
+    return changed
+
+
 @kernel(
-    "void(i8[:, ::1], i8[:, ::1], i8[:, ::1], i8, i8,"
-    " u1[:, ::1], u4[::1], i8[:, ::1], i8[::1], i8[::1], i8[::1])"
+    "void(i8[:, ::1], i8[:, ::1], i8[:, ::1], i8, i8, u1[:, ::1], u4[::1], i8[:, ::1],"
+    " i8[:, ::1], i8[:, ::1], i8[::1], i8[::1], u4[::1], i8[::1], i8[:, ::1],"
+    " u1[:, ::1], i8[::1], i8[::1], i8[::1])"
 )
 def add_rows(
     cells: np.ndarray,
@@ -96,37 +147,95 @@ def add_rows(
     bins: np.ndarray,
     order: np.ndarray,
     spans: np.ndarray,
-    response: np.ndarray,
-    weight: np.ndarray,
+    responses: np.ndarray,
+    weights: np.ndarray,
     output: np.ndarray,
+    widths: np.ndarray,
+    owner: np.ndarray,
+    ends: np.ndarray,
+    packing: np.ndarray,
+    lengths: np.ndarray,
+    bits: np.ndarray,
+    sizes: np.ndarray,
+    last: np.ndarray,
 ) -> None:
     """Add each node's rows, `order[start:stop]` by its span, to its columns `first` to `stop`.
 
-    `output` names the output that each row's response belongs to, if there are several.
+    responses, weights: [trees, rows]. A span also names its node's tree.
+    output: the output that each row's response belongs to, if there are several.
+
+    The arguments from `widths` on are those of a `Meter`, and `ends` is empty without one. A
+    node's rows ascend, so its clients come one after another. Every row has some weight, so the
+    cells that a client occupies are those whose weight has changed since the client before it.
     """
     # Unsigned indices spare numba the check for negative ones.
     outputs = uint64(cells.shape[1] - 1)
-    has_all_columns = columns.shape[1] == bins.shape[1]
+    has_all_columns, is_metered = columns.shape[1] == bins.shape[1], len(ends) > 0
+    numbers = cells.reshape(cells.size)
     for node in range(len(spans)):
-        for position in range(uint64(spans[node, 0]), uint64(spans[node, 1])):
-            if position + uint64(ROWS_AHEAD) < uint64(spans[node, 1]):
-                coming = order[position + uint64(ROWS_AHEAD)]
-                prefetch(bins, coming * bins.shape[1] + columns[node, uint64(first)])
-                prefetch(response, coming)
-                prefetch(weight, coming)
-            row = order[position]
-            row_response, row_weight = response[row], weight[row]
-            if outputs > 1:
-                row_output = uint64(output[row])
-                for slot in range(uint64(first), uint64(stop)):
-                    cell = uint64(offsets[node, slot] + bins[row, uint64(columns[node, slot])])
-                    cells[cell, row_output] += row_response
-                    cells[cell, outputs] += row_weight
-            elif has_all_columns:
-                for slot in range(uint64(first), uint64(stop)):
-                    cell = uint64(offsets[node, slot] + bins[row, slot])
-                    _add_pair(cells, cell, row_response, row_weight)
-            else:
-                for slot in range(uint64(first), uint64(stop)):
-                    cell = uint64(offsets[node, slot] + bins[row, uint64(columns[node, slot])])
-                    _add_pair(cells, cell, row_response, row_weight)
+        position, end = uint64(spans[node, 0]), uint64(spans[node, 1])
+        response, weight = responses[spans[node, 2]], weights[spans[node, 2]]
+        own_columns, own_offsets = columns[node], offsets[node]
+        base, size = own_offsets[first], 0
+        if is_metered and position < end:
+            size = own_offsets[stop - 1] + widths[own_columns[stop - 1]] - base
+            last[:size] = 0
+        while position < end:
+            start, client, limit = position, 0, len(bins)
+            if is_metered:
+                client = owner[order[position]]
+                limit = ends[client]
+            response_size, weight_size = 0, 0
+            while position < end and order[position] < limit:
+                if position + uint64(ROWS_AHEAD) < end:
+                    coming = order[position + uint64(ROWS_AHEAD)]
+                    prefetch(bins, coming * bins.shape[1] + own_columns[uint64(first)])
+                    prefetch(response, coming)
+                    prefetch(weight, coming)
+                row = order[position]
+                position += uint64(1)
+                row_response, row_weight, row_bins = response[row], weight[row], bins[row]
+                response_size += abs(row_response)
+                weight_size += row_weight
+                if outputs > 1:
+                    row_output = uint64(output[row])
+                    sizes[row_output] += row_response
+                    for slot in range(uint64(first), uint64(stop)):
+                        cell = uint64(own_offsets[slot] + row_bins[uint64(own_columns[slot])])
+                        cells[cell, row_output] += row_response
+                        cells[cell, outputs] += row_weight
+                elif has_all_columns:
+                    for slot in range(uint64(first), uint64(stop)):
+                        cell = uint64(own_offsets[slot] + row_bins[slot])
+                        _add_pair(cells, cell, row_response, row_weight)
+                else:
+                    for slot in range(uint64(first), uint64(stop)):
+                        cell = uint64(own_offsets[slot] + row_bins[uint64(own_columns[slot])])
+                        _add_pair(cells, cell, row_response, row_weight)
+            if not is_metered:
+                break
+
+            occupied = 0
+            if outputs == 1 and 3 * int64(position - start) * (stop - first) > size:
+                occupied = _count_changed(numbers[2 * base + 1 :], 2, last[:size])
+            elif int64(position - start) * (stop - first) > size:
+                step = cells.shape[1]
+                occupied = _count_changed(numbers[step * (base + 1) - 1 :], step, last[:size])
+            else:  # few rows: look only where they went
+                for again in range(start, position):
+                    row_bins = bins[order[again]]
+                    for slot in range(uint64(first), uint64(stop)):
+                        cell = uint64(own_offsets[slot] + row_bins[uint64(own_columns[slot])])
+                        occupied += cells[cell, outputs] != last[cell - uint64(base)]
+                        last[cell - uint64(base)] = cells[cell, outputs]
+            if outputs == 1:
+                sizes[0], sizes[1] = response_size, weight_size
+            cell_bits = 0
+            for number in range(uint64(len(packing))):
+                length = _bit_length(sizes[number] >> packing[number, 0])
+                lengths[node, number], sizes[number] = length, 0
+                cell_bits += length + packing[number, 1]
+            # As `fedtab.trees.horizontal.packing` writes it. Threads add up their parts.
+            bits[client] += size + cell_bits * (occupied - (stop - first))
+            if first == 0:
+                bits[client] += LENGTH_BITS * len(packing) + cell_bits

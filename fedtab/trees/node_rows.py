@@ -1,75 +1,165 @@
-"""Client code: which rows are in which node of the growing tree."""
+"""Client code: which rows are in which node of the growing trees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numba import uint64
 
 from fedtab.trees.compiled import ROWS_AHEAD, Threads, kernel, prefetch
-from fedtab.trees.histograms import Layout, add_rows
+from fedtab.trees.histograms import CellForm, Layout, add_rows
 
-_NO_OUTPUTS = np.empty(0, np.int64)
+_NONE = np.empty(0, np.int64)
+_UNMETERED = _NONE, np.empty(0, np.uint32), _NONE, np.empty((0, 2), np.int64)
+_NO_LENGTHS = np.empty((0, 0), np.uint8)
+_START, _STOP, _TREE, _IS_SPLIT = range(4)  # the columns of a span
 
-RowTerms = tuple[np.ndarray, ...]  # the arguments of `NodeRows.start_tree`
+RowTerms = tuple[np.ndarray, ...]  # the arguments of `NodeRows.start_trees`
+
+
+class Meter:
+    """Tells the size of each client's packed histograms, while all add to the same cells.
+
+    rows: how many each client has. They lie end to end.
+    """
+
+    def __init__(self, rows: Sequence[int], widths: np.ndarray, form: CellForm) -> None:
+        owner = np.arange(len(rows), dtype=np.uint32).repeat(rows)
+        self.arguments = widths, owner, np.cumsum(rows, dtype=np.int64), form.packing
+        self.clients, self.cells, self.numbers = len(rows), int(widths.sum()), form.numbers
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A meter's result.
+
+    size: the bytes of all clients together.
+    lengths: uint8 [nodes, numbers], the bits that a cell's numbers need, apart from any sign. They
+        are of use only with a single client.
+    """
+
+    size: int
+    lengths: np.ndarray
 
 
 class NodeRows:
-    def __init__(self, bins: np.ndarray, depth: int, threads: Threads) -> None:
+    """Several trees grow at once. Their roots are the first nodes, and all share one numbering."""
+
+    def __init__(self, bins: np.ndarray, threads: Threads) -> None:
         self._bins, self._threads = bins, threads
-        self._scratch = np.empty(len(bins), np.uint32)
+        self._order, self._scratch = np.empty(0, np.uint32), np.empty(len(bins), np.uint32)
         # Node i has the rows `order[spans[i, 0]:spans[i, 1]]`, in ascending order.
-        self._spans = np.zeros((2 ** (depth + 1), 2), np.int64)
+        self._spans = np.empty((0, 4), np.int64)
 
-    def start_tree(
-        self, response: np.ndarray, weight: np.ndarray, output: np.ndarray = _NO_OUTPUTS
+    def start_trees(
+        self, response: np.ndarray, weight: np.ndarray, output: np.ndarray = _NONE
     ) -> None:
-        """Put all rows of some weight in the root. Arguments are int64 [rows]: see `add_rows`."""
+        """Put all rows of some weight in the roots. Arguments are int64: see `add_rows`."""
         self._terms = (response, weight, output)
-        self.start_with(np.flatnonzero(weight != 0).astype(np.uint32))
+        self.start_with(weight != 0)
 
-    def start_with_all(self) -> None:
-        """Start a tree for rows that follow its splits, but enter no histogram."""
-        self.start_with(np.arange(len(self._bins), dtype=np.uint32))
+    def start_with_all(self, trees: int = 1) -> None:
+        """Start trees for rows that follow their splits, but enter no histogram."""
+        self.start_with(np.ones((trees, len(self._bins)), bool))
 
-    def start_with(self, rows: np.ndarray) -> None:
-        self._order, self._size = rows, 1
-        self._spans[0] = 0, len(rows)
-        self._parents = [np.empty(0, np.int64)]
+    def start_with(self, is_in: np.ndarray) -> None:
+        """is_in: bool [trees, rows]."""
+        if len(self._order) <= is_in.size:
+            self._order = np.empty(is_in.size + 1, np.uint32)
+        self._size, self._trees = 0, len(is_in)
+        self._add_nodes(self._trees)
+        _fill_roots(is_in, self._order, self._spans)
 
     def add_histograms(self, nodes: np.ndarray, layout: Layout, cells: np.ndarray) -> None:
-        spans = self._spans[nodes]
-        rows = (self._bins, self._order, spans, *self._terms)
+        self._add(nodes, layout, cells, None, _NO_LENGTHS)
 
-        def add(first: int, stop: int) -> None:
-            add_rows(cells, layout.columns, layout.offsets, first, stop, *rows)
-
-        columns = layout.columns.shape[1]
-        self._threads.share(add, columns, steps=int((spans[:, 1] - spans[:, 0]).sum()) * columns)
+    def add_metered(
+        self, nodes: np.ndarray, layout: Layout, cells: np.ndarray, meter: Meter
+    ) -> Reading:
+        """`add_histograms` to cells that are zeros."""
+        lengths = np.zeros((len(nodes), meter.numbers), np.uint8)
+        bits, *more = self._add(nodes, layout, cells, meter, lengths)
+        # For each node, one more bit says whether the client has any of its rows.
+        return Reading(int((sum(more, bits) + (len(nodes) + 7) >> 3).sum()), lengths)
 
     def split(self, nodes: np.ndarray, columns: np.ndarray, masks: np.ndarray) -> None:
+        first = self._size
+        self._add_nodes(2 * len(nodes))
         _partition(
-            self._bins, self._order, self._scratch, self._spans, self._size, nodes, columns, masks
+            self._bins, self._order, self._scratch, self._spans, first, nodes, columns, masks
         )
-        self._size += 2 * len(nodes)
-        self._parents.append(nodes)
 
-    def sum_leaves(self) -> np.ndarray:
-        """The response and weight in each leaf of the tree just grown, as int64 [leaves, 2]."""
-        starts, stops = self._leaf_spans().T
-        running = np.zeros((2, len(self._order) + 1), np.int64)
-        for terms, sums in zip(self._terms, running, strict=False):
-            np.cumsum(terms.take(self._order), out=sums[1:])
-        return np.ascontiguousarray((running[:, stops] - running[:, starts]).T)
+    def sum_leaves(self, terms: RowTerms = ()) -> np.ndarray:
+        """The response and weight in each leaf, tree after tree, as int64 [leaves, 2].
 
-    def add_leaf_values(self, values: np.ndarray, totals: np.ndarray) -> None:
-        """Add the tree's values [leaves, outputs] to its rows' totals [outputs, rows]."""
-        spans = self._leaf_spans()
+        terms: others than those that the trees were started with.
+        """
+        spans = np.concatenate(self._leaf_spans())
+        sums = np.empty((len(spans), 2), np.int64)
+        _sum_by_span(self._order, spans, *(terms or self._terms)[:2], sums)
+        return sums
+
+    def add_leaf_values(self, values: np.ndarray, totals: np.ndarray, tree: int = 0) -> None:
+        """Add a tree's values [leaves, outputs] to its rows' totals [outputs, rows]."""
+        spans = self._leaf_spans()[tree]
         if values.shape != (len(spans), len(totals)):  # the kernel checks no bounds
             raise ValueError(f"{values.shape} values came for {len(spans)} leaves")
         _add_by_span(self._order, spans, values, totals)
 
-    def _leaf_spans(self) -> np.ndarray:
-        is_leaf = np.ones(self._size, bool)
-        is_leaf[np.concatenate(self._parents)] = False
-        return self._spans[: self._size][is_leaf]
+    def _add(
+        self,
+        nodes: np.ndarray,
+        layout: Layout,
+        cells: np.ndarray,
+        meter: Meter | None,
+        lengths: np.ndarray,
+    ) -> list[np.ndarray]:
+        """Return the bits that each thread metered for each client."""
+        spans, columns, metered = self._spans.take(nodes, axis=0), layout.columns.shape[1], []
+        rows = (self._bins, self._order, spans, *self._terms)
+
+        def add(first: int, stop: int) -> None:
+            bits = np.zeros(meter.clients if meter else 0, np.int64)
+            sizes, last = (
+                np.zeros(cells.shape[1], np.int64),
+                np.empty(meter.cells if meter else 0, np.int64),
+            )
+            metering = (*(meter.arguments if meter else _UNMETERED), lengths, bits, sizes, last)
+            add_rows(cells, layout.columns, layout.offsets, first, stop, *rows, *metering)
+            metered.append(bits)
+
+        is_alone = self._threads.count == 1
+        steps = 0 if is_alone else int((spans[:, _STOP] - spans[:, _START]).sum()) * columns
+        self._threads.share(add, columns, steps)
+        return metered
+
+    def _add_nodes(self, count: int) -> None:
+        self._size += count
+        self._leaves: list[np.ndarray] = []
+        if len(self._spans) < self._size:
+            self._spans = np.vstack([self._spans, np.zeros((self._size, 4), np.int64)])
+
+    def _leaf_spans(self) -> list[np.ndarray]:
+        """For each tree."""
+        if not self._leaves:
+            spans = self._spans[: self._size]
+            self._leaves = [leaves := spans[spans[:, _IS_SPLIT] == 0]]
+            if self._trees > 1:
+                leaves = leaves[leaves[:, _TREE].argsort(kind="stable")]
+                self._leaves = np.split(leaves, np.bincount(leaves[:, _TREE]).cumsum()[:-1])
+        return self._leaves
+
+
+@kernel("void(b1[:, ::1], u4[::1], i8[:, ::1])")
+def _fill_roots(is_in: np.ndarray, order: np.ndarray, spans: np.ndarray) -> None:
+    stop = 0
+    for tree in range(len(is_in)):
+        start = stop
+        for row in range(uint64(is_in.shape[1])):
+            order[uint64(stop)] = row
+            stop += is_in[tree, row]
+        spans[tree, _START], spans[tree, _STOP] = start, stop
+        spans[tree, _TREE], spans[tree, _IS_SPLIT] = tree, 0
 
 
 @kernel("void(u1[:, ::1], u4[::1], u4[::1], i8[:, ::1], i8, i8[::1], i8[::1], u1[:, ::1])")
@@ -84,7 +174,7 @@ def _partition(
     masks: np.ndarray,
 ) -> None:
     for split in range(len(nodes)):
-        start, stop = spans[nodes[split], 0], spans[nodes[split], 1]
+        start, stop = spans[nodes[split], _START], spans[nodes[split], _STOP]
         column = uint64(columns[split])
         middle, on_right = start, 0
         for position in range(uint64(start), uint64(stop)):
@@ -101,8 +191,11 @@ def _partition(
         for position in range(on_right):
             order[uint64(middle + position)] = scratch[position]
         left = first_child + 2 * split
-        spans[left, 0], spans[left, 1] = start, middle
-        spans[left + 1, 0], spans[left + 1, 1] = middle, stop
+        spans[left, _START], spans[left, _STOP] = start, middle
+        spans[left + 1, _START], spans[left + 1, _STOP] = middle, stop
+        spans[left, _TREE] = spans[left + 1, _TREE] = spans[nodes[split], _TREE]
+        spans[left, _IS_SPLIT] = spans[left + 1, _IS_SPLIT] = 0
+        spans[nodes[split], _IS_SPLIT] = 1
 
 
 @kernel("void(u4[::1], i8[:, ::1], f4[:, ::1], f8[:, ::1])")
@@ -112,5 +205,21 @@ def _add_by_span(
     for output in range(len(totals)):
         for leaf in range(len(spans)):
             value = values[leaf, output]
-            for position in range(uint64(spans[leaf, 0]), uint64(spans[leaf, 1])):
+            for position in range(uint64(spans[leaf, _START]), uint64(spans[leaf, _STOP])):
                 totals[output, order[position]] += value
+
+
+@kernel("void(u4[::1], i8[:, ::1], i8[:, ::1], i8[:, ::1], i8[:, ::1])")
+def _sum_by_span(
+    order: np.ndarray,
+    spans: np.ndarray,
+    responses: np.ndarray,
+    weights: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    for leaf in range(len(spans)):
+        tree, response, weight = uint64(spans[leaf, _TREE]), 0, 0
+        for position in range(uint64(spans[leaf, _START]), uint64(spans[leaf, _STOP])):
+            response += responses[tree, order[position]]
+            weight += weights[tree, order[position]]
+        sums[leaf, 0], sums[leaf, 1] = response, weight

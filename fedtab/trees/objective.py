@@ -56,14 +56,18 @@ class Objective:
     def encode(self, target: np.ndarray) -> np.ndarray:
         return (target - self.centre) / self.spread if self.is_regression else target
 
-    def expected(self, margins: np.ndarray) -> np.ndarray:
-        """The value or probability that each margin stands for."""
+    def expected(self, margins: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """The value or probability that each margin stands for. out: an earlier result."""
         if self.is_regression:
             return margins
         if self.is_binary:
+            odds = np.negative(margins, out=out)
             with np.errstate(over="ignore"):
-                return 1 / (1 + np.exp(-margins))
-        odds = np.exp(margins - margins.max(axis=0))
+                np.exp(odds, out=odds)
+            odds += 1
+            return np.divide(1, odds, out=odds)
+        odds = np.subtract(margins, margins.max(axis=0), out=out)
+        np.exp(odds, out=odds)
         odds /= add_outputs(odds)
         return odds
 

@@ -11,6 +11,7 @@ from fedtab.errors import FedtabError
 from fedtab.features.cuts import agree_on_cuts
 from fedtab.federation.clients import Clients
 from fedtab.federation.learner import Federation
+from fedtab.federation.rounds import ValidationSum
 from fedtab.federation.validation import Validation
 from fedtab.trees.binning import Binning, ColumnBins, category_bins
 from fedtab.trees.objective import Objective
@@ -37,10 +38,12 @@ def agree(federation: Federation, bins: int) -> tuple[Binning, Objective]:
     return binning, objective
 
 
-def validate(
-    clients: Clients, objective: Objective, to: Sequence[int] | None = None
-) -> Validation | None:
-    total = clients.sum("sum_validation", to=to)
+def validation_sum(objective: Objective, to: Sequence[int] | None = None) -> ValidationSum:
+    return ValidationSum("sum_validation", (), partial(read_validation, objective), to)
+
+
+def read_validation(objective: Objective, total: np.ndarray) -> Validation | None:
+    """total: of `Targets.sum_validation` over the clients."""
     rows, hits = total[:2].tolist()
     if rows == 0:
         return None

@@ -74,6 +74,11 @@ def _descend(
                 nodes[row] = child[node] + (mask[node, uint64(index >> 3)] >> (index & 7) & 1)
 
 
+def bytes_in_use(widths: np.ndarray) -> np.ndarray:
+    """bool [columns, 32]: the part of a mask that covers a column's bins. Only that travels."""
+    return 8 * np.arange(MASK_BYTES) < widths[:, None]
+
+
 def split_gains(sums: np.ndarray, child: np.ndarray, l2: float) -> np.ndarray:
     """What each node's split gains, as XGBoost counts it; 0 for a leaf.
 

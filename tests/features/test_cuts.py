@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from fedtab.features.cuts import find_cuts
+from fedtab.features.cuts import find_cuts, inner_edges
 
 finite = st.floats(width=32, allow_nan=False, allow_infinity=False)
 LARGEST = float(np.finfo(np.float32).max)
@@ -10,7 +10,7 @@ LARGEST = float(np.finfo(np.float32).max)
 
 def bins_of(values, bins):
     values = np.sort(np.array(values, np.float32))
-    (cuts,) = find_cuts(lambda edges: np.searchsorted(values, *edges), [len(values)], bins)
+    (cuts,) = find_cuts(lambda own: values.searchsorted(inner_edges(*own[0])), [len(values)], bins)
     assert cuts.dtype == np.float32
     assert np.isfinite(cuts).all()
     return values, np.searchsorted(cuts, values), cuts

@@ -17,6 +17,7 @@ GROWERS = [("gbdt", {}), ("rf", {}), ("rf", {"column_share": 1})]
 def test_neither_small_blocks_nor_threads_change_the_model(name, changes, monkeypatch):
     schema, rows = make_table(classes=3)
     expected, _ = train(name, without_validation(schema, rows), **changes)
+    monkeypatch.setattr(grower, "POOL_BYTES", 200_000)
     monkeypatch.setattr(grower, "BLOCK_BYTES", 50_000)
     monkeypatch.setattr(compiled, "_STEPS_PER_THREAD", 1)
     model, _ = train(name, without_validation(schema, rows, threads=3), **changes)
@@ -27,7 +28,6 @@ def test_a_level_is_one_request_for_one_of_each_two_siblings(monkeypatch):
     schema, rows = make_table(rows=2000, classes=0)
     cohort = federate(schema, rows, rows.row_id % 5)
     training = start(cohort, settings_of("gbdt", depth=4))
-    learner, traffic = training.learner, training.clients.traffic
     requested, add = [], HorizontalSource.add_histograms
 
     def record(source, nodes, layout, cells):
@@ -35,22 +35,20 @@ def test_a_level_is_one_request_for_one_of_each_two_siblings(monkeypatch):
         add(source, nodes, layout, cells)
 
     monkeypatch.setattr(HorizontalSource, "add_histograms", record)
-    before = traffic.bytes_up
-    learner.train_round(1)
+    training.learner.train_round(1)
     assert requested == [1, 1, 2, 4]
-    histograms, validation = 8 * 16 * learner.binning().widths.sum(), 6 * 8
-    assert traffic.bytes_up - before == 5 * (histograms + validation)
 
 
 @pytest.mark.parametrize(("name", "changes"), GROWERS)
-def test_memory_is_one_block_per_level_however_many_nodes_and_clients(name, changes, monkeypatch):
+def test_memory_is_bounded_however_many_nodes_and_clients(name, changes, monkeypatch):
     rng = np.random.default_rng(0)
     features = rng.normal(size=(8000, 20)).astype(np.float32)
     rows = Rows(features, features.sum(axis=1, dtype=float), np.arange(8000))
     schema = Schema(tuple(Column(str(index)) for index in range(20)), "y")
+    monkeypatch.setattr(grower, "POOL_BYTES", 10 * 2**18)
     monkeypatch.setattr(grower, "BLOCK_BYTES", 2**18)
     cohort = without_validation(schema, rows, clients=100)
-    learner = start(cohort, settings_of(name, depth=10, **changes)).learner
+    learner = start(cohort, settings_of(name, 1, depth=10, **changes)).learner
     tracemalloc.start()
     learner.train_round(1)
     peak = tracemalloc.get_traced_memory()[1]

@@ -28,8 +28,8 @@ def test_clients_histograms_add_up_to_the_plain_sums(seed, rows, outputs, count,
     cells = np.zeros((layout.cells, outputs + 1), np.int64)
     for client in range(clients):
         own = owner == client
-        node_rows = NodeRows(bins[own], depth=1, threads=Threads(1))
-        node_rows.start_tree(response[own], weight[own], output[own])
+        node_rows = NodeRows(bins[own], threads=Threads(1))
+        node_rows.start_trees(response[own][None], weight[own][None], output[own])
         node_rows.split(np.array([0]), np.array([1]), np.packbits(goes_right, 1, "little"))
         node_rows.add_histograms(np.array([1, 2]), layout, cells)
 

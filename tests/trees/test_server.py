@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from fedtab.data.schema import Rows
+from fedtab.data.schema import Column, Rows
 from fedtab.trees import server
 from fedtab.trees.binning import MISSING, category_bins
 from fedtab.trees.client import Targets, TreeClient, bin_rows
@@ -60,25 +62,29 @@ def test_a_cohorts_messages_are_the_sums_of_its_clients_own(classes):
             client.count_classes() if classes else client.sum_powers(np.array(9), 2),
             client.count_categories([4]),
             client.open_columns([2]),
-            client.count_below([np.array([-1, 0, 1], np.float32)]),
+            client.count_below(2, [(np.int32([-(2**31)]), np.uint8([0]))]),
             Targets(own.shards, objective).sum_validation(margins),
         ]
-        assert all(part.dtype == np.int64 for part in parts)
+        assert all(part.dtype.kind in "iu" for part in parts)
         return np.concatenate(parts)
 
     one_by_one = sum(map(messages, each_alone(cohort)))
     np.testing.assert_array_equal(messages(cohort), one_by_one)
 
 
-def test_columns_share_the_round_trips_that_find_their_bins(monkeypatch):
-    cohort = federate(*make_table(), np.arange(400) % 3)
+@pytest.mark.parametrize(("classes", "round_trips"), [(2, 10), (0, 14)])
+def test_any_number_of_columns_share_the_round_trips_that_find_their_bins(classes, round_trips):
+    """One for the classes or five for a target's scale, one for the columns' sizes, eight steps."""
+    schema, rows = make_table(60, classes)
+    features = np.random.default_rng(0).normal(size=(60, 600)).round(1).astype(np.float32)
 
-    def agreed():
-        federation = connect(cohort, TreeClient)[0]
-        binning, _ = server.agree(federation, bins=16)
-        return binning.arrays(), federation.clients.traffic.round_trips
+    def agreed(columns):
+        names = tuple(Column(str(index)) for index in columns)
+        table = replace(schema, columns=names), replace(rows, features=features[:, columns])
+        federation = connect(federate(*table, np.arange(60) % 3), TreeClient)[0]
+        return server.agree(federation, bins=16)[0].columns, federation.clients.traffic
 
-    together, round_trips = agreed()
-    assert round_trips == 11  # classes, categories, the numeric columns' sizes, and eight steps
-    monkeypatch.setattr("fedtab.features.cuts._COLUMNS_AT_ONCE", 1)
-    np.testing.assert_equal(agreed(), (together, 2 + 4 * 9))
+    together, traffic = agreed(range(600))
+    assert traffic.round_trips == round_trips
+    for index in (0, 300, 599):
+        np.testing.assert_array_equal(together[index].table, agreed([index])[0][0].table)

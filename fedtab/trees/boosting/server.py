@@ -4,6 +4,8 @@ The protocols are those of FedTree (Li et al. 2023), with XGBoost's losses and g
 summed counts and gradients are integers, so the model is that of pooled training.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,50 +13,67 @@ import numpy as np
 from fedtab.data.schema import Schema
 from fedtab.errors import DivergedError
 from fedtab.federation.learner import Arrays, Federation
-from fedtab.federation.validation import Validation
+from fedtab.federation.rounds import TwoPartLearner, ValidationSum
 from fedtab.settings.trees import BoostingSettings
-from fedtab.trees.boosting.gradients import gradient_unit, newton_steps
+from fedtab.trees.boosting.gradients import cell_form, gradient_unit, newton_steps
+from fedtab.trees.boosting.sampling import columns_of_trees
 from fedtab.trees.ensemble import BoostedTrees, JointLearner, TreeSource
 from fedtab.trees.grower import Grower, Rules
 from fedtab.trees.horizontal.server import connect
+from fedtab.trees.server import validation_sum
 from fedtab.trees.tree import Tree
 
 
-class BoostingLearner(JointLearner):
+class Booster(JointLearner):
+    """Boosting without validation."""
+
     def __init__(
         self, federation: Federation, settings: BoostingSettings, source: TreeSource
     ) -> None:
         super().__init__(federation, source, BoostedTrees)
-        self.settings = settings
-        unit = gradient_unit(source.objective)
-        rules = Rules(settings.depth, 1, unit, settings.l2, settings.min_child_weight)
+        self.settings, self._unit = settings, gradient_unit(source.objective)
+        rules = Rules(settings.depth, 1, self._unit, settings.l2, settings.min_child_weight)
         self._grower = Grower(source, rules, self.threads)
 
-    def train_round(self, number: int) -> Validation | None:
-        self.boost(number)
-        return self.source.validate()
-
-    def boost(self, number: int) -> None:
+    def train(self, number: int) -> None:
         """Add a tree for each output."""
-        trees = []
-        for output in range(self.objective.outputs):
-            self.source.start_tree(number, output)
-            tree = self.grow_tree()
-            if not np.isfinite(tree.values).all():
+        added, outputs = [], self.objective.outputs
+        count = outputs if self.source.grows_together else 1
+        for first in range(0, outputs, count):
+            self.source.start_trees(number, first, count)
+            trees = self.grow_trees(number, range(first, first + count))
+            if not all(np.isfinite(tree.values).all() for tree in trees):
                 raise DivergedError("a leaf's value is not finite")
-            self.source.finish_tree(tree.values)
-            trees.append(tree)
-        self.trees += trees
+            self.source.finish_trees(trees)
+            added += trees
+        self.trees += added
 
-    def grow_tree(self) -> Tree:
-        return self._grower.grow(partial(newton_steps, self.settings))
+    def grow_trees(self, number: int, outputs: range) -> list[Tree]:
+        settings, columns = self.settings, len(self.source.widths)
+        sample = columns_of_trees(settings, self.seed, number, outputs, columns)
+        trees = self._grower.grow(len(outputs), partial(newton_steps, settings), sample)
+        return self._refitted(trees) if settings.gradient_bits else trees
+
+    def _refitted(self, trees: Sequence[Tree]) -> list[Tree]:
+        """Rounded gradients chose the splits. The leaves take their values from the exact ones."""
+        sums = self.clients.sum("sum_leaves") / self._unit
+        with np.errstate(over="ignore"):
+            values = newton_steps(self.settings, sums).astype(np.float32)
+        parts = np.split(values, np.cumsum([len(tree.values) for tree in trees[:-1]], dtype=int))
+        return [replace(tree, values=own) for tree, own in zip(trees, parts, strict=True)]
+
+
+class BoostingLearner(Booster, TwoPartLearner):
+    def validation(self, number: int) -> ValidationSum:
+        return validation_sum(self.objective, self.labelled)
 
 
 LEARNER = BoostingLearner
 
 
 def start(federation: Federation, settings: BoostingSettings) -> BoostingLearner:
-    return BoostingLearner(federation, settings, connect(federation, settings))
+    source = connect(federation, settings, partial(cell_form, settings))
+    return BoostingLearner(federation, settings, source)
 
 
 def restore(arrays: Arrays, schema: Schema, settings: BoostingSettings) -> BoostedTrees:

@@ -1,38 +1,53 @@
 """F-RF's client: its part of each bootstrap, and the trees' votes on its validation rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fedtab.federation.client import Cohort
 from fedtab.settings.trees import ForestSettings
 from fedtab.trees.client import Targets
-from fedtab.trees.forest.sampling import bootstrap_unit, bootstrap_weights
-from fedtab.trees.horizontal.client import HorizontalClient, Tally
+from fedtab.trees.forest.sampling import bootstrap_unit, bootstrap_weights, cell_form
+from fedtab.trees.horizontal.client import HorizontalClient, Tally, client_for
 from fedtab.trees.node_rows import NodeRows, RowTerms
 
 _LEAST_PROBABILITY = 1e-15  # keeps the validation loss finite when no tree votes for a row's class
 
 
 class Votes(Tally):
-    def __init__(self, targets: Targets, seed: int) -> None:
+    def __init__(self, targets: Targets, settings: ForestSettings, seed: int) -> None:
         self._targets, self._objective, self._seed = targets, targets.objective, seed
-        self._unit = int(bootstrap_unit(self._objective.rows))
-        self.outputs = self._objective.outputs
-        self._votes = np.zeros((self.outputs, len(targets.valid)))
+        self._unit, self.form = (
+            int(bootstrap_unit(self._objective.rows)),
+            cell_form(self._objective),
+        )
+        self._votes = np.zeros((self.form.outputs, len(targets.valid)))
         self.arrays = {"votes": self._votes}
 
-    def start_tree(self, number: int, output: int) -> RowTerms:
-        self._trees, target = number, self._targets.train
-        draws = bootstrap_weights(self._seed, number, self._targets.row_id)
-        weight = draws * self._unit
+    def start_trees(self, number: int, first: int, count: int) -> RowTerms:
+        self._first, target, row_id = number, self._targets.train, self._targets.row_id
+        draws = np.empty((count, len(target)), np.int64)
+        for tree in range(count):
+            draws[tree] = bootstrap_weights(self._seed, number + tree, row_id)
         if self._objective.is_regression or self._objective.is_binary:
-            return draws * (target * self._unit).astype(np.int64), weight
-        return weight, weight, target
+            response = draws * (target * self._unit).astype(np.int64)
+            return response, np.multiply(draws, self._unit, out=draws)
+        draws *= self._unit
+        return draws, draws, target
 
-    def finish_tree(self, values: np.ndarray, train: NodeRows, valid: NodeRows) -> None:
-        valid.add_leaf_values(values, self._votes)
+    def finish_trees(
+        self, values: Sequence[np.ndarray], train: Sequence[NodeRows], valid: NodeRows
+    ) -> None:
+        self._validations = []
+        for tree, own in enumerate(values):
+            valid.add_leaf_values(own, self._votes, tree)
+            self._validations.append(self._validate(trees=self._first + tree))
 
     def sum_validation(self) -> np.ndarray:
-        margins = self._votes / self._trees
+        return np.stack(self._validations)
+
+    def _validate(self, trees: int) -> np.ndarray:
+        margins = self._votes / trees
         if not self._objective.is_regression:
             shares = self._objective.predictions(margins).T
             logs = np.log(np.maximum(shares, _LEAST_PROBABILITY))
@@ -44,4 +59,4 @@ TALLY = Votes
 
 
 def start(cohort: Cohort, settings: ForestSettings) -> HorizontalClient:
-    return HorizontalClient(cohort, settings, Votes)
+    return client_for(cohort, settings, Votes)

@@ -1,10 +1,12 @@
-"""A forest's random choices, as hashes, so that they do not depend on who holds which row."""
+"""A forest's bootstrap, as hashes, so that it does not depend on who holds which row."""
 
 import math
 
 import numpy as np
 
-from fedtab.randomness import stream
+from fedtab.trees.histograms import CellForm
+from fedtab.trees.objective import Objective
+from fedtab.trees.sampling import hash_keys, hashes
 from fedtab.trees.sums import fixed_point_unit
 
 LARGEST_WEIGHT = 8
@@ -21,22 +23,14 @@ def bootstrap_unit(rows: int) -> float:
 
 def bootstrap_weights(seed: int, tree: int, row_id: np.ndarray) -> np.ndarray:
     """How often each row is drawn for a tree: Poisson(1), the bootstrap's limit for many rows."""
-    hashes = _hash(seed, "bootstrap", tree, row_id)
-    return _POISSON_TABLE.take((hashes >> (64 - _TABLE_BITS)).view(np.int64))
+    drawn = hashes(hash_keys(seed, "bootstrap", [tree])[0], row_id)
+    return _POISSON_TABLE.take((drawn >> (64 - _TABLE_BITS)).view(np.int64))
 
 
-def sample_columns(
-    seed: int, tree: int, columns: int, count: int, places: np.ndarray
-) -> np.ndarray:
-    """Draw `count` of the columns for the node at each place, as ascending [nodes, count]."""
-    hashes = _hash(seed, "columns", tree, places[:, None] * columns + np.arange(columns))
-    return np.sort(hashes.argpartition(count - 1, axis=1)[:, :count], axis=1)
-
-
-def _hash(seed: int, purpose: str, tree: int, numbers: np.ndarray) -> np.ndarray:
-    """SplitMix64 (Steele et al. 2014) at the given positions: distinct numbers never collide."""
-    state = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    state += stream(seed, purpose, tree).integers(2**64, dtype=np.uint64)
-    state = (state ^ (state >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> 27)) * np.uint64(0x94D049BB133111EB)
-    return state ^ (state >> 31)
+def cell_form(objective: Objective) -> CellForm:
+    """All but the responses of a regression are counts of draws."""
+    unit = int(bootstrap_unit(objective.rows))
+    shift, largest = unit.bit_length() - 1, LARGEST_WEIGHT * objective.rows * unit
+    if objective.is_regression:  # standardised values have a mean size of at most 1
+        return CellForm(1, (0, shift), (2 * largest, largest), is_signed=True)
+    return CellForm(objective.outputs, (shift, shift), (largest, largest), is_signed=False)

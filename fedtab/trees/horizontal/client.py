@@ -1,7 +1,7 @@
-"""A client's part in growing a tree: it sums histograms, and follows the server's splits."""
+"""A client's part in growing trees: it sums histograms, and follows the server's splits."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,103 +12,182 @@ from fedtab.settings.trees import JointSettings
 from fedtab.trees.binning import Binning
 from fedtab.trees.client import Targets, TreeClient, bin_rows
 from fedtab.trees.compiled import Threads
-from fedtab.trees.histograms import Layouts
-from fedtab.trees.node_rows import NodeRows, RowTerms
+from fedtab.trees.histograms import CellForm, Layout, Layouts
+from fedtab.trees.horizontal.packing import pack_cells
+from fedtab.trees.horizontal.rings import Paths, narrow
+from fedtab.trees.node_rows import Meter, NodeRows, RowTerms
 from fedtab.trees.objective import Objective
+from fedtab.trees.tree import bytes_in_use
 
 
 class Tally(ABC):
-    """What the trees so far predict for a group's rows, and so what the next tree should fit.
+    """What the trees so far predict for a group's rows, and so what the next trees should fit.
 
-    outputs: of each tree.
     arrays: all its state. They are changed in place only.
+    follows_all: it needs the leaves of the training rows that a tree gave no weight, too.
+    exact: the terms of the growing trees, if `start_trees` gave rounded ones.
     """
 
-    outputs: int
+    form: CellForm
     arrays: Arrays
+    follows_all = False
+    exact: RowTerms = ()
 
     @abstractmethod
-    def __init__(self, targets: Targets, seed: int) -> None: ...
+    def __init__(self, targets: Targets, settings: Any, seed: int) -> None: ...
 
     @abstractmethod
-    def start_tree(self, number: int, output: int) -> RowTerms:
-        """What each training row adds to a histogram of this round's tree for this output."""
+    def start_trees(self, number: int, first: int, count: int) -> RowTerms:
+        """What each training row adds to the histograms of `count` trees.
+
+        In boosting they are round `number`'s, for the outputs from `first` on. In a forest they
+        are those of this round and the following ones.
+        """
 
     @abstractmethod
-    def finish_tree(self, values: np.ndarray, train: NodeRows, valid: NodeRows) -> None:
-        """Take in the tree just grown, given its leaves' values and where the rows ended."""
+    def finish_trees(
+        self, values: Sequence[np.ndarray], train: Sequence[NodeRows], valid: NodeRows
+    ) -> None:
+        """Take in the trees just grown, given each one's leaf values and where the rows ended."""
 
     @abstractmethod
     def sum_validation(self) -> np.ndarray:
-        """See `Targets.sum_validation`."""
+        """See `Targets.sum_validation`. A forest has a row for each of the trees just grown."""
+
+
+class Group:
+    """The rows that share histograms: those of all clients in the cohort, or of one under masks."""
+
+    def __init__(self, tally: Tally, bins: np.ndarray, valid: np.ndarray, threads: Threads) -> None:
+        self.tally, self.valid = tally, NodeRows(valid, threads)
+        self.train = NodeRows(bins, threads)
+        self._weightless = [NodeRows(bins, threads)] if tally.follows_all else []
+
+    def start_trees(self, number: int, first: int, count: int) -> None:
+        terms = self.tally.start_trees(number, first, count)
+        self.train.start_trees(*terms)
+        self.valid.start_with_all(count)
+        for rows in self._weightless:
+            rows.start_with(terms[1] == 0)
+
+    def histograms(self, nodes: np.ndarray, layout: Layout) -> np.ndarray:
+        cells = np.zeros((layout.cells, self.tally.form.outputs + 1), np.int64)
+        self.train.add_histograms(nodes, layout, cells)
+        return cells
+
+    def split(self, *splits: np.ndarray) -> None:
+        for rows in (self.train, self.valid, *self._weightless):
+            rows.split(*splits)
+
+    def sum_leaves(self) -> np.ndarray:
+        others = (rows.sum_leaves(self.tally.exact) for rows in self._weightless)
+        return sum(others, self.train.sum_leaves(self.tally.exact))
+
+    def finish_trees(self, values: Sequence[np.ndarray]) -> None:
+        self.tally.finish_trees(values, [self.train, *self._weightless], self.valid)
 
 
 class HorizontalClient(TreeClient):
-    """tallies, train, valid: one for each group."""
+    """Its histograms travel packed. rows: one `Group` for each of `groups`."""
 
     growing: ClassVar[Operations] = {
-        "start_tree": "nothing",
-        "sum_histograms": "sum",
+        "start_trees": "nothing",
         "split": "nothing",
-        "finish_tree": "nothing",
+        "finish_trees": "nothing",
     }
-    operations: ClassVar[Operations] = {**TreeClient.operations, **growing, "sum_validation": "sum"}
+    operations: ClassVar[Operations] = {
+        **TreeClient.operations,
+        **growing,
+        "sum_histograms": "packed sum",
+        "sum_leaves": "sum",
+        "sum_validation": "sum",
+    }
 
     def __init__(self, cohort: Cohort, settings: JointSettings, tally: type[Tally]) -> None:
         super().__init__(cohort, settings.secure_aggregation)
-        self._depth, self._tally, self._threads = settings.depth, tally, Threads(cohort.threads)
+        self.settings, self._tally, self._threads = settings, tally, Threads(cohort.threads)
 
     def prepare(self, binning: Binning, objective: Objective) -> None:
-        self._layouts = Layouts(binning.widths)
-        self.tallies = [self._tally(Targets(g, objective), self.cohort.seed) for g in self.groups]
-        self.train, self.valid = (
-            [NodeRows(bins, self._depth, self._threads) for bins in part]
-            for part in zip(*(bin_rows(group, binning) for group in self.groups), strict=True)
-        )
+        self.widths, self._layouts = binning.widths, Layouts(binning.widths)
+        self._in_use, self.rows = bytes_in_use(self.widths), []
+        for group in self.groups:
+            tally = self._tally(Targets(group, objective), self.settings, self.cohort.seed)
+            self.rows.append(Group(tally, *bin_rows(group, binning), self._threads))
+        self.form = self.rows[0].tally.form
+        self._meter = Meter([len(own.train) for own in self.cohort.shards], self.widths, self.form)
 
-    def start_tree(self, number: int, output: int) -> None:
-        for tally, train, valid in zip(self.tallies, self.train, self.valid, strict=True):
-            train.start_tree(*tally.start_tree(number, output))
-            valid.start_with_all()
+    def start_trees(self, number: int, first: int, count: int) -> None:
+        for group in self.rows:
+            group.start_trees(number, first, count)
 
     def sum_histograms(
         self, nodes: np.ndarray, sampled: np.ndarray | None, out: np.ndarray | None = None
-    ) -> Terms:
-        layout = self._layouts.of(len(nodes), sampled)
-        shape = layout.cells, self.tallies[0].outputs + 1
+    ) -> Any:
+        (group,), layout = self.rows, self.layout(nodes, sampled)
+        if out is not None:
+            return group.train.add_metered(nodes, layout, out, self._meter).size
+        cells = np.zeros((layout.cells, self.form.outputs + 1), np.int64)
+        reading = group.train.add_metered(nodes, layout, cells, self._meter)
+        return pack_cells(cells, layout, self.widths, self.form, reading.lengths, reading.size)
 
-        def histograms(rows: NodeRows) -> np.ndarray:
-            cells = np.zeros(shape, np.int64) if out is None else out
-            rows.add_histograms(nodes, layout, cells)
-            return cells
+    def split(self, nodes: np.ndarray, columns: np.ndarray, in_use: np.ndarray) -> None:
+        is_in_use = self._in_use.take(columns, axis=0)
+        masks = np.zeros(is_in_use.shape, np.uint8)
+        masks[is_in_use] = in_use
+        self.follow(nodes.astype(np.int64), columns.astype(np.int64), masks)
 
-        return self.release("histograms", histograms)
+    def follow(self, *splits: np.ndarray) -> None:
+        for group in self.rows:
+            group.split(*splits)
 
-    def split(self, nodes: np.ndarray, columns: np.ndarray, masks: np.ndarray) -> None:
-        for rows in (*self.train, *self.valid):
-            rows.split(nodes, columns, masks)
+    def sum_leaves(self) -> Terms:
+        return self.by_group(group.sum_leaves() for group in self.rows)
 
-    def finish_tree(self, values: np.ndarray) -> None:
-        for tally, train, valid in zip(self.tallies, self.train, self.valid, strict=True):
-            tally.finish_tree(values, train, valid)
+    def finish_trees(self, values: Sequence[np.ndarray]) -> None:
+        for group in self.rows:
+            group.finish_trees(values)
 
     def sum_validation(self) -> Terms:
-        return self.by_group(tally.sum_validation() for tally in self.tallies)
+        return self.by_group(group.tally.sum_validation() for group in self.rows)
 
-    def release(self, kind: str, term: Callable[[NodeRows], Any]) -> Terms:
-        """Each group's sums over its training rows. A private client adds noise to them here."""
-        return self.by_group(map(term, self.train))
+    def layout(self, nodes: np.ndarray, sampled: np.ndarray | None) -> Layout:
+        return self._layouts.of(len(nodes), sampled)
 
     def state(self) -> Arrays:
-        names = self.tallies[0].arrays
-        return {name: np.hstack([tally.arrays[name] for tally in self.tallies]) for name in names}
+        parts = [group.tally.arrays for group in self.rows]
+        return {name: np.hstack([own[name] for own in parts]) for name in parts[0]}
 
     def resume(self, state: Arrays) -> None:
         for name, joined in state.items():
-            parts = [tally.arrays[name] for tally in self.tallies]
+            parts = [group.tally.arrays[name] for group in self.rows]
             ends = np.cumsum([part.shape[1] for part in parts])[:-1]
             for part, saved in zip(parts, np.hsplit(joined, ends), strict=True):
                 part[:] = saved
 
     def close(self) -> None:
         self._threads.close()
+
+
+class MaskedClient(HorizontalClient):
+    operations: ClassVar[Operations] = {**HorizontalClient.operations, "sum_histograms": "sum"}
+
+    def start_trees(self, number: int, first: int, count: int) -> None:
+        super().start_trees(number, first, count)
+        self._paths = Paths(self.widths, count)
+
+    def sum_histograms(
+        self, nodes: np.ndarray, sampled: np.ndarray | None, out: np.ndarray | None = None
+    ) -> Terms:
+        layout = self.layout(nodes, sampled)
+        sent, _ = self._paths.cells(nodes.astype(np.int64), layout)
+        blocks = (group.histograms(nodes, layout) for group in self.rows)
+        return self.by_client(narrow(blocks, sent, self.form))
+
+    def follow(self, *splits: np.ndarray) -> None:
+        super().follow(*splits)
+        self._paths.split(*splits)
+
+
+def client_for(cohort: Cohort, settings: JointSettings, tally: type[Tally]) -> HorizontalClient:
+    kind = MaskedClient if settings.secure_aggregation else HorizontalClient
+    return kind(cohort, settings, tally)

@@ -1,9 +1,9 @@
 """A client that boosts on its own rows, and sends whole trees."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -19,14 +19,24 @@ from fedtab.trees.objective import Objective
 from fedtab.trees.tree import Tree, pack_trees, unpack_trees
 
 
+@dataclass(frozen=True)
+class OwnRows:
+    """One client's training rows."""
+
+    bins: np.ndarray
+    target: np.ndarray
+    row_id: np.ndarray
+    margins: np.ndarray
+
+
 class Booster(Protocol):
-    def boost(
-        self, client: int, bins: np.ndarray, target: np.ndarray, margins: np.ndarray
-    ) -> list[Tree]:
-        """Grow one tree per output on these rows, from their margins."""
+    def boost(self, client: int, number: int, rows: OwnRows) -> list[Tree]:
+        """Grow round `number`'s tree for each output, from the rows' margins."""
 
 
-BoosterMaker = Callable[[BoostedSettings, Binning, Objective, Threads], Booster]
+BoosterMaker = Callable[
+    [Any, Binning, Objective, Threads, int], Booster
+]  # settings first, seed last
 
 
 class LocalClient(TreeClient):
@@ -50,16 +60,20 @@ class LocalClient(TreeClient):
         self._bins, self._valid_bins = bin_rows(self.cohort.shards, binning)
         self._margins = objective.first_margins(len(self._bins))
         self._valid_margins = objective.first_margins(len(self._valid_bins))
-        self._booster = self._make_booster(self._settings, binning, objective, self._threads)
+        given = self._settings, binning, objective, self._threads, self.cohort.seed
+        self._booster = self._make_booster(*given)
 
     def own_rows(self, client: int) -> np.ndarray:
         return np.array(self._rows[client].stop - self._rows[client].start)
 
-    def boost(self, client: int, weight: float) -> Message:
-        """Grow a round's trees, whose leaves enter the model times `weight`."""
+    def boost(self, client: int, number: int, weight: float) -> Message:
+        """Grow round `number`'s trees, whose leaves enter the model times `weight`."""
         own, self._weights[client] = self._rows[client], weight
-        target, margins = self._targets.train[own], self._margins[:, own]
-        trees = self._booster.boost(client, self._bins[own], target, margins)
+        targets = self._targets
+        rows = OwnRows(
+            self._bins[own], targets.train[own], targets.row_id[own], self._margins[:, own]
+        )
+        trees = self._booster.boost(client, number, rows)
         return pack_trees([_scaled(tree, weight) for tree in trees], with_gains=True)
 
     def add_trees(self, packed: Message, growers: Sequence[int]) -> None:

@@ -4,33 +4,37 @@ import numpy as np
 
 from fedtab.errors import DivergedError
 from fedtab.federation.learner import Details, Federation
-from fedtab.federation.validation import Validation
+from fedtab.federation.rounds import TwoPartLearner, ValidationSum
 from fedtab.settings.trees import BoostedSettings
 from fedtab.trees.binning import Binning
 from fedtab.trees.ensemble import BoostedTrees, EnsembleLearner
 from fedtab.trees.local.schemes import SCHEMES
-from fedtab.trees.server import agree, validate
+from fedtab.trees.server import agree, validation_sum
 from fedtab.trees.tree import pack_trees, unpack_trees
 
 
-class LocalLearner(EnsembleLearner):
+class LocalLearner(EnsembleLearner, TwoPartLearner):
     """Bins and intercept are agreed first, so every client's trees have all the outputs."""
 
     def __init__(self, federation: Federation, settings: BoostedSettings) -> None:
-        self._clients, self._scheme = federation.clients, SCHEMES[settings.algorithm]
+        self.clients, self._scheme = federation.clients, SCHEMES[settings.algorithm]
         self._binning, objective = agree(federation, settings.bins)
         super().__init__(objective, BoostedTrees)
-        self._sizes = np.array(self._clients.gather("own_rows"))
+        self._sizes = np.array(self.clients.gather("own_rows"))
 
-    def train_round(self, number: int) -> Validation | None:
+    def train(self, number: int) -> None:
         turns = self._scheme.turns(self._sizes, number)
-        replies = self._clients.gather("boost", to={turn.client: [turn.weight] for turn in turns})
+        replies = self.clients.gather(
+            "boost", number, to={turn.client: [turn.weight] for turn in turns}
+        )
         trees = [tree for packed in replies for tree in unpack_trees(packed)]
         if not all(np.isfinite(tree.values).all() for tree in trees):
             raise DivergedError("a leaf's value is not finite")
         self.trees += trees
-        self._clients.tell("add_trees", pack_trees(trees), [turn.client for turn in turns])
-        return validate(self._clients, self.objective)
+        self.clients.tell("add_trees", pack_trees(trees), [turn.client for turn in turns])
+
+    def validation(self, number: int) -> ValidationSum:
+        return validation_sum(self.objective)
 
     def binning(self) -> Binning:
         return self._binning

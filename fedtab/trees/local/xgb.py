@@ -14,7 +14,7 @@ from fedtab.federation.client import Cohort
 from fedtab.settings.trees import BoostedSettings
 from fedtab.trees.binning import MISSING, Binning
 from fedtab.trees.compiled import Threads
-from fedtab.trees.local.client import LocalClient
+from fedtab.trees.local.client import LocalClient, OwnRows
 from fedtab.trees.objective import Objective
 from fedtab.trees.tree import MASK_BYTES, Tree
 from fedtab.trees.xgboost.matrix import as_matrix
@@ -25,23 +25,30 @@ _VALUE_OF_BIN = np.arange(8 * MASK_BYTES) - 1  # as `as_matrix` gives it to XGBo
 
 class LibraryBooster:
     def __init__(
-        self, settings: BoostedSettings, binning: Binning, objective: Objective, threads: Threads
+        self,
+        settings: BoostedSettings,
+        binning: Binning,
+        objective: Objective,
+        threads: Threads,
+        seed: int,
     ) -> None:
         self._parameters = parameters(settings, objective, threads.count)
         self._is_categorical = binning.is_categorical
         self._matrices: dict[int, xgboost.DMatrix] = {}
 
-    def boost(
-        self, client: int, bins: np.ndarray, target: np.ndarray, margins: np.ndarray
-    ) -> list[Tree]:
+    def boost(self, client: int, number: int, rows: OwnRows) -> list[Tree]:
         if client not in self._matrices:
             options = {name: self._parameters[name] for name in ("max_bin", "nthread")}
             self._matrices[client] = as_matrix(
-                xgboost.QuantileDMatrix, bins, self._is_categorical, label=target, **options
+                xgboost.QuantileDMatrix,
+                rows.bins,
+                self._is_categorical,
+                label=rows.target,
+                **options,
             )
         matrix = self._matrices[client]
         with np.errstate(over="ignore"):
-            matrix.set_base_margin(margins.T.astype(np.float32, order="C"))
+            matrix.set_base_margin(rows.margins.T.astype(np.float32, order="C"))
         booster = xgboost.Booster(self._parameters, [matrix])
         booster.update(matrix, 0)
         model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]

@@ -1,7 +1,7 @@
 """A private run's client. It offers no count and no validation, and every sum leaves with noise."""
 
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
 from typing import Any, ClassVar
@@ -13,9 +13,8 @@ from fedtab.federation.noise import ClientNoise
 from fedtab.randomness import stream
 from fedtab.settings.trees import BoostingSettings
 from fedtab.trees.boosting.client import Margins
-from fedtab.trees.boosting.gradients import fixed_point_terms
-from fedtab.trees.horizontal.client import HorizontalClient
-from fedtab.trees.node_rows import NodeRows, RowTerms
+from fedtab.trees.horizontal.client import Group, HorizontalClient
+from fedtab.trees.node_rows import RowTerms
 from fedtab.trees.private.budget import RESIDUAL_CLIP, UNIT, plan_releases
 from fedtab.trees.private.public import (
     TARGET_STEPS,
@@ -29,12 +28,15 @@ from fedtab.trees.private.public import (
 class ClippedMargins(Margins):
     """Only regression has derivatives that need a bound."""
 
-    def round_terms(self) -> Iterator[RowTerms]:
+    def unit(self) -> float:
+        return UNIT
+
+    def terms(self, expected: np.ndarray, first: int) -> RowTerms:
         if not self.objective.is_regression:
-            return fixed_point_terms(self.objective, self.targets.train, self.train, UNIT)
+            return super().terms(expected, first)
         target = self.targets.train.clip(-TARGET_STEPS / 2, TARGET_STEPS / 2)
-        residual = (target - self.train[0]).clip(-RESIDUAL_CLIP, RESIDUAL_CLIP)
-        return iter([((residual * UNIT).astype(np.int64), np.full(len(target), int(UNIT)))])
+        residual = (target - expected).clip(-RESIDUAL_CLIP, RESIDUAL_CLIP)
+        return (residual * UNIT).astype(np.int64), np.full(expected.shape, int(UNIT))
 
 
 class PrivateClient(HorizontalClient):
@@ -42,6 +44,7 @@ class PrivateClient(HorizontalClient):
         "undeclared_ranges": "each",
         "use_ranges": "nothing",
         **HorizontalClient.growing,
+        "sum_histograms": "sum",
         "sum_leaves": "sum",
     }
 
@@ -70,23 +73,31 @@ class PrivateClient(HorizontalClient):
         self._plan = plan_releases(settings, objective, len(self.schema.columns))
         self.prepare(public_binning(self.schema, bounds, settings.bins), objective)
 
-    def start_tree(self, number: int, output: int) -> None:
-        if output == 0:
+    def start_trees(self, number: int, first: int, count: int) -> None:
+        if first == 0:
             seed = secrets.randbits(128) if self.cohort.has_secret_noise else self.cohort.seed
             random = stream(seed, "noise", number)
             self._noise = ClientNoise(random, self.cohort.numbers, self.cohort.clients, UNIT)
-        super().start_tree(number, output)
+        super().start_trees(number, first, count)
+
+    def sum_histograms(
+        self, nodes: np.ndarray, sampled: np.ndarray | None, out: np.ndarray | None = None
+    ) -> Terms:
+        """Every cell travels in full: which are empty is as secret as their sums."""
+        layout = self.layout(nodes, sampled)
+        return self._release("histograms", lambda group: group.histograms(nodes, layout))
 
     def sum_leaves(self) -> Terms:
-        return self.release("leaves", NodeRows.sum_leaves)
+        return self._release("leaves", Group.sum_leaves)
 
-    def release(self, kind: str, term: Callable[[NodeRows], Any]) -> Terms:
-        noise, terms = self._plan[kind].noise, list(map(term, self.train[:1]))
+    def _release(self, kind: str, term: Callable[[Group], Any]) -> Terms:
+        """Each group's sums over its training rows, with noise."""
+        noise, terms = self._plan[kind].noise, list(map(term, self.rows[:1]))
         if not self.is_masked:
             terms[0] += self._noise.in_full(noise, terms[0].shape)
             return terms[0]
         shares = self._noise.shares(noise, terms[0].shape)
-        plain = chain(terms, map(term, self.train[1:]))
+        plain = chain(terms, map(term, self.rows[1:]))
         return self.by_client(own + share for own, share in zip(plain, shares, strict=True))
 
 

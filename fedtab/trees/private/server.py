@@ -8,7 +8,7 @@ from fedtab.federation.learner import Details, Federation
 from fedtab.randomness import stream
 from fedtab.registry import role_of
 from fedtab.settings.trees import BoostingSettings
-from fedtab.trees.boosting.server import BoostingLearner
+from fedtab.trees.boosting.server import Booster
 from fedtab.trees.grower import Rules
 from fedtab.trees.horizontal.server import HorizontalSource
 from fedtab.trees.private.budget import UNIT, plan_releases
@@ -26,9 +26,9 @@ _LARGEST_STEP = 4.0  # of a leaf, before the learning rate
 _LEAF_DAMPING, _SPLIT_DAMPING = 2.0, 32.0
 
 
-class PrivateLearner(BoostingLearner):
+class PrivateLearner(Booster):
     def __init__(self, federation: Federation, settings: BoostingSettings) -> None:
-        schema, clients, self._seed = federation.schema, federation.clients, federation.seed
+        schema, clients = federation.schema, federation.clients
         self._clients, self._from_rows = clients, undeclared(schema, settings.bounds or {})
         if settings.secure_aggregation:
             clients.mask_sums()
@@ -37,6 +37,7 @@ class PrivateLearner(BoostingLearner):
         self._bounds = complete_bounds(schema, settings.bounds or {}, ranges)
         binning = public_binning(schema, self._bounds, settings.bins)
         source = HorizontalSource(clients, binning, public_objective(schema, self._bounds))
+        source.grows_together = False  # the noise of a round is drawn tree by tree
         super().__init__(federation, settings, source)
 
         self._plan = plan_releases(settings, self.objective, len(schema.columns))
@@ -48,8 +49,8 @@ class PrivateLearner(BoostingLearner):
             self._noisy_grower = NoisyGrower(source, rules, self.threads)
 
     def train_round(self, number: int) -> None:
-        self._shapes = stream(self._seed, "random splits", number)
-        self.boost(number)
+        self._shapes = stream(self.seed, "random splits", number)
+        self.train(number)
 
     def details(self) -> Details:
         settings, from_rows = self.settings, self._from_rows
@@ -87,7 +88,7 @@ class PrivateLearner(BoostingLearner):
         ends = np.fmin.reduce(lows, axis=1), np.fmax.reduce(highs, axis=1)
         return np.nan_to_num(np.column_stack(ends))
 
-    def grow_tree(self) -> Tree:
+    def grow_trees(self, number: int, outputs: range) -> list[Tree]:
         settings = self.settings
         if "histograms" in self._plan:
             tree = self._noisy_grower.grow_splits(self._deviation("histograms"))
@@ -100,7 +101,7 @@ class PrivateLearner(BoostingLearner):
         )
         with np.errstate(over="ignore"):
             values = (settings.learning_rate * steps).astype(np.float32)
-        return replace(tree, values=values, gain=None)
+        return [replace(tree, values=values, gain=None)]
 
     def _deviation(self, kind: str) -> float:
         return self._plan[kind].noise.deviation * self._draws_in_sum**0.5

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fedtab.trees.binning import MISSING
-from fedtab.trees.grower import Grower, HistogramSource
+from fedtab.trees.grower import SUMS, ColumnSample, Grower, HistogramSource
 from fedtab.trees.histograms import Layout
 from fedtab.trees.tree import MASK_BYTES, Tree
 
@@ -49,17 +49,18 @@ class NoisyGrower(Grower):
         """deviation: of the noise in a bin."""
         self._floor = _NOISE_FLOOR * deviation * self._rules.unit
         # Asking for both siblings costs no more than for one, and subtracting adds noise.
-        return self.grow(np.zeros_like, sample=self._every_column)
+        sample = ColumnSample(len(self._widths), self._every_column, subtracts=False)
+        return self.grow(1, np.zeros_like, sample)[0]
 
-    def _every_column(self, places: np.ndarray) -> np.ndarray:
+    def _every_column(self, trees: np.ndarray, places: np.ndarray) -> np.ndarray:
         return np.tile(np.arange(len(self._widths)), (len(places), 1))
 
-    def _request(self, nodes: np.ndarray, depth: int) -> tuple[Layout, np.ndarray]:
-        layout, cells = super()._request(nodes, depth)
-        by_node = cells.reshape(len(nodes), -1, 2)
+    def _request(self, nodes: np.ndarray, top: int, depth: int) -> Layout:
+        layout = super()._request(nodes, top, depth)
+        by_node = self._pool[top : top + layout.cells].reshape(len(nodes), -1, 2)
         by_node[:] = _reconciled(by_node.astype(np.float64), self._widths, self._floor)
-        self._totals[nodes] = by_node[:, : self._widths[0]].sum(axis=1)
-        return layout, cells
+        nodes[:, SUMS:] = by_node[:, : self._widths[0]].sum(axis=1)
+        return layout
 
 
 def _reconciled(cells: np.ndarray, widths: np.ndarray, floor: float) -> np.ndarray:

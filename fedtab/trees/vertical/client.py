@@ -10,7 +10,7 @@ from fedtab.federation.client import Cohort, Operations, Terms, in_process
 from fedtab.federation.learner import Arrays
 from fedtab.federation.messages import Message
 from fedtab.settings.learners import family_sides
-from fedtab.settings.trees import JointSettings
+from fedtab.settings.trees import BoostingSettings, JointSettings
 from fedtab.trees.binning import ColumnBins
 from fedtab.trees.client import Targets, TreeClient
 from fedtab.trees.compiled import Threads
@@ -47,10 +47,10 @@ class PartyClient(TreeClient):
     of_the_label_holder: ClassVar[Operations] = {
         **dict.fromkeys(("count_rows", "count_classes", "count_exponents", "sum_powers"), "sum"),
         "use_objective": "nothing",
-        "start_tree": "nothing",
+        "start_trees": "nothing",
         "gradients": "each",
         "route": "nothing",
-        "finish_tree": "nothing",
+        "finish_trees": "nothing",
         "sum_validation": "sum",
     }
 
@@ -61,7 +61,7 @@ class PartyClient(TreeClient):
         if self.has_labels:
             self.operations = {**self.operations, **self.of_the_label_holder}  # type: ignore[misc]
         rows = len(self._shard.train), len(self._shard.valid)
-        self._router = Router(rows, settings.depth, self._threads)
+        self._router = Router(rows, self._threads)
         self.train, self._valid = self._router.routings
         self._bins: dict[int, list[ColumnBins]] = {}
 
@@ -86,10 +86,12 @@ class PartyClient(TreeClient):
     def use_objective(self, arrays: Arrays) -> None:
         targets = Targets([self._shard], Objective.from_arrays(arrays, self.schema.task))
         kind = import_module(family_sides(self.settings).client).TALLY
-        self.tally: Tally = kind(targets, self.cohort.seed)
+        self.tally: Tally = kind(targets, self.settings, self.cohort.seed)
 
-    def start_tree(self, number: int, output: int) -> None:
-        self._start_with(self.tally.start_tree(number, output))
+    def start_trees(self, number: int, first: int, count: int) -> None:
+        """Parties grow one tree at a time."""
+        (response,), (weight,), *output = self.tally.start_trees(number, first, count)
+        self._start_with((response, weight, *output))
 
     def gradients(self, client: int) -> Message:
         """The arguments of `use_gradients`."""
@@ -132,8 +134,8 @@ class PartyClient(TreeClient):
         if not self.has_labels:  # else the cohort's rows were routed for the label holder
             self._router.route(*sides)
 
-    def finish_tree(self, values: np.ndarray) -> None:
-        self.tally.finish_tree(values, self.train, self._valid)
+    def finish_trees(self, values: list[np.ndarray]) -> None:
+        self.tally.finish_trees(values, [self.train], self._valid)
 
     def sum_validation(self) -> Terms:
         return self.tally.sum_validation()
@@ -151,13 +153,14 @@ class PartyClient(TreeClient):
     def close(self) -> None:
         self._threads.close()
 
-    def start_routing(self, root: np.ndarray) -> None:
-        self.train.start_with(root)
+    def start_routing(self, is_in_root: np.ndarray) -> None:
+        self.train.start_with(is_in_root[None])
         self._valid.start_with_all()
 
     def _start_with(self, terms: RowTerms) -> None:
         self.terms = (*terms, np.empty(0, np.int64))[:3]
-        self.start_routing(np.flatnonzero(terms[1] != 0).astype(np.uint32))
+        # Boosting needs the leaves of all rows, even of those that `row_share` left out.
+        self.start_routing((terms[1] != 0) | isinstance(self.settings, BoostingSettings))
 
 
 def start(cohort: Cohort, settings: JointSettings) -> PartyClient:

@@ -12,7 +12,6 @@ import numpy as np
 from fedtab.federation.client import Client, Cohort, Operations
 from fedtab.federation.learner import Arrays
 from fedtab.federation.messages import Message
-from fedtab.settings.trees import MOST_DEPTH
 from fedtab.trees.binning import ColumnBins
 from fedtab.trees.compiled import Threads
 from fedtab.trees.vertical.routing import OwnColumns, Router
@@ -37,7 +36,7 @@ class JointPrediction(Client):
     def stage(self, features: np.ndarray) -> None:
         """Every party must stage its own columns of the same rows."""
         self._features = features
-        self._router = Router([len(features)], MOST_DEPTH, Threads(1))
+        self._router = Router([len(features)], Threads(1))
 
     def predicted(self) -> np.ndarray:
         """The label holder's result, as `Model.predict` gives it."""

@@ -15,14 +15,14 @@ from fedtab.trees.tree import MASK_BYTES
 class Routing(NodeRows):
     """Its only column holds the side that each row took last, so it needs nobody's features."""
 
-    def __init__(self, rows: int, depth: int, threads: Threads) -> None:
-        super().__init__(np.zeros((rows, 1), np.uint8), depth, threads)
+    def __init__(self, rows: int, threads: Threads) -> None:
+        super().__init__(np.zeros((rows, 1), np.uint8), threads)
 
     def sizes(self, nodes: np.ndarray) -> np.ndarray:
         return self._spans[nodes, 1] - self._spans[nodes, 0]
 
     def members(self, node: int) -> np.ndarray:
-        start, stop = self._spans[node]
+        start, stop = self._spans[node, :2]
         return self._order[start:stop]
 
     def all_members(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -40,7 +40,7 @@ class Routing(NodeRows):
     def seen_by(self, bins: np.ndarray, terms: RowTerms) -> NodeRows:
         """The same nodes, for histograms of one party's bins and the terms that it was given."""
         view = copy(self)
-        view._bins, view._terms = bins, terms  # type: ignore[assignment]
+        view._bins, view._terms = bins, (terms[0][None], terms[1][None], terms[2])
         return view
 
 
@@ -60,8 +60,8 @@ class OwnColumns:
 class Router:
     """Sends the rows of some tables down a tree. The parties of one cohort share it."""
 
-    def __init__(self, rows: Sequence[int], depth: int, threads: Threads) -> None:
-        self.routings = [Routing(count, depth, threads) for count in rows]
+    def __init__(self, rows: Sequence[int], threads: Threads) -> None:
+        self.routings = [Routing(count, threads) for count in rows]
 
     def sides(
         self, party: OwnColumns, nodes: np.ndarray, columns: np.ndarray, masks: np.ndarray

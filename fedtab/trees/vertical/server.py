@@ -16,19 +16,21 @@ import numpy as np
 from fedtab.federation.clients import Clients
 from fedtab.federation.learner import Federation, Learner, Model
 from fedtab.federation.messages import Message
-from fedtab.federation.validation import Validation
 from fedtab.settings.learners import family_sides
 from fedtab.settings.trees import JointSettings
 from fedtab.trees.binning import Binning, ColumnBins
 from fedtab.trees.ensemble import BoostedTrees
 from fedtab.trees.histograms import Layout, ranges
-from fedtab.trees.server import find_objective, validate
+from fedtab.trees.server import find_objective
+from fedtab.trees.tree import Tree
 
 HOLDER = [0]
 
 
 class VerticalSource:
     """See `fedtab.trees.ensemble.TreeSource`. Each party finds its own cuts, and keeps them."""
+
+    grows_together = False
 
     def __init__(self, federation: Federation, settings: JointSettings) -> None:
         clients, schema = federation.clients, federation.schema
@@ -51,9 +53,9 @@ class VerticalSource:
         clients.tell("use_objective", self.objective.arrays(), to=HOLDER)
         self._unsent: list[Message] = []
 
-    def start_tree(self, number: int, output: int) -> None:
+    def start_trees(self, number: int, first: int, count: int) -> None:
         self._unsent = []  # nobody else needs the leaves of the last tree
-        self._clients.tell("start_tree", number, output, to=HOLDER)
+        self._clients.tell("start_trees", number, first, count, to=HOLDER)
         if self._others:
             (gradients,) = self._clients.gather("gradients", to=HOLDER)
             self._clients.tell("use_gradients", *gradients, to=self._others)
@@ -83,11 +85,8 @@ class VerticalSource:
             self._clients.traffic.saved_round_trips += splits - 1
             self._clients.traffic.saved_messages += 2 * (splits - len(np.unique(owner[owner > 0])))
 
-    def finish_tree(self, values: np.ndarray) -> None:
-        self._clients.tell("finish_tree", values, to=HOLDER)
-
-    def validate(self) -> Validation | None:
-        return validate(self._clients, self.objective, to=HOLDER)
+    def finish_trees(self, trees: Sequence[Tree]) -> None:
+        self._clients.tell("finish_trees", [tree.values for tree in trees], to=HOLDER)
 
     def binning(self) -> Binning:
         """The stored model predicts whole rows, so it needs every party's cuts."""

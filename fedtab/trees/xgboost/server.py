@@ -14,7 +14,7 @@ from fedtab.federation.validation import Validation
 from fedtab.settings.trees import XgbSettings
 from fedtab.trees.binning import Binning
 from fedtab.trees.objective import Objective
-from fedtab.trees.server import agree, validate
+from fedtab.trees.server import agree, validation_sum
 
 _BYTES_PER_BIN = 16  # a gradient and a hessian in float64
 _CELLS_AT_ONCE = 2**24
@@ -60,7 +60,7 @@ class XgbLearner(Learner):
             traffic.add_round_trip(clients)
             traffic.add_batch(nodes, clients)
         self._rounds += 1
-        return validate(self._clients, self._objective)
+        return validation_sum(self._objective).ask(self._clients)
 
     def keep(self) -> None:
         self._kept = self._rounds

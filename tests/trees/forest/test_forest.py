@@ -5,7 +5,8 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from fedtab.data.schema import Column, Rows, Schema
-from fedtab.trees.forest.sampling import bootstrap_weights, sample_columns
+from fedtab.trees.forest.sampling import bootstrap_weights
+from fedtab.trees.sampling import hash_keys, sample_columns
 from tests.tables import make_table
 from tests.trees.training import TASKS, train, without_validation
 
@@ -74,7 +75,8 @@ def test_bootstrap_weights_are_independent_poisson_draws():
 
 
 def test_column_samples_are_uniform_and_belong_to_the_node():
-    samples = sample_columns(0, 1, columns=10, count=3, places=np.arange(1, 10_001))
+    key = hash_keys(0, "columns", [1])
+    samples = sample_columns(key, columns=10, count=3, places=np.arange(1, 10_001))
     assert (np.diff(samples) > 0).all()
     np.testing.assert_allclose(np.bincount(samples.ravel()), 3000, rtol=0.06)
-    np.testing.assert_array_equal(sample_columns(0, 1, 10, 3, np.array([77, 5])), samples[[76, 4]])
+    np.testing.assert_array_equal(sample_columns(key, 10, 3, np.array([77, 5])), samples[[76, 4]])

@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from fedtab.errors import FedtabError
+from fedtab.federation.fixed_point import pack
 from fedtab.federation.masks import Masks
-from tests.federation.cases import masked_words
+from tests.federation.cases import as_bytes
 from tests.federations import federate
 from tests.tables import make_table
 from tests.trees.training import TASKS, losses, started
@@ -44,9 +46,8 @@ def test_the_model_is_the_plain_one_and_every_upload_is_masked(name, classes, ma
         assert losses(secure.run()) == losses(plain.run())
     model, expected = secure.learner.model(), plain.learner.model()
     np.testing.assert_array_equal(model.predict(rows.features), expected.predict(rows.features))
-    keys, bytes_up = 5 * 32, secure.clients.traffic.bytes_up
-    assert bytes_up - sum(words.nbytes for _, words in masked) == keys
-    assert bytes_up == plain.clients.traffic.bytes_up + keys
+    sums = secure.clients.traffic.messages // 2 - 5  # all but the exchange of keys
+    assert len(masked) == sums == plain.clients.traffic.messages // 2
 
 
 def test_messages_look_uniform_and_no_mask_repeats(name, masked):
@@ -56,7 +57,24 @@ def test_messages_look_uniform_and_no_mask_repeats(name, masked):
     masks = np.concatenate([words - term for term, words in masked])
     assert len(np.unique(masks)) == len(masks) > 10_000
     for client, wire in enumerate(training.wires):
-        own = np.concatenate(masked_words(wire))
-        np.testing.assert_array_equal(own, np.concatenate([w for _, w in masked[client::5]]))
-        for octets in own.view(np.uint8).reshape(-1, 8).T:
+        replies = [reply for request, reply in wire.log if request[-1][0] == "sum"]
+        for (sent, form), (_, words) in zip(replies, masked[client::5], strict=True):
+            np.testing.assert_array_equal(sent, pack(words, form[-1]))
+        words = np.concatenate([words for _, words in masked[client::5]])
+        for octets in words.view(np.uint8).reshape(-1, 8).T:
             assert stats.chisquare(np.bincount(octets, minlength=256)).pvalue > 1e-9
+
+
+def test_the_form_of_a_message_tells_nothing_of_a_clients_rows(name):
+    """It is the same for a client without rows, and for another division of the rows."""
+    cohort, rows = cohort_of(classes=4)
+    forms = set()
+    for division in (cohort, federate(cohort.schema, rows, rows.row_id % 5)):
+        with started(name, division, remote=True, secure_aggregation=True, **SMALL) as training:
+            training.run()
+            with pytest.raises(FedtabError, match="without fresh masks"):
+                training.wires[0].agent.packed("sum_histograms", [np.zeros(1, int), None])
+        for wire in training.wires:
+            sums = [(request, reply) for request, reply in wire.log if request[-1][0] == "sum"]
+            forms.add(as_bytes([(r[-1], sent.nbytes, form) for r, (sent, form) in sums]))
+    assert len(forms) == 1

@@ -32,17 +32,17 @@ def fit(folder, rounds, watch=lambda progress: None, clients=CLIENTS, **changes)
 
 
 @pytest.mark.parametrize("is_masked", [False, True])
-def test_a_tree_takes_a_round_trip_per_level_and_one_to_validate(tmp_path, is_masked):
+def test_a_tree_takes_a_round_trip_per_level_and_validates_on_the_way(tmp_path, is_masked):
     two, three = (fit(tmp_path, n, secure_aggregation=is_masked).messages for n in (2, 3))
     nodes = 1 + 1 + 2 + 4  # the root, then one of each two siblings
     assert {name: three[name] - two[name] for name in two} == {
-        "round_trips": DEPTH + 1,
+        "round_trips": DEPTH,
         "messages": 2 * CLIENTS * (DEPTH + 1),
-        "per_node_round_trips": nodes + 1,
+        "per_node_round_trips": nodes,
         "per_node_messages": 2 * CLIENTS * (nodes + 1),
         **dict.fromkeys(["setup_messages", "setup_round_trips", "setup_bytes"], 0),
     }
-    assert two["round_trips"] - two["setup_round_trips"] == 2 * (DEPTH + 1)
+    assert two["round_trips"] - two["setup_round_trips"] == 2 * DEPTH + 1
 
 
 def test_each_block_of_a_large_level_is_a_round_trip(tmp_path, monkeypatch):
@@ -53,9 +53,13 @@ def test_each_block_of_a_large_level_is_a_round_trip(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("is_masked", [False, True])
 def test_counts_survive_a_restart(tmp_path, monkeypatch, is_masked):
+    def interrupt(progress):
+        raise InterruptedError
+
     undisturbed = fit(tmp_path, 4, secure_aggregation=is_masked)
     monkeypatch.setattr(checkpoint, "SHORTEST_PAUSE", 0)
-    fit(tmp_path, 1, secure_aggregation=is_masked)
+    with pytest.raises(InterruptedError):
+        fit(tmp_path, 4, interrupt, secure_aggregation=is_masked)
     rounds = []
     resumed = fit(tmp_path, 4, rounds.append, secure_aggregation=is_masked)
     assert len(rounds) == 3

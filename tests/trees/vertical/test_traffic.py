@@ -7,6 +7,7 @@ import pytest
 from scipy.sparse.csgraph import connected_components
 
 from fedtab.errors import FedtabError
+from fedtab.trees.grower import PLACE
 from tests.federation.cases import arguments_of, arrays_in, as_bytes, values_in
 from tests.tables import make_table
 from tests.trees.training import details_of, started, state_of
@@ -108,7 +109,7 @@ def test_a_forest_shows_which_rows_share_a_class_and_says_so(monkeypatch):
         for number in range(1, 11):
             asked.clear()
             learner.train_round(number)
-            places = learner._grower._place[: len(learner.trees[-1].child)]
+            places = np.concatenate(learner._grower._nodes)[:, PLACE]
             for node in set(np.flatnonzero(places < 2**depth).tolist()) - asked:
                 members = training.parts[0].train.members(node)
                 together[np.ix_(members, members)] = True

@@ -52,7 +52,7 @@ class EncryptingParty(PartyClient):
         is_in = np.ones(self._rows) if in_root is None else np.unpackbits(in_root, count=self._rows)
         self._place = (np.cumsum(is_in != 0) - 1).astype(np.uint32)
         if not self.has_labels:
-            self.start_routing(np.flatnonzero(is_in).astype(np.uint32))
+            self.start_routing(is_in != 0)
 
     def histograms(
         self, client: int, nodes: np.ndarray, sampled: np.ndarray | None, outputs: int
@@ -80,7 +80,7 @@ class EncryptingParty(PartyClient):
         nodes, node_of_entry = np.unique(entries, return_inverse=True)
         totals = np.stack([self._pairs[:, self.train.members(n)].sum(axis=1) for n in nodes])
         cells[offsets + fullest] = totals[node_of_entry] - np.add.reduceat(cells, offsets)
-        return cells.reshape(len(cells), -1)[:, : self.tally.outputs + 1]
+        return cells.reshape(len(cells), -1)[:, : self.tally.form.outputs + 1]
 
     def details(self) -> Details:
         details: Details = {"worker_peak_mb": self._pool.peak_mb}
@@ -97,7 +97,7 @@ class EncryptingParty(PartyClient):
 
     def _as_pairs(self) -> np.ndarray:
         """What each row adds to its cell, as int64 [pairs, rows, 2]."""
-        (response, weight, output), outputs = self.terms, self.tally.outputs
+        (response, weight, output), outputs = self.terms, self.tally.form.outputs
         numbers = np.zeros((len(weight), outputs // 2 * 2 + 2), np.int64)
         numbers[np.arange(len(weight)), output if outputs > 1 else 0] = response
         numbers[:, outputs] = weight
