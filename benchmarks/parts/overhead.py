@@ -20,9 +20,10 @@ from fedtab.federation.client import Agent
 from fedtab.nets.client import NetClient
 from fedtab.runs.checkpoint import Checkpoint
 from fedtab.runs.scoring import add_scores
-from fedtab.trees.horizontal.client import HorizontalClient
+from fedtab.trees.client import Targets
+from fedtab.trees.horizontal.client import Group
 from fedtab.trees.node_rows import NodeRows
-from fedtab.trees.server import validate
+from fedtab.trees.server import read_validation
 
 CASES: tuple[tuple[str, str, dict[str, Any]], ...] = (
     ("adult", "gbdt", {}),
@@ -36,7 +37,7 @@ TARGET = 0.15
 INTERVAL = 0.0005  # seconds; a timer on CPU time would be too coarse for a short run
 SCORING, CHECKPOINTS, BYTES, REST = "Scoring", "Checkpoints", "Byte counting", "rest"
 FUNCTIONS: dict[str, list[Callable[..., Any]]] = {
-    SCORING: [add_scores, NetClient.validate, validate],
+    SCORING: [add_scores, NetClient.validate, Targets.sum_validation, read_validation],
     CHECKPOINTS: [Checkpoint.resume, Checkpoint.save_if_due],
 }
 KINDS: dict[CodeType, str] = {f.__code__: kind for kind, fs in FUNCTIONS.items() for f in fs}
@@ -83,9 +84,9 @@ def _kind_of(frame: FrameType | None) -> str:
         module = frame.f_globals.get("__name__")
         if module == NodeRows.__module__:
             rows = frame.f_locals.get("self")
-        elif rows is not None and module == HorizontalClient.__module__:
+        elif rows is not None and module == Group.__module__:
             # Validation rows follow a tree's splits by the same code as the training rows.
-            kind = SCORING if rows in getattr(frame.f_locals.get("self"), "valid", ()) else kind
+            kind = SCORING if rows is getattr(frame.f_locals.get("self"), "valid", None) else kind
         kind, frame = KINDS.get(frame.f_code, kind), frame.f_back
     return kind
 

@@ -180,7 +180,7 @@ def test_a_broken_link_is_outlasted_with_fresh_masks(monkeypatch, caplog):
         if name == "graz" and isinstance(request, list):
             keys.extend([reply[1][0].tobytes()] if request[-1][1] == "public_key" else [])
             rounds.extend(
-                call[2][0] for call in request if call[1] == "start_tree" and not call[2][1]
+                call[2][0] for call in request if call[1] == "start_trees" and not call[2][1]
             )
             if rounds == [1, 2, 3, 4]:
                 rounds.append("broken")
