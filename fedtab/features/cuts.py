@@ -93,7 +93,7 @@ class _Search:
         return self._first[self._chosen], self._divisions[self._chosen]
 
     def divide(self, answers: np.ndarray) -> None:
-        old = self._first, self._divisions, self._counts, self._below
+        old: tuple[np.ndarray, ...] = self._first, self._divisions, self._counts, self._below
         first, divisions, counts, below = (own[self._chosen] for own in old)
         below_edges = np.column_stack([below, answers.reshape(-1, _PARTS - 1), below + counts])
         counts = np.diff(below_edges)

@@ -155,7 +155,7 @@ def _fill_roots(is_in: np.ndarray, order: np.ndarray, spans: np.ndarray) -> None
     stop = 0
     for tree in range(len(is_in)):
         start = stop
-        for row in range(uint64(is_in.shape[1])):
+        for row in range(is_in.shape[1]):
             order[uint64(stop)] = row
             stop += is_in[tree, row]
         spans[tree, _START], spans[tree, _STOP] = start, stop

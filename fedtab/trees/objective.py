@@ -57,7 +57,7 @@ class Objective:
         return (target - self.centre) / self.spread if self.is_regression else target
 
     def expected(self, margins: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        """The value or probability that each margin stands for. out: an earlier result."""
+        """The value or probability that each margin stands for. `out` may be used for it."""
         if self.is_regression:
             return margins
         if self.is_binary:

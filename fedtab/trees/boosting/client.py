@@ -24,7 +24,7 @@ class Margins(Tally):
         self.train = self.objective.first_margins(len(targets.train))
         self.valid = self.objective.first_margins(len(targets.valid))
         self.arrays = {"margins": self.train, "valid_margins": self.valid}
-        self._expected: np.ndarray | None = None
+        self._expected = np.empty_like(self.train)
 
     def start_trees(self, number: int, first: int, count: int) -> RowTerms:
         if first == 0:  # all trees of a round fit the margins from before the round

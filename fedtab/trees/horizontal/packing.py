@@ -102,7 +102,7 @@ def _pack(
                         value = cells[cell, number] >> packing[number, 0]
                         bits = lengths[node, number] + packing[number, 1]
                         position = _write(words, position, value, bits)
-    return position
+    return int(position)
 
 
 @kernel("i8(i8[:, ::1], i8[:, ::1], i8[:, ::1], i8[::1], i8[:, ::1], u8[::1], i8[:, ::1], i8[::1])")
@@ -148,4 +148,4 @@ def _unpack(
                     cells[occupied[place], number] += value
                     if weight == len(packing):
                         cells[occupied[place], weight] += value
-    return position
+    return int(position)

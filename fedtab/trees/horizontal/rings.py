@@ -20,7 +20,7 @@ class Paths:
 
     def __init__(self, widths: np.ndarray, trees: int) -> None:
         self._widths, self._trees = widths, trees
-        self._splits = [
+        self._splits: list[np.ndarray] = [
             np.empty(0, np.int64),
             np.empty(0, np.int64),
             np.empty((0, MASK_BYTES), np.uint8),

@@ -28,10 +28,10 @@ def test_a_real_run_takes_a_round_trip_per_level_or_per_node(tmp_path):
     runs = grid(models=["gbdt"], seeds=[0])
     finish(tmp_path, *runs, costs=costs)
     (row,) = messages.build(select(tmp_path, runs), "", LINK).csv_rows
-    # A tree asks for 1, 1, 2 and 4 histograms, and then for the validation sums.
-    assert (row["round_trips"], row["per_node_round_trips"]) == (10 * 5, 10 * 9)
-    assert row["seconds"] == pytest.approx(5 + row["bytes"] / 1e6)
-    assert row["per_node_seconds"] == pytest.approx(9 + row["bytes"] / 1e6)
+    # A tree asks for 1, 1, 2 and 4 histograms, and only the last validation travels alone.
+    assert (row["round_trips"], row["per_node_round_trips"]) == (10 * 4 + 1, 10 * 8 + 1)
+    assert row["seconds"] == pytest.approx(4.1 + row["bytes"] / 1e6)
+    assert row["per_node_seconds"] == pytest.approx(8.1 + row["bytes"] / 1e6)
     whole = 0.1 * costs["round_trips"] + (last.bytes_up + last.bytes_down) / 1e6
     assert row["seconds"] + row["setup_seconds"] == pytest.approx(whole)
 
