@@ -96,6 +96,7 @@ NET_ALGORITHMS = {
     "fedavgm": NetAlgorithm("fedavgm", "FedAvgMSettings"),
     "fedadam": NetAlgorithm("fedadam", "FedAdamSettings"),
     "fedyogi": NetAlgorithm("fedyogi", "FedAdamSettings"),
+    "fedsgd": NetAlgorithm("fedsgd", "FedSgdSettings"),
     "fedbn": NetAlgorithm("fedbn", "FedBnSettings", _PERSONAL),
     "partialfed": NetAlgorithm("partialfed", "PartialFedSettings", _PERSONAL),
     "per-fedavg": NetAlgorithm("per_fedavg", "PerFedAvgSettings", _PERSONAL),

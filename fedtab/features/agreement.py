@@ -67,9 +67,10 @@ def moments(
     """
     clients.tell("choose_columns", None if columns is None else columns.tolist(), bounds)
     # Two exchanges, because raw squares lose the variance of a column far from zero.
-    count, total = clients.sum("count_and_sum")
-    mean = total / np.maximum(count, 1)
-    deviation = np.sqrt(clients.sum("sum_squares", mean) / np.maximum(count, 1))
+    count, total, *weighted = clients.sum("count_and_sum")
+    weight = np.where(count > 0, weighted[0] if weighted else count, 1)
+    mean = total / weight
+    deviation = np.sqrt(clients.sum("sum_squares", mean) / weight)
     deviation[deviation <= 1e-13 * np.abs(mean)] = 0  # only the mean's rounding error
     return count, mean, deviation
 
@@ -96,5 +97,5 @@ def robust_moments(clients: Clients, columns: np.ndarray) -> Moments:
 
 def _commonest_values(counts: np.ndarray) -> np.ndarray:
     commonest = np.sort(np.argsort(-counts, kind="stable")[:MOST_CATEGORIES])
-    informative = (counts[commonest] > 0) & (counts[commonest] < counts.sum())
+    informative = (counts[commonest] > 0) & (np.count_nonzero(counts) > 1)
     return commonest[informative] + GAP

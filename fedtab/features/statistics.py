@@ -17,6 +17,7 @@ class ColumnStatistics(ValueCounts):
     operations: ClassVar[Operations] = {
         **ValueCounts.operations,
         "count_rows": "sum",
+        "sum_weights": "sum",
         "mark_rows": "sum",
         "count_categories": "sum",
         "choose_columns": "nothing",
@@ -28,19 +29,23 @@ class ColumnStatistics(ValueCounts):
         """The training rows, and 1 if there are any."""
         return self.by_client(np.array([len(rows), len(rows) > 0]) for rows in self._train())
 
+    def sum_weights(self) -> Terms:
+        return self.by_client(rows.weights.sum(keepdims=True) for rows in self._train())
+
     def mark_rows(self, limit: np.ndarray) -> Terms:
         """A 1 for each training row, up to `limit`. The sum shows how many the largest has."""
         marks = (np.arange(int(limit)) < len(rows) for rows in self._train())
         return self.by_client(own.astype(np.int32) for own in marks)
 
     def count_categories(self) -> Terms:
-        """For each categorical column in turn, its gaps and then each category."""
+        """For each categorical column in turn, the rows or weight of its gaps and categories."""
 
         def counts(rows: Rows) -> Iterator[np.ndarray]:
             for index, column in enumerate(self.schema.columns):
                 if column.categories is not None:
                     values = np.nan_to_num(rows.features[:, index], nan=GAP).astype(np.int64)
-                    yield np.bincount(values - GAP, minlength=len(column.categories) + 1)
+                    own = np.bincount(values - GAP, rows.weight, len(column.categories) + 1)
+                    yield own.astype(np.float64 if self.schema.weight else np.int64)
 
         return self.by_client(np.concatenate(list(counts(rows))) for rows in self._train())
 
@@ -51,19 +56,22 @@ class ColumnStatistics(ValueCounts):
         self._columns = np.array([0] if columns is None else columns, np.int64)
 
     def count_and_sum(self) -> Terms:
+        """The number of values and their weighted sum. Then, if rows have weights, their weight."""
+
         def term(rows: Rows) -> np.ndarray:
-            total = np.zeros((2, len(self._columns)))
-            for block, counted in self._blocks(rows):
-                total += counted.sum(0), np.where(counted, block, 0).sum(0)
-            return total
+            total = np.zeros((3, len(self._columns)))
+            for block, counted, weights in self._blocks(rows):
+                values = np.where(counted, block, 0) * weights
+                total += counted.sum(0), values.sum(0), (counted * weights).sum(0)
+            return total if self.schema.weight else total[:2]
 
         return self.by_client(map(term, self._train()))
 
     def sum_squares(self, mean: np.ndarray) -> Terms:
         def term(rows: Rows) -> np.ndarray:
             total = np.zeros(len(self._columns))
-            for block, counted in self._blocks(rows):
-                total += np.square(np.where(counted, block - mean, 0)).sum(0)
+            for block, counted, weights in self._blocks(rows):
+                total += (np.square(np.where(counted, block - mean, 0)) * weights).sum(0)
             return total
 
         return self.by_client(map(term, self._train()))
@@ -71,13 +79,15 @@ class ColumnStatistics(ValueCounts):
     def _train(self) -> Iterator[Rows]:
         return (shard.train for shard in self.cohort.shards)
 
-    def _blocks(self, rows: Rows) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The open columns' values, and which of them count."""
+    def _blocks(self, rows: Rows) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """The open columns' values, which of them count, and the rows' weights [rows, 1]."""
         table, bounds = rows.target[:, None] if self._is_target else rows.features, self._bounds
+        all_weights = rows.weights[:, None]
         step = max(1, BLOCK_CELLS // max(1, len(self._columns)))
         for first in range(0, len(table), step):
             block = table[first : first + step].take(self._columns, axis=1).astype(np.float64)
+            weights = all_weights[first : first + step]
             if bounds is None:
-                yield block, ~np.isnan(block)
+                yield block, ~np.isnan(block), weights
             else:
-                yield block, (bounds[0] <= block) & (block <= bounds[1])
+                yield block, (bounds[0] <= block) & (block <= bounds[1]), weights

@@ -181,6 +181,7 @@ class _Rounds:
         """Finish a round, and enter it in the history. sent: the bytes up to `finish`."""
         learner, progress, before = self.learner, self.progress, self._bytes()
         loss = score = None
+        logged: dict[str, float] = {}
         try:
             validation = finish()
             if validation is not None and not math.isfinite(validation.loss):
@@ -190,6 +191,7 @@ class _Rounds:
             progress.cause = str(error) if isinstance(error, FedtabError) else ""
             log.info("round %d: diverged: %s", number, error)
         else:
+            logged = learner.logged()
             if validation is None:
                 log.info("round %d", number)
             else:
@@ -203,8 +205,10 @@ class _Rounds:
                 progress.best_round = number
                 progress.best_loss = math.inf if loss is None else loss
         self._count_seconds()
-        totals = progress.seconds, *(sent + self._bytes() - before).tolist()
-        progress.history.append(RoundResult(number, loss, score, *totals, learner.logged()))
+        up, down = (sent + self._bytes() - before).tolist()
+        progress.history.append(
+            RoundResult(number, loss, score, progress.seconds, up, down, logged)
+        )
 
     def _bytes(self) -> np.ndarray:
         return np.array([self.clients.traffic.bytes_up, self.clients.traffic.bytes_down])

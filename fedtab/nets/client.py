@@ -1,6 +1,7 @@
 """A network's client: it trains and validates on its rows, and keeps what is personal."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,11 +18,12 @@ from fedtab.nets.algorithms.fedavg import algorithm_class
 from fedtab.nets.device import choose_device
 from fedtab.nets.model import NetModel
 from fedtab.nets.network import StackedNetwork, build_network, require_finite, to_arrays
-from fedtab.nets.sent import as_terms, require_messages
+from fedtab.nets.quantising import block_sizes
+from fedtab.nets.sent import as_figures, as_terms, require_messages, require_models
 from fedtab.nets.stack.examples import Examples, on_own_rows
 from fedtab.nets.stack.stacks import Stack
 from fedtab.nets.stack.trainer import LocalTrainer
-from fedtab.settings.nets import NetSettings, role_in, uses_masks
+from fedtab.settings.nets import NetSettings, added, role_in, uses_masks
 
 
 class NetClient(ColumnStatistics):
@@ -31,6 +33,7 @@ class NetClient(ColumnStatistics):
         **ColumnStatistics.operations,
         "build": "nothing",
         "use_model": "nothing",
+        "use_change": "nothing",
         "use_published": "nothing",
         "validate": "sum",
         "own_algorithm": "rows",
@@ -38,6 +41,12 @@ class NetClient(ColumnStatistics):
     # How a round's result leaves, by what the algorithm's role `sends`.
     summing: ClassVar[Operations] = {"train_and_sum": "rounded sum"}
     showing: ClassVar[Operations] = {"train": "nothing", "own_message": "each"}
+    # Under `update_bits`. Only a client without masks shows its own update.
+    quantising: ClassVar[Operations] = {
+        "train_and_hold": "nothing",
+        "update_sizes": "rounded sum",
+        "update_levels": "sum",
+    }
 
     def __init__(self, cohort: Cohort, settings: NetSettings) -> None:
         super().__init__(cohort)
@@ -45,20 +54,38 @@ class NetClient(ColumnStatistics):
         self.settings, self.is_masked = settings, uses_masks(settings)
         self.device, self._warnings = choose_device(settings.device)
         sending = self.showing if role_in(settings).shows_each_message else self.summing
+        if added(settings, "update_bits"):
+            sending = {
+                **self.quantising,
+                **({} if self.is_masked else {"quantised_update": "each"}),
+            }
         self.operations = {**self.operations, **sending}  # type: ignore[misc]
 
-    def build(self, encoding: Arrays, batch_size: np.ndarray, initial: np.ndarray) -> None:
+    def build(
+        self, encoding: Arrays, batch_size: np.ndarray, initial: np.ndarray, totals: np.ndarray
+    ) -> None:
+        """totals: all clients' training rows, and the sum of their weights."""
+        rows, weight = totals.tolist()
         count, model = len(self.cohort.shards), torch.tensor(initial)
         self.set_up(
-            [Encoding.from_arrays(encoding)] * count, [int(batch_size)] * count, model.dtype
+            [Encoding.from_arrays(encoding)] * count,
+            [int(batch_size)] * count,
+            model.dtype,
+            weight / rows,
         )
         self.model = model.to(self.device)
         cohort, kind = self.cohort, algorithm_class(self.settings)
         self.algorithm: Any = kind(self.stacked, self.settings, cohort.clients, cohort.seed)
-        self.algorithm.join_client(self.trainer, self.model)
+        row_ids = np.concatenate([shard.train.row_id for shard in cohort.shards])
+        self.algorithm.join_client(self.trainer, self.model, int(rows), row_ids)
+        self._figures = np.zeros((count, len(kind.client_logs), 2))
 
     def set_up(
-        self, encodings: Sequence[Encoding], batch_sizes: Sequence[int], dtype: torch.dtype
+        self,
+        encodings: Sequence[Encoding],
+        batch_sizes: Sequence[int],
+        dtype: torch.dtype,
+        mean_weight: float = 1.0,
     ) -> None:
         """Build the network, and put the encoded rows on the device."""
         cohort, task = self.cohort, self.schema.task
@@ -66,13 +93,20 @@ class NetClient(ColumnStatistics):
         self.stacked = build_network(encodings[0], self.schema, self.settings, cohort.seed)
         self.stacked.network.to(self.device, dtype)
         self.model = self.stacked.initial.to(self.device, dtype)
-        self.rows = Examples([shard.train for shard in cohort.shards], encodings, task, self.model)
+        train = [shard.train for shard in cohort.shards]
+        if self.schema.weight:  # near 1, they suit float32 and the fixed point of masks
+            train = [replace(rows, weight=rows.weights / mean_weight) for rows in train]
+        self._valid_weights = np.concatenate([shard.valid.weights for shard in cohort.shards])
+        self.rows = Examples(train, encodings, task, self.model)
         self.valid = Examples([shard.valid for shard in cohort.shards], encodings, task, self.model)
         self.trainer = LocalTrainer(self.stacked, self.rows, self.settings, batch_sizes, cohort)
 
     def use_model(self, shared: np.ndarray) -> None:
         self.model = self.model.clone()
         self.model[self.algorithm.shared] = torch.from_numpy(shared).to(self.device)
+
+    def use_change(self, *message: np.ndarray) -> None:
+        self.use_model(self.algorithm.changed(self.model, *message).numpy(force=True))
 
     def use_published(self, arrays: Arrays) -> None:
         for name, array in arrays.items():
@@ -81,6 +115,9 @@ class NetClient(ColumnStatistics):
     def train_and_sum(self, number: int) -> Terms:
         if self.is_masked:
             return self._own_messages(number)
+        stacks = self.trainer.participants(number)
+        if (total := self.algorithm.sum_at_once(stacks, self.model, number)) is not None:
+            return total.numpy(force=True)
         return sum(sent.sum(0) for _, sent in self._train_stacks(number)).numpy(force=True)  # type: ignore[union-attr]
 
     def train(self, number: int) -> None:
@@ -89,8 +126,28 @@ class NetClient(ColumnStatistics):
     def own_message(self, client: int) -> np.ndarray:
         return self._unsent.pop(client)
 
+    def train_and_hold(self, number: int) -> None:
+        """Keep each client's update: the part to be quantised, and the rest."""
+        origin = self.algorithm.origin(self.model).numpy(force=True)
+        self._held = {
+            client: (sent[: len(origin)] - sent[-1] * origin, sent[len(origin) :].copy())
+            for client, sent in self._own_messages(number)
+        }
+
+    def quantised_update(self, client: int, number: int) -> list[np.ndarray]:
+        return self.algorithm.quantiser.pack(*self._held.pop(client), number, client)
+
+    def update_sizes(self) -> Iterator[tuple[int, np.ndarray]]:
+        for client, (change, rest) in self._held.items():
+            yield client, np.concatenate([block_sizes(change), rest])
+
+    def update_levels(self, steps: np.ndarray, number: int) -> Iterator[tuple[int, np.ndarray]]:
+        held, self._held = self._held, {}
+        for client, (change, _) in held.items():
+            yield client, self.algorithm.quantiser.levels(change, steps, number, client)
+
     def validate(self, number: int) -> Terms:
-        """The total loss and score, and the number of validation rows."""
+        """The total loss, score and weight of the validation rows. Then see `summed`."""
         inputs = self.valid.inputs
         if not len(inputs) and len(sample := self.rows.inputs[: self.batch_size]):
             # Finite weights can still overflow, and there is no validation loss to show it.
@@ -102,7 +159,7 @@ class NetClient(ColumnStatistics):
         return self.algorithm
 
     def validation_sums(self, outputs: Tensor | None) -> np.ndarray:
-        """For each client, what `validate` returns: [clients, 3]."""
+        """For each client, the first three numbers of `validate`: [clients, 3]."""
         sizes, task = self.valid.sizes, self.schema.task
         if outputs is None:
             return np.zeros((len(sizes), 3))
@@ -115,10 +172,14 @@ class NetClient(ColumnStatistics):
             scores = losses * np.array([e.target_scale[1] ** 2 for e in self.encodings])[owners]
         else:
             scores = is_right(margins, targets)
-        sums = [np.bincount(owners, values, len(sizes)) for values in (losses, scores)]
-        return np.column_stack([*sums, sizes]).astype(np.float64)  # no rows would give integers
+        terms = (values * self._valid_weights for values in (losses, scores, 1))
+        sums = [np.bincount(owners, values, len(sizes)) for values in terms]
+        return np.column_stack(sums).astype(np.float64)  # no rows would give integers
 
-    def summed(self, terms: np.ndarray) -> Terms:
+    def summed(self, sums: np.ndarray) -> Terms:
+        """Append, for each of the algorithm's `client_logs`, its weighted value and the weight."""
+        terms = np.column_stack([sums, self._figures.reshape(len(sums), -1)])
+        self._figures.fill(0)
         return self.by_client(terms) if self.is_masked else terms.sum(0)
 
     def state(self) -> Arrays:
@@ -150,7 +211,17 @@ class NetClient(ColumnStatistics):
                 )
             sent = self.algorithm.send(stack, model, trained)
             require_messages(sent, len(stack), name)
+            self._take_log(stack)
             yield stack, as_terms(sent, shapes, name) if is_summed else sent
+
+    def _take_log(self, stack: Stack) -> None:
+        names, log = self.algorithm.client_logs, self.algorithm.log
+        while log:
+            name, logged = log.popitem()
+            values = as_figures(name, logged, names, len(stack), self.settings.algorithm)
+            weights = stack.weights.numpy(force=True)[:, 0] * np.isfinite(values)
+            weighted = np.where(weights > 0, values, 0) * weights
+            self._figures[stack.places, names.index(name)] = np.column_stack([weighted, weights])
 
     def _own_messages(self, number: int) -> Iterator[tuple[int, np.ndarray]]:
         for stack, sent in self._train_stacks(number):
@@ -178,7 +249,10 @@ class PersonalClient(NetClient):
     def validate(self, number: int) -> Terms:
         self.latest = self.model.new_empty(len(self.encodings), len(self.model))
         for stack in self.trainer.stacks:
-            self.latest[stack.places] = self.algorithm.personalise(stack, self.model, number)
+            models = self.algorithm.personalise(stack, self.model.clone(), number)
+            require_models(models, [len(stack), len(self.model)], self.settings.algorithm)
+            self.latest[stack.places] = models.detach().to(self.latest)
+            self._take_log(stack)
         return self.summed(self.own_validation_sums(self.latest))
 
     def own_validation_sums(self, models: Tensor) -> np.ndarray:

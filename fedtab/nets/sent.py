@@ -1,8 +1,9 @@
-"""Client code: the check of what an algorithm's `send` returns, which may be a user's own."""
+"""Client code: the checks of what an algorithm returns and logs, since it may be a user's own."""
 
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -33,6 +34,32 @@ def as_terms(sent: Sent, shapes: set[torch.Size], algorithm: str) -> Tensor:
         )
     terms = sent if isinstance(sent, Tensor) else torch.stack(list(sent))
     return terms if terms.is_floating_point() else terms.long()  # their sum needs the room
+
+
+def require_models(models: Any, shape: list[int], algorithm: str) -> None:
+    if not isinstance(models, Tensor) or list(models.shape) != shape:
+        raise FedtabError(
+            f"{algorithm}: `personalise` should return a model for each client of the stack, a "
+            f"tensor of shape {shape}."
+        )
+
+
+def as_figures(
+    name: str, logged: Any, declared: Sequence[str], clients: int, algorithm: str
+) -> np.ndarray:
+    """An entry of the clients' `log`, as float64 [clients]."""
+    if name not in declared:
+        raise FedtabError(
+            f"{algorithm}: the clients log '{name}', which `client_logs` lacks. Name it there, so "
+            "that the server expects it."
+        )
+    try:
+        return torch.as_tensor(logged, dtype=torch.float64).reshape(clients).numpy(force=True)
+    except (TypeError, ValueError, RuntimeError):
+        raise FedtabError(
+            f"{algorithm}: the clients' `log['{name}']` should hold one number for each client of "
+            f"the stack ({clients} here)."
+        ) from None
 
 
 def _fault(sent: Any, clients: int) -> str | None:

@@ -1,6 +1,8 @@
 """The server's side of training any network under any algorithm."""
 
 import math
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import fields
 from functools import partial
 
@@ -14,12 +16,11 @@ from fedtab.federation.learner import (
     Arrays,
     Details,
     Federation,
-    Learner,
     Model,
     PersonalModels,
     gather_models,
 )
-from fedtab.federation.rounds import Participation, RoundResult
+from fedtab.federation.rounds import Participation, RoundResult, TwoPartLearner, ValidationSum
 from fedtab.federation.validation import Validation
 from fedtab.nets.agreement import agree_on_batch_size
 from fedtab.nets.algorithms.fedavg import algorithm_class
@@ -28,7 +29,7 @@ from fedtab.nets.network import build_network, require_finite, to_arrays
 from fedtab.settings.nets import NetSettings, piecewise_bins, role_in, uses_masks
 
 
-class NetLearner(Learner):
+class NetLearner(TwoPartLearner):
     """It holds the global model on the CPU, wherever the clients train."""
 
     def __init__(
@@ -45,18 +46,23 @@ class NetLearner(Learner):
         self.participation = Participation(clients.count, settings.participation, seed)
         if uses_masks(settings):
             clients.mask_sums()
-        self.batch_size, rows = agree_on_batch_size(clients, settings.batch_size)
+        kind = algorithm_class(settings)
+        self.batch_size, rows = agree_on_batch_size(
+            clients, settings.batch_size, kind.has_joint_batches
+        )
         self.encoding = agree_on_encoding(
             clients, self.schema, rows, piecewise_bins(settings), federation.fewest_rows
         )
         self.stacked = build_network(self.encoding, self.schema, settings, seed)
         self.kept = self.current = self.stacked.initial.to(dtype)
-        agreed = self.encoding.arrays(), np.array(self.batch_size), self.current.numpy()
+        totals = np.array([rows, clients.sum("sum_weights")[0] if self.schema.weight else rows])
+        agreed = self.encoding.arrays(), np.array(self.batch_size), self.current.numpy(), totals
         clients.tell("build", *agreed)
-        self.algorithm = algorithm_class(settings)(self.stacked, settings, clients.count, seed)
+        self._logged: dict[str, float] = {}
+        self.algorithm = kind(self.stacked, settings, clients.count, seed)
         self.algorithm.join_server(clients, self.current, rows)
 
-    def train_round(self, number: int) -> Validation | None:
+    def train(self, number: int) -> None:
         self.algorithm.log.clear()
         drawn = self.participation.drawn(number).tolist()
         # A copy, since `kept` may be this tensor and a user's algorithm may change it in place.
@@ -66,14 +72,43 @@ class NetLearner(Learner):
                 f"A round of {self.settings.algorithm} should return the next model, a tensor of "
                 f"shape {list(self.current.shape)}."
             )
-        self.current = model.detach().to(self.current, copy=True)  # the algorithm may reuse it
-        require_finite(self.current, "weights")
+        model = model.detach().to(self.current, copy=True)  # the algorithm may reuse it
+        require_finite(model, "weights")
+        self.current = self.algorithm.broadcast_change(self.current, model, number)
+
+    def validation(self, number: int) -> ValidationSum:
         # Clients that sat the round out validate too, so that all rounds are judged alike.
-        self.algorithm.broadcast(self.current)
-        loss, score, rows = self.clients.sum("validate", number)
-        if not np.isfinite(loss):
+        return ValidationSum("validate", [number], partial(self._read, dict(self.algorithm.log)))
+
+    def _read(self, log: Mapping[str, Tensor | float], total: np.ndarray) -> Validation | None:
+        loss, score, rows, *figures = total.tolist()
+        self._logged = self._checked(log) | {
+            name: value / weight
+            for name, value, weight in zip(
+                self.algorithm.client_logs, figures[::2], figures[1::2], strict=True
+            )
+            if weight
+        }
+        if not math.isfinite(loss):
             raise DivergedError("the validation loss is not finite")
         return Validation.from_sums(loss, score, rows)
+
+    def _checked(self, log: Mapping[str, Tensor | float]) -> dict[str, float]:
+        name = self.settings.algorithm
+        taken = [*(field.name for field in fields(RoundResult)), *self.algorithm.client_logs]
+        if twice := [key for key, count in Counter([*taken, *log]).items() if count > 1]:
+            raise FedtabError(
+                f"{name} logs '{twice[0]}', which the history has already. Choose another name."
+            )
+        values = {}
+        for key, value in log.items():
+            try:
+                values[key] = float(value)
+            except (TypeError, ValueError, RuntimeError):
+                raise FedtabError(
+                    f"{name}: the server's `log['{key}']` should be one number."
+                ) from None
+        return values
 
     def keep(self) -> None:
         self.kept = self.current
@@ -96,13 +131,7 @@ class NetLearner(Learner):
             self.algorithm.broadcast(self.current)
 
     def logged(self) -> dict[str, float]:
-        values = {name: float(value) for name, value in self.algorithm.log.items()}
-        if taken := [field.name for field in fields(RoundResult) if field.name in values]:
-            raise FedtabError(
-                f"{self.settings.algorithm} logs '{taken[0]}', which the history has already. "
-                "Choose another name."
-            )
-        return {name: value for name, value in values.items() if math.isfinite(value)}
+        return {name: value for name, value in self._logged.items() if math.isfinite(value)}
 
     def details(self) -> Details:
         details: Details = {}

@@ -13,8 +13,9 @@ from pydantic import (
     model_validator,
 )
 
-from fedtab.settings.base import ConflictError, Number, Settings
+from fedtab.settings.base import ConflictError, Integer, Number, Settings
 from fedtab.settings.nets import (
+    BatchSize,
     Epochs,
     LinearSettings,
     NetSettings,
@@ -32,6 +33,7 @@ else:
 LayerKind = Literal["input", "norm", "head"]
 SGD_RATE = 0.05
 CLIPPED_SGD_RATE = 0.2  # for TabNet, whose gradients are clipped to a length of 1
+JOINT_RATE, JOINT_SGD_RATE = 0.005, 0.2  # the least defaults under fedsgd, for Adam and SGD
 LARGEST_MU = 1e6
 
 
@@ -106,6 +108,33 @@ class FedAvgMSettings(AlgorithmSettings):
 
 class FedAdamSettings(FedAvgMSettings):
     server_learning_rate: Number = Field(0.01, gt=0)
+
+
+class FedSgdSettings(AlgorithmSettings):
+    """A round is one step, so there are more of them, with larger batches."""
+
+    rounds: Integer = Field(1000, ge=1, le=100_000)
+    patience: Integer | None = Field(100, ge=1)
+    batch_size: BatchSize = "auto"
+
+    def without_effect(self) -> dict[str, str]:
+        reason = "does not apply to fedsgd, in which a round is one step. Set `rounds`"
+        return super().without_effect() | {"local_epochs": reason}
+
+    @model_validator(mode="after")
+    def _suits_joint_steps(self) -> Self:
+        given = self.model_fields_set
+        if getattr(self, "norm", None) == "batch":
+            if culprit := next((key for key in ("norm", "norm_momentum") if key in given), None):
+                raise ConflictError(
+                    f"{culprit}: fedsgd cannot train BatchNorm, whose statistics would depend on "
+                    "who holds which rows. Leave it out, or set `norm: layer`."
+                )
+            vars(self)["norm"] = "layer"  # a default, so it doesn't count as set
+        if "learning_rate" not in given:
+            rate = JOINT_SGD_RATE if self.optimizer == "sgd" else JOINT_RATE
+            vars(self)["learning_rate"] = max(self.learning_rate, rate)
+        return self
 
 
 class FedBnSettings(AlgorithmSettings):

@@ -32,6 +32,7 @@ Epochs = Annotated[Integer, Field(ge=1, le=MOST_EPOCHS)]
 
 # BatchNorm needs two rows. Far above the upper bound, TabNet's ghost batches could get just one.
 SMALLEST_BATCH, LARGEST_BATCH = 2, 8192
+JOINT_BATCH = 2048  # what `auto` means if a batch holds rows of all clients
 BatchSize = Annotated[Integer, Field(ge=SMALLEST_BATCH, le=LARGEST_BATCH)] | Literal["auto"]
 
 _UNIONS = {
@@ -69,6 +70,7 @@ class NetSettings(RoundSettings):
         "standard", exclude_if=lambda encoding: encoding == "standard"
     )
     bins: Integer = Field(32, ge=3, le=255)
+    update_bits: Literal[8, 16] | None = Field(None, exclude_if=is_off)
     weight_decay: WeightDecay = Field(0.0, exclude_if=_is_zero)
 
     own_algorithm: ClassVar[type | None] = None  # the class from a user's file
@@ -83,6 +85,12 @@ class NetSettings(RoundSettings):
             void["bins"] = "needs `encoding: piecewise`"
         if role.sends != "sums":
             void["secure_aggregation"] = f"hides the terms of sums, and {self.algorithm} sends none"
+            void["update_bits"] = f"shortens the terms of sums, and {self.algorithm} sends none"
+        elif _has_own_messages(self):
+            void["update_bits"] = (
+                "needs to know which numbers of a message are weights, and this algorithm makes "
+                "its own messages. Keep the inherited `send` or `run_round`"
+            )
         if replaces_round(self):
             void["secure_aggregation"] = (
                 "covers fedtab's own averaging, and this algorithm's `run_round` replaces that. "
@@ -141,6 +149,13 @@ def is_legacy(own: type) -> bool:
 def replaces_round(settings: NetSettings) -> bool:
     own: Any = settings.own_algorithm
     return bool(own) and is_legacy(own) and own.run_round.__module__ != LEGACY_MODULE
+
+
+def _has_own_messages(settings: NetSettings) -> bool:
+    own: Any = settings.own_algorithm
+    if not own or is_legacy(own):
+        return replaces_round(settings)
+    return not own.send.__module__.startswith("fedtab.")
 
 
 def uses_masks(settings: ModelSettings) -> bool:

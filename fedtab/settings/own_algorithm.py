@@ -53,6 +53,12 @@ def load_algorithm(path: Path, name: str, taken: Collection[str]) -> Any:
         raise ConflictError(
             f"algorithm: {name}.sends is {kind.sends!r}, but should be 'sums' or 'updates'."
         )
+    logs = kind.client_logs if issubclass(kind, public.Algorithm) else ()
+    if not isinstance(logs, tuple | list) or not all(isinstance(key, str) for key in logs):
+        raise ConflictError(
+            f"algorithm: {name}.client_logs is {logs!r}, but should be a tuple of names, such as "
+            "('drift',)."
+        )
     if not (inspect.isclass(kind.Settings) and issubclass(kind.Settings, AlgorithmSettings)):
         raise ConflictError(
             f"algorithm: {name}.Settings should be a subclass of {PUBLIC_MODULE}.AlgorithmSettings."

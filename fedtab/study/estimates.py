@@ -19,6 +19,7 @@ from fedtab.registry import role_of
 from fedtab.runs.grid import RunKey
 from fedtab.settings.glm import MOST_PENALISED, USUAL_BINS
 from fedtab.settings.models import type_settings
+from fedtab.settings.nets import JOINT_BATCH
 from fedtab.settings.weights import count_weights
 from fedtab.study.datasets import StudyDataset
 from fedtab.study.models import StudyModel
@@ -171,8 +172,9 @@ def _network_round_seconds(kind: str, settings: Mapping[str, Any], load: Load) -
     """Clients train in step: the largest sets the number of steps, and all add to their cost."""
     share = 1 if role_of(settings["algorithm"]).is_pooled else load.largest_share
     batch = settings["batch_size"]
+    is_joint = settings["algorithm"] == "fedsgd"
     if batch == "auto":
-        batch = min(max(load.rows * share / 32, 32), 128)
+        batch = JOINT_BATCH if is_joint else min(max(load.rows * share / 32, 32), 128)
     weights = _weights(kind, settings, load)
     if kind == "tabnet":
         step = 2e-3 * (settings["n_steps"] + 1)
@@ -186,7 +188,9 @@ def _network_round_seconds(kind: str, settings: Mapping[str, Any], load: Load) -
     row += 3e-9 * weights / batch  # the optimiser
     rows = load.rows * settings.get("participation", 1)
     epoch = step * math.ceil(load.rows * share / batch) + row * rows
-    epochs = settings["local_epochs"]
+    if is_joint:  # one step, and the validation rows' forward pass
+        epoch = 2 * step + row * (min(batch, rows) + rows / 20)
+    epochs = settings.get("local_epochs", 1)
     epochs = max(epochs) if isinstance(epochs, list) else epochs
     epochs *= PASSES.get(settings["algorithm"], 1)
     epochs += settings.get("head_epochs", 0) / 2 + settings.get("finetune_epochs", 0)

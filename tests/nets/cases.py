@@ -21,7 +21,9 @@ NETWORKS = {
     "resnet": {"hidden": (10, 7), "width": 6},
     "tabnet": {"n_d": 5, "n_a": 3, "n_steps": 2},
 }
-ALGORITHMS = {name: {"algorithm": name} for name in NET_ALGORITHMS if name != "centralised"}
+# Those in which each client trains a model. fedsgd has tests of its own.
+LOCAL = [name for name in NET_ALGORITHMS if name not in ("centralised", "fedsgd")]
+ALGORITHMS = {name: {"algorithm": name} for name in LOCAL}
 ALGORITHMS["fedrep"]["head_epochs"] = 2
 ALGORITHMS["adaptive"] = {"algorithm": "partialfed", "personal_layers": "adaptive"}
 ALGORITHMS["projected"] = {"algorithm": "moon", "projection": 5}
@@ -67,9 +69,9 @@ def asking(cohort):
     return connect(cohort, ColumnStatistics)[0].clients
 
 
-def encoding_of(cohort):
+def encoding_of(cohort, bins=0):
     rows = sum(len(shard.train) for shard in cohort.shards)
-    return agree_on_encoding(asking(cohort), cohort.schema, rows)
+    return agree_on_encoding(asking(cohort), cohort.schema, rows, bins)
 
 
 def members_of(result, clients):

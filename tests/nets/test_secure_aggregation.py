@@ -31,9 +31,10 @@ def test_it_is_plain_averaging_with_every_upload_masked(algorithm, classes, part
         assert progress.best_loss == pytest.approx(course.best_loss, rel=1e-5)
     keys = [wire.log[0][1] for wire in training.wires]
     assert [key.nbytes for key in keys] == [32] * len(SIZES)
-    words = np.concatenate([reply[0] for wire in training.wires for _, reply in wire.log[1:]])
-    assert words.dtype == np.uint64
-    assert training.clients.traffic.bytes_up == 32 * len(SIZES) + words.nbytes
+    sent = [reply[0] for wire in training.wires for _, reply in wire.log[1:]]
+    assert {own.dtype.kind for own in sent} == {"u"}
+    assert training.clients.traffic.bytes_up == 32 * len(SIZES) + sum(own.nbytes for own in sent)
+    words = np.concatenate([own for own in sent if own.dtype == np.uint64])
     assert len(np.unique(words)) == len(words)
 
 

@@ -69,6 +69,7 @@ NEEDS = {
         for kind in MODEL_TYPES
         if "encoding" in type_settings(kind).model_fields
     },
+    "update_bits": ({}, 8),
     "personal_layers": ({}, ["head"]),
     "type": ({}, "xgb"),
     "sweep": ({}, {"depth": [2]}),
@@ -118,7 +119,10 @@ GROUPS = {
     "file": (RemoteFile, of_download),
     **{kind: (type_settings(kind), of_model(type=kind)) for kind in MODEL_TYPES},
     **{
-        name: (kind, of_model(type="mlp", algorithm=name, norm="batch"))
+        name: (
+            kind,
+            of_model(type="mlp", algorithm=name, norm="layer" if name == "fedsgd" else "batch"),
+        )
         for name, kind in ALGORITHM_SETTINGS.items()
     },
 }

@@ -9,16 +9,18 @@ The module of each algorithm binds the name `ALGORITHM` to its class.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from fedtab.errors import FedtabError
-from fedtab.federation.clients import Clients
+from fedtab.federation.clients import Clients, add_terms
 from fedtab.federation.learner import Arrays
 from fedtab.nets.network import StackedNetwork, to_arrays
+from fedtab.nets.quantising import Quantiser, block_count, require_packed, unpack
 from fedtab.settings.algorithms import AlgorithmSettings
 from fedtab.settings.learners import algorithm_module
-from fedtab.settings.nets import NetSettings, role_in
+from fedtab.settings.nets import NetSettings, added, role_in
 
 if TYPE_CHECKING:
     from fedtab.nets.stack.stacks import Stack
@@ -34,7 +36,8 @@ class Algorithm:
     then the running statistics.
 
     memory: whatever must outlast a round on this side. It is saved in that side's checkpoint.
-    log: the server's values of the present round for the history. It is emptied before each round.
+    log: values of the present round for the history. The clients' have a number for each client
+        of the stack at hand, and their names must be in `client_logs`.
     shared: the numbers of the model that the server sends to the clients.
     published: entries of the server's `memory` that a round's participants get in theirs.
     """
@@ -44,8 +47,13 @@ class Algorithm:
     sends: ClassVar[Literal["sums", "updates"]] = "sums"
 
     published: ClassVar[tuple[str, ...]] = ()
+    client_logs: ClassVar[tuple[str, ...]] = ()
+    has_global_model = False  # if it is personal: a whole one, for a client without training rows
+    has_joint_batches = False  # `batch_size` counts the rows of all clients together
+
+    rows: int  # all clients' training rows. Row weights are scaled so that they add up to this.
     trainer: "LocalTrainer"  # the clients' side only
-    rows: int  # the server's side only: all clients' training rows
+    row_ids: np.ndarray  # the clients' side only: those of `trainer.examples`
     round: int  # the server's side only: the present round's number
 
     def __init__(
@@ -56,6 +64,8 @@ class Algorithm:
         self.shared: Tensor | slice = slice(None)
         self.memory: dict[str, Tensor] = {}
         self.log: dict[str, Tensor | float] = {}
+        bits = added(settings, "update_bits")
+        self.quantiser = Quantiser(bits, seed) if bits else None
 
     # The client half.
 
@@ -68,7 +78,22 @@ class Algorithm:
 
     def send(self, stack: "Stack", model: Tensor, trained: Tensor) -> Any:
         """Return what leaves each client: a tensor with a row for each, or a list of tensors."""
-        return weighted(trained, stack.rows)
+        return weighted(trained, stack.weights)
+
+    def sum_at_once(self, stacks: list["Stack"], model: Tensor, number: int) -> Tensor | None:
+        """Optional, for speed: the sum of all that these stacks would send."""
+        return None
+
+    def origin(self, model: Tensor) -> Tensor:
+        """For `update_bits`: the leading numbers of a message per unit of weight, its last number.
+
+        Their differences from these are quantised. Running statistics and counts are not.
+        """
+        return model[self.shared][: self.shared_weights(model)]
+
+    def shared_weights(self, model: Tensor) -> int:
+        places = torch.arange(len(model), device=model.device)
+        return int((places[self.shared] < self.weight_count).sum())
 
     # The server half.
 
@@ -91,8 +116,10 @@ class Algorithm:
 
     # How fedtab runs the halves.
 
-    def join_client(self, trainer: "LocalTrainer", model: Tensor) -> None:
-        self.trainer = trainer
+    def join_client(
+        self, trainer: "LocalTrainer", model: Tensor, rows: int, row_ids: np.ndarray
+    ) -> None:
+        self.trainer, self.rows, self.row_ids = trainer, rows, row_ids
         self.start_client(model)
 
     def join_server(self, clients: Clients, model: Tensor, rows: int) -> None:
@@ -111,13 +138,51 @@ class Algorithm:
         if self.published:
             arrays = to_arrays({name: self.memory[name] for name in self.published})
             clients.tell("use_published", arrays, to=to)
-        if not role_in(self.settings).shows_each_message:
+        if self.quantiser:
+            received = self._quantised_sum(self.quantiser, self.origin(model), to)
+        elif not role_in(self.settings).shows_each_message:
             received = torch.as_tensor(clients.sum("train_and_sum", number, to=to))
         else:
             clients.tell("train", number, to=to)
             messages = map(torch.from_numpy, clients.gather("own_message", to=to))
             received = dict(zip(drawn, messages, strict=True))
         return self.update(model, self.combine(model, received))
+
+    def _quantised_sum(self, quantiser: Quantiser, origin: Tensor, to: list[int] | None) -> Tensor:
+        clients = self._clients
+        clients.tell("train_and_hold", self.round, to=to)
+        if clients.is_masked:  # masked terms can only be added, so they need the same steps
+            quantiser.require_room(terms := len(to or range(clients.count)))
+            sizes, rest = np.split(clients.sum("update_sizes", to=to), [block_count(len(origin))])
+            steps = quantiser.shared_steps(sizes, terms)
+            changes = unpack(steps, clients.sum("update_levels", steps, self.round, to=to), rest)
+        else:
+            messages = clients.gather("quantised_update", self.round, to=to)
+            require_packed(messages, len(origin))
+            changes = add_terms(unpack(*message) for message in messages)
+        total = torch.from_numpy(changes).to(origin)
+        total[: len(origin)] += total[-1] * origin
+        return total
+
+    def broadcast_change(self, previous: Tensor, model: Tensor, number: int) -> Tensor:
+        """Bring the clients from `previous` to `model`. Return it as they then have it."""
+        if not self.quantiser:
+            self.broadcast(model)
+            return model
+        count, shared = self.shared_weights(model), model[self.shared].numpy()
+        change = shared[:count] - previous[self.shared][:count].numpy()
+        message = self.quantiser.pack(change, shared[count:], number)
+        self._clients.tell("use_change", *message)
+        model[self.shared] = self.changed(previous, *message)
+        return model
+
+    def changed(
+        self, previous: Tensor, steps: np.ndarray, levels: np.ndarray, rest: np.ndarray
+    ) -> Tensor:
+        """The shared numbers after a broadcast change. Both sides get the very same."""
+        shared = torch.from_numpy(unpack(steps, levels, rest)).to(previous)
+        shared[: len(levels)] += previous[self.shared][: len(levels)]
+        return shared
 
     def broadcast(self, model: Tensor) -> None:
         self._clients.tell("use_model", model[self.shared].numpy())

@@ -17,7 +17,10 @@ class FedNova(Algorithm):
         count = self.weight_count
         work = model.new_tensor([[self._work(max(1, steps))] for steps in stack.steps])
         step = (model[:count] - trained[:, :count]) / work
-        return weighted(torch.cat([step, trained[:, count:], work], 1), stack.rows)
+        return weighted(torch.cat([step, trained[:, count:], work], 1), stack.weights)
+
+    def origin(self, model: Tensor) -> Tensor:
+        return model.new_zeros(self.weight_count)
 
     def combine(self, model: Tensor, received: Tensor) -> Tensor:
         count = self.weight_count

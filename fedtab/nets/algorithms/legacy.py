@@ -68,7 +68,7 @@ class FedAvg:
 
     def weigh(self, stack: "Stack") -> Tensor:
         """The clients' weights in the average: [clients, 1]."""
-        return stack.rows
+        return stack.weights
 
     def update(self, model: Tensor, average: Tensor) -> Tensor:
         """The server's part: return the next model."""

@@ -30,11 +30,14 @@ class Scaffold(Algorithm):
         trained = self.trainer.train(stack, model, number, correct)
         new = total / total.new_tensor(stack.steps).clamp_(min=1)[:, None]
         self.memory["own"][stack.places] = new
-        self._change = (new - old) * stack.rows
+        self._change = (new - old) * stack.weights
         return trained
 
     def send(self, stack: Stack, model: Tensor, trained: Tensor) -> Tensor:
         return torch.cat([self._change, super().send(stack, model, trained)], dim=1)
+
+    def origin(self, model: Tensor) -> Tensor:
+        return torch.cat([model.new_zeros(self.weight_count), super().origin(model)])
 
     def start_server(self, model: Tensor) -> None:
         self.memory["control"] = model.new_zeros(self.weight_count)

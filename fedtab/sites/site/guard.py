@@ -55,6 +55,8 @@ class Guard:
         call, operation, _, *masking = request[-1]
         if call == "sum":
             self._check_sum(masking[0])
+        elif operation == "quantised_update":  # a term of an unmasked sum, in another form
+            self._check_sum(None)
         elif operation not in _HARMLESS:
             if (kind := self._kind_of(operation)) is None:
                 refuse("allow", f"it knows no reply `{operation!s:.40}`")

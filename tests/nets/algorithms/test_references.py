@@ -6,9 +6,8 @@ import torch
 
 from fedtab.federation.learner import PersonalModels
 from fedtab.nets.stack import stacks
-from fedtab.registry import NET_ALGORITHMS
 from tests.nets.algorithms import references as by_hand
-from tests.nets.cases import NETWORKS, drawn, federation_of, settings_of, start_exact
+from tests.nets.cases import LOCAL, NETWORKS, drawn, federation_of, settings_of, start_exact
 
 SIZES = [17, 0, 40, 1, 26, 9]
 CONDITIONS = {"optimizer": "sgd", "learning_rate": 0.05, "batch_size": 16, "participation": 0.7}
@@ -65,7 +64,7 @@ def assert_matches(case, name, classes, **changes):
 
 
 def test_no_algorithm_lacks_a_reference():
-    assert {case.split()[0] for case in CASES} == set(NET_ALGORITHMS) - {"centralised"}
+    assert {case.split()[0] for case in CASES} == set(LOCAL)
 
 
 def test_the_draws_have_clients_that_return_that_come_late_and_that_pause():

@@ -9,8 +9,6 @@ from fedtab.nets.stack.stacks import Stack
 
 
 class Personal(Algorithm, ABC):
-    has_global_model = False  # a whole one, which serves a client without training rows
-
     @abstractmethod
     def personalise(self, stack: Stack, model: Tensor, number: int) -> Tensor:
         """The models [clients, numbers] that the clients would use after this round.
