@@ -39,6 +39,7 @@ except FedtabError as error:
 PLAN = Plan(STUDY, keep_outdated=bool(os.environ.get(KEEP_OUTDATED)))
 RESULTS = PLAN.root
 WARM = Dispatcher()
+WARM.start()
 # Forcing one of these rules to run does not retrain anything.
 CHEAP_RULES = ("explain", "aggregate", "table", "figure", "report")
 
@@ -101,7 +102,7 @@ class Steps:
         script = WORKFLOW / "scripts" / f"{self.script_name}.py"
         context = canonical({**step.context, "given": step.stamp.given, **placement})
         spec = spec_argument(step.stamp.spec, context)
-        warm = WARM.arguments(entry_modules(step.code)) if SNAKEMAKE.is_main_process else []
+        warm = WARM.arguments(entry_modules(step.code))
         return shlex.join([*PYTHON, *warm, str(script), "--output", step.output, spec])
 
 

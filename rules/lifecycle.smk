@@ -32,7 +32,6 @@ def start():
 
 def before_jobs():
     SNAKEMAKE.drop_default_rate_limit()
-    WARM.start()
     if SNAKEMAKE.is_on_cluster:
         try:
             SNAKEMAKE.watch_slurm(SITE, STARTED)

@@ -1,8 +1,10 @@
 # What each job runs on: its Python, GPU, memory and time.
 
+import math
+
 from fedtab.jobs.locks import STATE
 from fedtab.jobs.machine import memory_mb, usable_gpus
-from fedtab.jobs.resources import slurm_request, visible_gpus
+from fedtab.jobs.resources import SHORT_SECONDS, slurm_request, visible_gpus
 from fedtab.layout import IS_INSTALLED, PACKAGE
 from fedtab.stamp import fingerprint
 from fedtab.study import estimates
@@ -25,7 +27,7 @@ def python_command():
 
 PYTHON = python_command()
 LOCAL_GPUS = []  # found when jobs are about to start, as asking torch takes seconds
-SNAKEMAKE.limit_resource("cluster_jobs", SITE.max_jobs)
+SNAKEMAKE.limit_resource("cluster_share", SITE.max_jobs * SITE.group_size)
 
 
 def share_this_machine():
@@ -107,11 +109,17 @@ def needs(estimate):
 
         return request
 
+    def cluster_share(wildcards):
+        """Of one SLURM job, which has `group_size` shares."""
+        is_short = estimate(wildcards).seconds <= SHORT_SECONDS
+        return SNAKEMAKE.is_on_cluster * (1 if is_short else SITE.group_size)
+
     return {
         "mem_mb": lambda w, attempt: estimate(w).mb_to_ask(attempt, SNAKEMAKE.is_on_cluster),
         "least_mb": lambda w: round(estimate(w).mb),
         "runtime": lambda w, attempt: min(estimate(w).minutes_to_ask(attempt), SITE.max_minutes),
-        "cluster_jobs": lambda w: int(SNAKEMAKE.is_on_cluster),
+        "estimated_seconds": lambda w: math.ceil(estimate(w).seconds),
+        "cluster_share": cluster_share,
         **{n: from_site(n) for n in ("slurm_account", "slurm_partition", "gpu_model", "gres")},
     }
 

@@ -15,6 +15,8 @@ if TYPE_CHECKING:  # a training job claims its GPU here, and has no use for a st
     from fedtab.settings.study import SiteSettings
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
+TIME_MARGIN = 3
+SHORT_SECONDS = 60  # up to this estimate, jobs may share a SLURM job
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Estimate:
 
     def minutes_to_ask(self, attempt: int) -> int:
         """Generous, so that a slow node does not cause a retry. Each retry doubles it."""
-        return math.ceil(10 + 3 * self.seconds / 60) * 2 ** (attempt - 1)
+        return math.ceil(10 + TIME_MARGIN * self.seconds / 60) * 2 ** (attempt - 1)
 
     def mb_to_ask(self, attempt: int, on_cluster: bool = True) -> int:
         """On a cluster node, two Snakemake processes run beside the job."""

@@ -91,5 +91,6 @@ class SiteSettings(Settings):
     gpu_syntax: Literal["gpus", "gres"] = "gpus"
     gpu_model: Annotated[Text, Field(pattern=r"^[\w.]+$")] | None = None
     max_jobs: Integer = Field(50, ge=1)
+    group_size: Integer = Field(20, ge=1, le=100)
     max_minutes: Integer = Field(24 * 60, ge=1)
     max_silent_minutes: Integer = Field(60, ge=0)

@@ -57,7 +57,8 @@ class Project:
         return subprocess.Popen(
             [*self.command, *arguments],
             cwd=self.folder,
-            env={**os.environ, **self.environment},
+            # Without bytecode files, each process would compile fedtab again.
+            env={**os.environ, "PYTHONDONTWRITEBYTECODE": "", **self.environment},
             stdout=output,
             stderr=subprocess.STDOUT,
             text=True,

@@ -8,7 +8,7 @@ import sys
 import pandas as pd
 import pytest
 
-from fedtab.layout import WORKFLOW
+from fedtab.layout import PACKAGE, WORKFLOW
 from tests.studies import study_of
 from tests.workflow.project import Project, copy_checkout
 
@@ -25,17 +25,34 @@ def wheel(tmp_path_factory):
     return next((folder / "dist").glob("*.whl"))
 
 
-def install(wheel, folder, project):
+@pytest.fixture(scope="module")
+def unedited(wheel, tmp_path_factory):
+    return install(wheel, tmp_path_factory.mktemp("site"))
+
+
+def install(wheel, folder):
     """Only fedtab is installed anew; its libraries are those of the tests."""
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-index"]
-    subprocess.run([*pip, "--target", folder, wheel], check=True)
+    subprocess.run([*pip, "--no-compile", "--target", folder, wheel], check=True)
+    # The checkout's compiled kernels, which numba takes if their source has the same date.
+    for kernel in PACKAGE.rglob("*.nb[ic]"):
+        source = kernel.parents[1] / f"{kernel.name.partition('.')[0]}.py"
+        if source.exists():
+            installed = folder / source.relative_to(PACKAGE.parent)
+            shutil.copystat(source, installed)
+            (installed.parent / "__pycache__").mkdir(exist_ok=True)
+            shutil.copy(kernel, installed.parent / "__pycache__")
+    return folder
+
+
+def use(folder, project):
     project.command = [folder / "bin" / "fedtab"]
     project.environment["PYTHONPATH"] = str(folder)
 
 
 def test_a_study_from_the_first_run_through_an_upgrade(wheel, tmp_path):
     project = Project.with_command(tmp_path / "my study", study_of({"models": ["gbdt", "xgb"]}))
-    install(wheel, tmp_path / "first place", project)
+    use(install(wheel, tmp_path / "first place"), project)
     assert not list((tmp_path / "first place").rglob("private.yaml"))
     output = project.run("run")
     assert "Of 2 runs: 2 ok" in output
@@ -43,11 +60,11 @@ def test_a_study_from_the_first_run_through_an_upgrade(wheel, tmp_path):
     assert "F-XGB" in (project.results / "report.html").read_text()
 
     shutil.rmtree(tmp_path / "first place")
-    install(wheel, tmp_path / "second", project)
+    use(install(wheel, tmp_path / "second"), project)
     assert project.pending("run", "--replace-outdated") == set()
 
     package = Project(tmp_path / "second" / "fedtab", [])
-    package.append("trees/boosting.py")
+    package.append("trees/boosting/server.py")
     package.edit(
         "settings/trees.py", "max_ranks: Integer = Field(2", "max_ranks: Integer = Field(3"
     )
@@ -69,9 +86,9 @@ def test_a_study_from_the_first_run_through_an_upgrade(wheel, tmp_path):
     assert "2 runs (2 done)" in project.run("plan")
 
 
-def test_presets_and_profiles_go_by_name(wheel, tmp_path):
+def test_presets_and_profiles_go_by_name(unedited, tmp_path):
     project = Project(tmp_path, [])
-    install(wheel, tmp_path / "site", project)
+    use(unedited, project)
     demo = project.pending("run", "--profile", "slurm")
     assert "train digits/labels-2/10/tabnet/0" in demo
     assert "Study paper, in results/paper: 2010 runs" in project.run("plan", "paper")
@@ -94,11 +111,11 @@ def test_help_loads_no_heavy_library():
     assert not {"numpy", "pydantic", "snakemake", "torch"} & set(imported)
 
 
-def test_the_algorithm_in_the_docs_runs_and_editing_it_retrains_its_own_runs(wheel, tmp_path):
+def test_the_algorithm_in_the_docs_runs_and_editing_it_retrains_its_own_runs(unedited, tmp_path):
     page = (WORKFLOW / "docs/guide/own-algorithm.md").read_text(encoding="utf-8")
     method, study = re.search(r"```python\n(.*?)```\s*```yaml\n(.*?)```", page, re.DOTALL).groups()
     project = Project(tmp_path, [])
-    install(wheel, tmp_path / "site", project)
+    use(unedited, project)
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine" / "my_method.py").write_text(method)
     (tmp_path / "mine" / "s.yaml").write_text(study)

@@ -13,12 +13,15 @@ import pytest
 from fedtab.jobs.locks import STATE, hold
 from fedtab.runs.record import read_record
 from fedtab.stamp import fingerprint
-from tests.studies import study_of
+from tests.studies import clinic, study_of
 from tests.workflow.project import Project
 
 CLUSTER = Path(__file__).parents[1] / "slurm-cluster"
-TABLE = "results/t/data/clinic/manifest.json"
-ON_CLUSTER = ("--profile", "slurm", "--slurm-init-seconds-before-status-checks", "1")
+TABLE_OF = "results/t/data/{}/manifest.json"
+TABLE = TABLE_OF.format("clinic")
+POLL_OFTEN = ("--slurm-init-seconds-before-status-checks", "1")
+POLL_OFTEN += ("--seconds-between-status-checks", "1")
+ON_CLUSTER = ("--profile", "slurm", *POLL_OFTEN)
 
 pytestmark = pytest.mark.xdist_group("slurm")  # a machine has room for one cluster
 
@@ -100,6 +103,7 @@ def submitted_jobs():
         if not job:  # "No jobs in the system"
             continue
         name = re.match(r"rule_(?:train_wildcards_clinic_iid_3_)?([a-z]+)", job["Comment"])[1]
+        name = "trees" if name in ("gbdt", "xgb") else name  # a group has its first job's name
         gpus = job.get("TresPerJob") or job.get("TresPerNode") or ""
         jobs[name] = (job["Partition"], bool(re.search(r"gpu[:=]1", gpus)), job["JobState"])
     return jobs
@@ -114,7 +118,7 @@ def test_a_study_on_the_cluster_equals_a_local_one(cluster, tmp_path):
     study["models"]["mlp"] = {"rounds": 3, "search": {"learning_rate": [0.001, 0.01]}, "trials": 2}
     project = Project.in_checkout(tmp_path / "on cluster", study)
     (project.folder / "site.yaml").write_text("cpu_partition: cpu\ngpu_partition: gpu\n")
-    process, output, jobs = project.start("--profile", "profiles/slurm"), None, {}
+    process, output, jobs = project.start("--profile", "profiles/slurm", *POLL_OFTEN), None, {}
     while output is None:
         with suppress(subprocess.TimeoutExpired):
             output, _ = process.communicate(timeout=20)
@@ -123,9 +127,11 @@ def test_a_study_on_the_cluster_equals_a_local_one(cluster, tmp_path):
     assert "Traceback" not in output, output
     without_gpu = ("cpu", False, "COMPLETED")
     assert jobs == {
-        **dict.fromkeys(["preprocess", "partition", "gbdt", "xgb", "explain"], without_gpu),
+        **dict.fromkeys(["preprocess", "partition", "trees", "explain"], without_gpu),
         **dict.fromkeys(["tune", "mlp"], ("gpu", True, "COMPLETED")),
     }
+
+    assert len(re.findall(r"Job \d+, \d+ has been submitted", output)) >= 2  # shards, and trees
 
     # The GPUs are fake.
     run = "runs/clinic/iid/3/mlp/0"
@@ -150,6 +156,16 @@ def test_a_wrong_site_is_refused_once_before_any_job(cluster, tmp_path):
         assert len(re.findall(f"Error: SLURM refuses.*{message}", output)) == 1, output
         assert "has been submitted" not in output
     assert slurm("squeue", "--noheader", "--states=all") == ""
+
+
+def test_a_failure_in_a_group_spares_the_others(cluster, tmp_path):
+    datasets = {"a": clinic(target="outcom"), "clinic": clinic(), "z": clinic(target="outcom")}
+    study = study_of({"datasets": list(datasets)}, datasets=datasets)
+    project, tables = Project.with_command(tmp_path, study), map(TABLE_OF.format, datasets)
+    output = project.run("run", *tables, "--retries", "0", *ON_CLUSTER, fails=True)
+    assert output.count("has been submitted") == 1, output
+    assert output.partition("2 of the jobs failed")[2].count("'outcom'") == 2
+    assert (tmp_path / TABLE).exists()
 
 
 def test_a_cluster_without_gpus_names_the_setting(tmp_path):
