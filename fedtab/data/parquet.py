@@ -111,10 +111,10 @@ def read_rows(path: Path, schema: Schema, *, has_target: bool = True) -> tuple[R
     by_name = [name for name, c in zip(names, schema.columns, strict=True) if c.is_categorical]
     if has_target and schema.task == "classification":
         by_name.append(target)
-    subgroups = _levels(schema) if has_target else []
-    by_name += [name for name, _ in subgroups]
     try:
         with path.open("rb") as file:
+            subgroups = [s for s in _levels(schema) if s[0] in pq.read_schema(file).names]
+            by_name += [name for name, _ in subgroups]
             stored = pq.ParquetFile(file, read_dictionary=by_name).read(use_threads=False)
         features = np.empty((len(names), stored.num_rows), np.float32)
         for values, name, column in zip(features, names, schema.columns, strict=True):

@@ -21,7 +21,16 @@ from fedtab.data.shards import (
     write_test,
 )
 from fedtab.data.shares import NO_CLIENT, Shares, TrainingData, assign_rows
-from fedtab.data.split import LEFT_OUT, TEST, TRAIN, VALID, draw_split, left_out_note, tested_rows
+from fedtab.data.split import (
+    LEFT_OUT,
+    TEST,
+    TRAIN,
+    VALID,
+    draw_split,
+    held_out_by_name,
+    left_out_note,
+    tested_rows,
+)
 from fedtab.data.table import Table, TableOrigin, read_table
 from fedtab.errors import DamagedError, ImpossibleError
 from fedtab.files import read_versioned
@@ -93,6 +102,8 @@ def partition(spec: PartitionSpec, data: Path, folder: Path, stamp: StampSummary
         "test_rows": int((part == TEST).sum()),
         "schema": table.schema.to_json(),
     }
+    if origin.get("design") == "new-site":
+        manifest["held_out"] = held_out_by_name(table.site_names, spec["seed"])
     clear_shards(folder)
     try:
         if spec["kind"] == "vertical":

@@ -64,6 +64,7 @@ class ShardsManifest(ShardFiles):
     train_rows: int
     valid_rows: int
     test_rows: int
+    held_out: NotRequired[dict[str, int]]  # under `split: new-site`, the test sites' numbers
     skipped: NotRequired[str]  # why the data rules this partition out
     schema: SchemaJson
 

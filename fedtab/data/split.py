@@ -96,6 +96,10 @@ def held_out_sites(sites: int, seed: int) -> np.ndarray:
     return np.sort(stream(repeat, "held-out sites").permutation(sites)[fold::folds])
 
 
+def held_out_by_name(site_names: Sequence[str], seed: int) -> dict[str, int]:
+    return {site_names[site]: site for site in held_out_sites(len(site_names), seed).tolist()}
+
+
 def tested_rows(table: Table, origin: TableOrigin, part: np.ndarray) -> Rows:
     """The test rows, with the blocks and sites that the design's intervals need."""
     is_test = part == TEST

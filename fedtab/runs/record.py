@@ -4,12 +4,14 @@ import csv
 import io
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from fedtab.federation.learner import Details
 from fedtab.federation.rounds import RoundResult
 from fedtab.files import read_stored, require_recorded, write_json, write_text
+from fedtab.runs.summaries.jackknife import PartScores
 
 FORMAT_VERSION = 1
 RECORD = "record.json"
@@ -29,6 +31,8 @@ class DataSummary:
         regression, ranges of the target; `groups` names them. Both are empty if the run was
         skipped.
     dropped_rows: training and validation rows that the partition gave to no client.
+    split: "time" or "new-site", and otherwise "random".
+    test_from: where the test period begins. held_out: the test sites' numbers, by name.
     """
 
     task: str
@@ -41,6 +45,9 @@ class DataSummary:
     classes: int  # 0 for regression
     groups: list[str]
     client_counts: list[list[int]]
+    split: str = "random"
+    test_from: str = ""
+    held_out: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,7 @@ class Record:
     shares: with two classes, the sensitivity, specificity and precision of the most likely class.
     valid_scores: `valid_rows`, and the stored model's scores on them. Empty for a private run.
     client_valid_scores: for each client, `valid_rows` and its `log_loss` or `mse` on them.
+    parts: the scores of subgroups and held-out sites, and what intervals are made from.
     costs: rounds, best_round, train_seconds, peak_mb, bytes_up, bytes_down. Empty if skipped.
     details: facts of the model type, such as device, ranks, bytes_computed and warnings.
     stamp: fingerprints of the settings and code that made the run.
@@ -82,6 +90,11 @@ class Record:
     versions: dict[str, str] = field(default_factory=dict)
     stamp: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
+    parts: list[PartScores] = field(default_factory=list)
+
+    @cached_property
+    def parts_by_name(self) -> dict[tuple[str, ...], PartScores]:
+        return {(part.kind, *part.name): part for part in self.parts}
 
     @property
     def learned_nothing(self) -> bool:

@@ -16,6 +16,7 @@ from fedtab.federation.clients import Clients
 from fedtab.federation.learner import Details, Federation, Model, PersonalModels, joined_details
 from fedtab.runs.decision import Recalibration, amend_description, store_recalibration
 from fedtab.runs.folder import CALIBRATION, SUBGROUPS, VALIDATION
+from fedtab.runs.jackknife import score_parts
 from fedtab.runs.predictions import write_predictions
 from fedtab.runs.record import Record
 from fedtab.runs.summaries.distribution import Confusion, Distribution, write_distribution
@@ -65,7 +66,9 @@ def add_scores(
         write_subgroups(folder / SUBGROUPS, groups)
         record = _noted(record, {"warnings": list(_mention_left_out(groups, test.count))})
     own = clients.gather("own_scores")
-    return replace(record, scores=found.scores, shares=found.shares, client_scores=own)
+    record = replace(record, scores=found.scores, shares=found.shares, client_scores=own)
+    parts = score_parts(record, federation, groups, lambda where: test.measure(where).scores)
+    return replace(record, parts=parts)
 
 
 class Predictor:

@@ -160,10 +160,10 @@ def _at_sites(fit: Fit, shards: Shards, folder: Path) -> AtSites | None:
 
 
 def _summarise(shards: Shards) -> DataSummary:
-    manifest, schema = shards.manifest, shards.schema
+    manifest, schema, origin = shards.manifest, shards.schema, shards.manifest["origin"]
     return DataSummary(
         task=schema.task,
-        checksum=manifest["origin"]["checksum"],
+        checksum=origin["checksum"],
         train_rows=manifest["train_rows"],
         valid_rows=manifest["valid_rows"],
         test_rows=manifest["test_rows"],
@@ -172,4 +172,7 @@ def _summarise(shards: Shards) -> DataSummary:
         classes=len(schema.classes),
         groups=manifest.get("groups", []),
         client_counts=[client["counts"] for client in manifest.get("clients", [])],
+        split=origin.get("design", "random"),
+        test_from=origin["periods"]["test_from_text"] if "periods" in origin else "",
+        held_out=manifest.get("held_out", {}),
     )

@@ -11,11 +11,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
-from pydantic import FiniteFloat, TypeAdapter, ValidationError
+from pydantic import Field, FiniteFloat, PositiveInt, TypeAdapter, ValidationError
+from typing_extensions import TypedDict
 
+from fedtab.data.split import BLOCKS
 from fedtab.errors import DivergedError, FedtabError
 from fedtab.federation.clients import ERRORS, Arguments, Remote
 from fedtab.federation.messages import Connection, Message
@@ -29,8 +31,23 @@ T = TypeVar("T")
 MOST_ATTEMPTS = 20
 GLANCE_SECONDS = 10  # how long a study waits to look again at the file of a site that it knows
 
+
 # Replies that are not arrays, and that go into a record or decide the course of a run.
+class _Part(TypedDict):
+    """A `PartScores` as it travels."""
+
+    kind: Literal["client", "site"]
+    name: list[str]
+    rows: PositiveInt
+    scores: dict[str, FiniteFloat]
+    shifts: dict[
+        str, Annotated[list[FiniteFloat | None], Field(min_length=BLOCKS, max_length=BLOCKS)]
+    ]
+    blocks: PositiveInt
+
+
 _REPLY_TYPES: dict[str, Any] = {
+    "own_parts": list[_Part],
     **dict.fromkeys(("own_scores", "own_valid_scores"), dict[str, int | FiniteFloat]),
     "report_details": dict[str, int | FiniteFloat | str | list[str]],
     **dict.fromkeys(("save_checkpoint", "has_checkpoint", "predicts_jointly"), bool),

@@ -11,7 +11,7 @@ from typing_extensions import TypedDict  # pydantic checks it, and needs this on
 from fedtab.data import shards, table
 from fedtab.data.partition import PartitionSpec
 from fedtab.data.schema import Schema
-from fedtab.data.split import left_out_note
+from fedtab.data.split import held_out_by_name, left_out_note
 from fedtab.data.table import Federated, SiteEntry, TableOrigin
 from fedtab.errors import FedtabError
 from fedtab.files import write_json
@@ -104,6 +104,8 @@ def partition(
         sizes = sites.persist(lambda: split_rows(sites, schema, origin, spec["seed"]))
     shards.clear_shards(folder)
     manifest = manifest_without_files(source["schema"], origin, sizes)
+    if origin.get("design") == "new-site":
+        manifest["held_out"] = held_out_by_name(names, spec["seed"])
     used = manifest["train_rows"] + manifest["valid_rows"] + manifest["test_rows"]
     note = left_out_note(origin, source["rows"] - used) if "design" in origin else ""
     shards.write_manifest(folder, manifest | {"stamp": stamp, "note": note})

@@ -8,11 +8,12 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from fedtab.errors import FedtabError, suggest
-from fedtab.registry import PARTITIONERS, role_of
+from fedtab.registry import PARTITIONERS
 from fedtab.runs.grid import Grid
 from fedtab.settings.base import Transport
 from fedtab.settings.datasets import DatasetSettings
 from fedtab.settings.learners import training_obstacle
+from fedtab.settings.nets import role_in
 from fedtab.study.datasets import StudyDataset
 from fedtab.study.models import StudyModel
 
@@ -74,7 +75,7 @@ def partition_obstacle(
 
 def _split_obstacle(dataset: StudyDataset, model: StudyModel, is_vertical: bool) -> str | None:
     """A label holder that trains alone has all training sites' rows, and one model for new ones."""
-    role = role_of(model.settings.algorithm)
+    role = role_in(model.settings)
     if dataset.settings.split == "new-site" and role.is_personal and not is_vertical:
         return f"{dataset.name} is tested on new sites, which have no model of their own"
     return None

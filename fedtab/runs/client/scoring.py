@@ -79,6 +79,8 @@ class Scorer(Client):
         if "subgroup" in where:
             column, code = where["subgroup"]
             is_member &= (self._codes(column) == code) & (self._counts(column)[code] > 0)
+        if "without_blocks" in where and self._rows.block is not None:
+            is_member &= ~np.isin(self._rows.block, where["without_blocks"])
         return is_member
 
     def recalibrate(self, intercept: float, slope: float) -> None:

@@ -9,6 +9,7 @@ from fedtab.federation.client import Client, Cohort, Operations, Shard, in_proce
 from fedtab.federation.learner import Details, Federation
 from fedtab.memory import peak_mb
 from fedtab.runs.arrays import read_arrays, read_if_whole, write_arrays
+from fedtab.runs.client.jackknife import Jackknife
 from fedtab.runs.client.scoring import Scorer
 from fedtab.runs.client.serving import serving_parts
 from fedtab.runs.client.site import Assignment, Site
@@ -74,7 +75,8 @@ def parts(site: Site, cohort: Cohort, assignment: Assignment) -> list[Client]:
     trainer: Client = import_module(module).start(cohort, settings)
     serving, *joint = serving_parts(cohort, settings)
     keeper = Keeper(trainer, has_own_process=not site.is_simulated)
-    return [trainer, keeper, Scorer(serving, site.read_test), serving, *joint]
+    scorer = Scorer(serving, site.read_test)
+    return [trainer, keeper, scorer, Jackknife(scorer), serving, *joint]
 
 
 def fit_alone(fitter: Fitter, cohort: Cohort, shard: Shard) -> Fit:

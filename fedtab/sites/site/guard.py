@@ -13,7 +13,7 @@ from fedtab.sites.site.policy import Kind, Ledger, Policy, refuse
 _HARMLESS = {
     *("public_key", "public_modulus", "save_checkpoint", "has_checkpoint", "report_details"),
     *("predicts_jointly", "serve_own_model", "personal_model", "own_scores", "cuts"),
-    *("bin_staged_rows", "own_valid_scores"),
+    *("bin_staged_rows", "own_valid_scores", "own_parts"),
 }
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("own_rows", "boost", "own_message"), "models"),
@@ -50,6 +50,16 @@ class Guard:
         for part, count in rows.items():
             if not is_masked or part == "training":
                 self.policy.require_rows(count, f"{part} rows")
+
+    def admit_few_peers(self, rows: dict[str, int], peers: int) -> None:
+        """Under `split: new-site`, where too few sites share its side for masks to hide it."""
+        self.policy.require_masks(peers, peers)
+        if rows["test"]:
+            self.policy.require(
+                "own-scores", f"testing on {peers} held-out site{'s' * (peers > 1)}"
+            )
+        for part, count in rows.items():
+            self.policy.require_rows(count, f"{part} rows")
 
     def check(self, request: Sequence[Message]) -> None:
         call, operation, _, *masking = request[-1]

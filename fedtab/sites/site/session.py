@@ -18,6 +18,7 @@ from pydantic import TypeAdapter
 
 from fedtab.data.schema import Schema
 from fedtab.data.shards import MANIFEST, Shards
+from fedtab.data.split import held_out_sites
 from fedtab.data.table import TableOrigin
 from fedtab.errors import FedtabError
 from fedtab.federation.client import Agent, Client, refusal
@@ -25,6 +26,7 @@ from fedtab.federation.clients import ERRORS
 from fedtab.federation.messages import Connection, Message
 from fedtab.files import sha256
 from fedtab.ingest.site_file import Description, FileProblem, SiteFile
+from fedtab.registry import FEWEST_TO_MASK
 from fedtab.runs.arrays import read_arrays, write_arrays
 from fedtab.runs.checkpoint import checkpoint_prefix
 from fedtab.runs.client.site import Assignment, Site
@@ -192,6 +194,10 @@ class Session:
             site = Site(Shards.open(folder), [client], is_simulated=False, has_secret_noise=True)
             self._sites = {folder: site}
         self._site = self._sites[folder]
+        self._peers = None  # the sites on its side of the split, if others give only zeros
+        if origin.get("design") == "new-site":
+            held_out = held_out_sites(len(self._names), int(seed))
+            self._peers = len(held_out) if client in held_out else len(self._names) - len(held_out)
         manifest, fewest = self._site.shards.manifest, self._policy.fewest_rows
         entry = manifest["clients"][client]
         counts = [count * (count >= fewest) for count in entry["counts"]]
@@ -260,11 +266,15 @@ class Session:
         sizes = self._sizes
         rows = {"training": sizes["train"], "validation": sizes["valid"], "test": sizes["test"]}
         self._guard.admit(rows, asked["is_masked"], is_training)
+        is_hidden = asked["is_masked"]
+        if self._peers is not None and self._peers < FEWEST_TO_MASK:
+            self._guard.admit_few_peers(rows, self._peers)
+            is_hidden = False
         self._host.say(f"{_WORK[asked['work']]} {self.run or 'a trial of a search'}.")
         parts = site.parts(assignment)
         if asked["is_masked"] or any(part.is_masked for part in parts):
             parts.append(SignedKeys(parts[0].cohort, self._host.invitation, self._names))
-        self._start(parts, assignment, is_training)
+        self._start(parts, assignment | {"is_masked": is_hidden}, is_training)
 
     def assign_prediction(self, asked: Assignment, schema: Any, origin: TableOrigin) -> None:
         self._names = [entry["name"] for entry in origin["federation"]["sites"]]

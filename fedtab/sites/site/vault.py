@@ -75,6 +75,7 @@ class Vault(Client):
         "recalibrate": "nothing",
         "own_scores": "each",
         "own_valid_scores": "each",
+        "own_parts": "each",
         "report_details": "each",
         "cuts": "each",
         "bin_staged_rows": "each",
@@ -114,6 +115,12 @@ class Vault(Client):
 
     def own_valid_scores(self, client: int) -> dict[str, float]:
         return self._if_allowed(self._inner["own_valid_scores"](client), "valid_rows")
+
+    def own_parts(self, client: int) -> list[dict[str, Any]]:
+        policy, parts = self._keeping.policy, self._inner["own_parts"](client)
+        return [
+            p for p in parts if "own-scores" in policy.allow and p["rows"] >= policy.fewest_rows
+        ]
 
     def recalibrate(self, intercept: float, slope: float) -> None:
         self._inner["recalibrate"](intercept, slope)
