@@ -16,8 +16,11 @@ __version__ = "0.3.0.dev0"
 __all__ = ["load_model"]
 
 
-def load_model(run: "str | PathLike[str]") -> "Predictor":
-    """Open the model in a run's folder, for `predict(frame)` and `predict_proba(frame)`."""
+def load_model(run: "str | PathLike[str]", *, threshold: float | None = None) -> "Predictor":
+    """Open the model in a run's folder, for `predict(frame)` and `predict_proba(frame)`.
+
+    threshold: a probability to use in place of the study's.
+    """
     from fedtab.predict.predictor import Predictor  # here, as every job imports this package
 
-    return Predictor(run)
+    return Predictor(run, threshold)

@@ -24,6 +24,9 @@ READING_OPTIONS = (
     click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024."),
     click.option("--format", metavar="NAME", help="Such as text, excel, parquet or stata."),
 )
+THRESHOLD = click.option(
+    "--threshold", type=float, metavar="P", help="A probability, in place of the study's threshold."
+)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 ABOUT = f"""Compare federated trees and neural networks on tabular data.
 
@@ -192,6 +195,7 @@ def join(
 @click.option(
     "--allow-unknown-sites", is_flag=True, help="Leave rows empty whose site has no model."
 )
+@THRESHOLD
 @reading_options
 def predict(
     run_folder: Path,
@@ -200,6 +204,7 @@ def predict(
     site: str | None,
     federation: Path,
     allow_unknown_sites: bool,
+    threshold: float | None,
     **reading: Any,
 ) -> None:
     """Add a run's predictions to the rows of FILE.
@@ -211,13 +216,49 @@ def predict(
     if not files:
         from fedtab.sites.prediction import predict_jointly
 
-        click.echo(predict_jointly(run_folder, federation))
+        click.echo(predict_jointly(run_folder, federation, threshold))
         return
     from fedtab.predict.scored_file import score_files
 
     for line in score_files(
-        run_folder, files, output, site, given_options(reading), allow_unknown_sites
+        run_folder, files, output, site, given_options(reading), allow_unknown_sites, threshold
     ):
+        click.echo(line, err=True)
+
+
+@commands.command()
+@click.argument("run_folder", type=click.Path(path_type=Path))
+@click.argument("files", nargs=-1, required=True, type=FILE, metavar="FILE")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    help="A .csv, .tsv or .parquet file. Without it, CSV is printed.",
+)
+@click.option("--by", multiple=True, metavar="COLUMN", help="Also group by it. Repeatable.")
+@click.option("--site", metavar="NAME", help="The site of all rows.")
+@click.option("--allow-unknown-sites", is_flag=True, help="Leave out rows whose site has no model.")
+@THRESHOLD
+@reading_options
+def evaluate(
+    run_folder: Path,
+    files: tuple[Path, ...],
+    output: Path | None,
+    by: tuple[str, ...],
+    site: str | None,
+    allow_unknown_sites: bool,
+    threshold: float | None,
+    **reading: Any,
+) -> None:
+    """Score a run's model on a FILE that has the target, overall and by site and subgroup.
+
+    It warns of columns that have drifted from the training rows. FILE is read as by
+    `fedtab predict`.
+    """
+    from fedtab.predict.evaluation import evaluate_files
+
+    asked = site, given_options(reading), allow_unknown_sites, threshold, by
+    for line in evaluate_files(run_folder, files, output, *asked):
         click.echo(line, err=True)
 
 

@@ -32,6 +32,8 @@ class NewRows:
     features: as `Rows.features`.
     sites: each row's site, in the training's spelling; None where it is not known.
     cells: the rows as they were read, with all their columns.
+    further: the cleaned cells of the further columns that were asked for and found. Each has a
+        part for each site with rules of its own, and indexing by `order` restores the rows' order.
     """
 
     features: np.ndarray
@@ -39,6 +41,8 @@ class NewRows:
     cells: pd.DataFrame
     warnings: list[str]
     notation: Notation
+    further: dict[str, list[Part]]
+    order: np.ndarray
 
 
 def read_new_rows(
@@ -47,6 +51,7 @@ def read_new_rows(
     site: str | None = None,
     site_column: str | None = None,
     settings: Mapping[str, Any] | None = None,
+    further: Sequence[Column] = (),
 ) -> NewRows:
     """Read and encode rows for the model that has `schema`.
 
@@ -54,6 +59,7 @@ def read_new_rows(
     site: the site of all rows. Without it, each row's site comes from `site_column`, else from the
         training's client column, else from the file's name.
     settings: the file's layout, under the study's keys. They override the guesses.
+    further: columns that the model doesn't take, such as the target.
     """
     reading = schema.reading
     known = reading.get("site_names", [])
@@ -61,7 +67,8 @@ def read_new_rows(
     default = site or (file_site if find_categories([file_site], known)[0] >= 0 else None)
     default = _spelt_as_known([default], known)[0] if default else reading.get("own_site")
     client_column = site_column or reading.get("client_column")
-    sheet = _open_sheet(source, schema, client_column, default, settings or {})
+    codes = [column.name for column in (*schema.columns, *further) if column.is_categorical]
+    sheet = _open_sheet(source, schema, codes, client_column, default, settings or {})
     sites = np.full(len(sheet.cells), default, object)
     found = _match_columns(sheet, schema, default, client_column)
     if site is None and client_column in found:
@@ -78,16 +85,28 @@ def read_new_rows(
         raise FedtabError(f"{sheet.name} lacks the column '{site_column}'. {cure}")
     features = np.empty((len(sites), len(schema.columns)), np.float32)
     warnings = list(sheet.warnings)
-    others = np.ones(len(sites), bool)
-    for name in reading.get("sites", {}):
-        if (is_own := sites == name).any():
-            features[is_own] = _features(sheet, is_own, schema, name, warnings)
-            others &= ~is_own
-    if others.any():
-        features[others] = _features(sheet, others, schema, None, warnings)
-    return NewRows(
-        features, sites.tolist(), sheet.cells, [*dict.fromkeys(warnings)], sheet.notation
-    )
+    by_site: dict[str | None, np.ndarray] = {n: sites == n for n in reading.get("sites", {})}
+    by_site[None] = ~np.any([np.zeros(len(sites), bool), *by_site.values()], axis=0)
+    by_site = {name: is_own for name, is_own in by_site.items() if is_own.any()}
+    for name, is_own in by_site.items():
+        features[is_own] = _features(sheet, is_own, schema, name, warnings)
+    parts = _further_parts(sheet, by_site, replace(schema, columns=tuple(further)))
+    order = np.concatenate([np.empty(0), *map(np.flatnonzero, by_site.values())]).argsort()
+    warnings = [*dict.fromkeys(warnings)]
+    return NewRows(features, sites.tolist(), sheet.cells, warnings, sheet.notation, parts, order)
+
+
+def _further_parts(
+    sheet: Sheet, by_site: Mapping[str | None, np.ndarray], wanted: Schema
+) -> dict[str, list[Part]]:
+    parts: dict[str, list[Part]] = {column.name: [] for column in wanted.columns}
+    for site, rows in by_site.items() if parts else ():
+        found = _match_columns(sheet, wanted, site)
+        _refuse_repeated(sheet, found, wanted.reading)
+        for column in (column for column in wanted.columns if column.name in found):
+            part, _ = _cleaned(sheet, found[column.name], rows, column, wanted.reading, site)
+            parts[column.name].append(part)
+    return {name: own for name, own in parts.items() if len(own) == len(by_site)}
 
 
 def _site_reading(reading: Reading, site: str | None) -> SiteReading | None:
@@ -123,18 +142,26 @@ def _features(
     _refuse_repeated(sheet, found, reading)
     for place, column in enumerate(schema.columns):
         if column.name in found:
-            values, own_values = (_values(each, column.name, reading) for each in (reading, own))
-            own_values = own_values or _party_values(column.name, reading)
-            # A model of an earlier release may have a workbook's errors among its categories.
-            categories = column.categories or ()
-            gaps = set(MISSING) - set(ERRORS).intersection(categories)
-            words = (*categories, *values, *own_values)
-            part = _as_trained(sheet, found[column.name], column.name, reading, words)
-            missing = (*gaps, *reading.get("missing", ()))
-            part = clean(part.take(np.flatnonzero(rows)), missing, values, own_values)
-            encoded = _encode(part, column, reading, {**values, **own_values}, warnings)
+            part, values = _cleaned(sheet, found[column.name], rows, column, reading, site)
+            encoded = _encode(part, column, reading, values, warnings)
             features[:, place] = encoded - reading.get("offsets", {}).get(column.name, 0)
     return features
+
+
+def _cleaned(
+    sheet: Sheet, written: str, rows: np.ndarray, column: Column, reading: Reading, site: str | None
+) -> tuple[Part, dict[str, Any]]:
+    """One site's cells of a column, and the replacements that were made in them."""
+    own = _site_reading(reading, site) or SiteReading()
+    values, own_values = (_values(each, column.name, reading) for each in (reading, own))
+    own_values = own_values or _party_values(column.name, reading)
+    # A model of an earlier release may have a workbook's errors among its categories.
+    categories = column.categories or ()
+    gaps = set(MISSING) - set(ERRORS).intersection(categories)
+    part = _as_trained(sheet, written, column.name, reading, (*categories, *values, *own_values))
+    missing = (*gaps, *reading.get("missing", ()))
+    part = clean(part.take(np.flatnonzero(rows)), missing, values, own_values)
+    return part, {**values, **own_values}
 
 
 def _refuse_repeated(sheet: Sheet, found: Mapping[str, str], reading: Reading) -> None:
@@ -228,11 +255,11 @@ def _some(names: Sequence[str]) -> str:
 def _open_sheet(
     source: Path | pd.DataFrame | Sequence[Path],
     schema: Schema,
+    codes: Sequence[str],
     client_column: str | None,
     site: str | None,
     settings: Mapping[str, Any],
 ) -> Sheet:
-    codes = [column.name for column in schema.columns if column.is_categorical]
     settings = {"categorical": codes, **{k: v for k, v in settings.items() if v is not None}}
     own = _site_reading(schema.reading, site)
     known = schema.reading if own is None else own

@@ -14,8 +14,8 @@ from fedtab.errors import FedtabError
 from fedtab.files import atomic
 from fedtab.ingest.cells.notation import Notation
 from fedtab.predict.scorer import PREDICTION, Scored, Scorer
-from fedtab.runs.folder import PREDICTIONS
-from fedtab.runs.record import HISTORY
+from fedtab.runs.decision import Decision
+from fedtab.runs.folder import HASHED
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 # Spreadsheets take text for a formula if it starts with one of these signs. A signed number, or a
@@ -30,39 +30,47 @@ def score_files(
     site: str | None,
     reading: Mapping[str, Any],
     allow_unknown_sites: bool = False,
+    threshold: float | None = None,
 ) -> list[str]:
     """Write to `output`, or print. Return what to tell the user.
 
     files: one, or one for each party that holds some of the columns.
     """
-    if output is not None:
-        _check_output(output, [*files, run / PREDICTIONS, run / HISTORY])
-    scorer = Scorer(run)
+    check_output(output, run, files)
+    scorer = Scorer(run, threshold)
     source = files[0] if len(files) == 1 else list(files)
     scored = scorer.score(source, site, reading, allow_unknown_sites)
     table, remarks = _joined(scored, scorer.schema)
     lines = [f"Warning: {warning}" for warning in (*scored.warnings, *remarks)]
+    write_table(table, output, scored.notation)
+    done = f"Wrote {len(table):,} row{'' if len(table) == 1 else 's'} to {output}"
+    return [*lines, *scorer.remarks(), *[done] * bool(output)]
+
+
+def write_table(table: pd.DataFrame, output: Path | None, notation: Notation) -> None:
+    """In the format that the name asks for. Without one, print CSV."""
     if output is None:
-        _write_text(table, sys.stdout.buffer, ",", scored.notation)
-        return lines
+        _write_text(table, sys.stdout.buffer, ",", notation)
+        return
     with atomic(output) as scratch, scratch.open("wb") as file:
         if separator := SEPARATORS.get(output.suffix.lower()):
-            _write_text(table, file, separator, scored.notation)
+            _write_text(table, file, separator, notation)
         else:
             _write_parquet(table, file)
-    return [*lines, f"Wrote {len(table):,} row{'' if len(table) == 1 else 's'} to {output}"]
 
 
 def write_predictions_by_id(
-    ids: pd.DataFrame, predicted: np.ndarray, schema: Schema, output: Path
+    ids: pd.DataFrame, predicted: np.ndarray, schema: Schema, decision: Decision, output: Path
 ) -> None:
     """For rows of which no one party has all the cells."""
-    table, _ = _joined(Scored(ids, predicted, [], Notation()), schema)
-    with atomic(output) as scratch, scratch.open("wb") as file:
-        _write_text(table, file, ",", Notation())
+    scored = Scored(ids, decision.recalibrated(predicted), [], Notation(), decision)
+    write_table(_joined(scored, schema)[0], output, Notation())
 
 
-def _check_output(output: Path, inputs: Sequence[Path]) -> None:
+def check_output(output: Path | None, run: Path, files: Sequence[Path]) -> None:
+    if output is None:
+        return
+    inputs = [*files, *(run / name for name in HASHED)]
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise FedtabError(f"--output {output} would overwrite an input. Give another name.")
     if output.is_dir() or output.suffix.lower() not in (*SEPARATORS, ".parquet"):

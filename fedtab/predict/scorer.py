@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fedtab.data.schema import Schema
+from fedtab.data.schema import Column, Schema
 from fedtab.errors import FedtabError, suggest
 from fedtab.federation.learner import PersonalModels
 from fedtab.ingest.cells.categories import find_categories
 from fedtab.ingest.cells.notation import Notation
 from fedtab.ingest.new_rows import NewRows, read_new_rows
+from fedtab.runs.decision import Decision, read_decision
 from fedtab.runs.folder import ARRAYS, DESCRIPTION
 from fedtab.runs.model import read_model, read_sites
 from fedtab.runs.record import LEARNED_NOTHING, RECORD, Record, read_record
@@ -90,27 +91,41 @@ class Scored:
     predicted: np.ndarray  # as `Model.predict` gives it, with NaN for a row that is left empty
     warnings: list[str]
     notation: Notation  # of the cells
+    decision: Decision  # whose recalibration `predicted` already has
+    rows: NewRows | None = None
 
     def labels(self, classes: Sequence[Any]) -> pd.Series:
-        """Each row's most likely class."""
-        chosen = pd.Series(pd.Index(classes).take(self.predicted.argmax(axis=1)))
+        """Each row's class, by the threshold if there is one."""
+        chosen = pd.Series(pd.Index(classes).take(self.decision.choices(self.predicted)))
         is_empty = np.isnan(self.predicted[:, 0])
         # A nullable type keeps whole numbers and truth values as they are.
         return chosen.convert_dtypes().mask(is_empty) if is_empty.any() else chosen
 
 
 class Scorer:
-    def __init__(self, folder: Path) -> None:
+    """threshold: in place of the model's own."""
+
+    def __init__(self, folder: Path, threshold: float | None = None) -> None:
         record = read_record(folder) if (folder / RECORD).is_file() else None
         _require_model(folder, record)
         self._model, self.schema = read_model(folder)
         if record:
             record.checked_file(folder, ARRAYS)
-        self._warnings = _mention_run(record) if record else []
+        self.decision = read_decision(folder)
+        if threshold is not None:
+            self.decision = self.decision.with_threshold(threshold, self.schema)
+        self._warnings = _mention_run(record, self.decision) if record else []
+        self._warnings += filter(None, [self.decision.note])
         self.sites: Sites | None = None
         if isinstance(self._model, PersonalModels):
             column = self.schema.reading.get("client_column")
             self.sites = Sites(self._model, read_sites(folder), column)
+
+    def remarks(self) -> list[str]:
+        if (threshold := self.decision.threshold) is None:
+            return []
+        positive = self.schema.classes[1]
+        return [f"A row is given '{positive}' if its probability is at least {threshold:.4g}."]
 
     def score(
         self,
@@ -118,6 +133,7 @@ class Scorer:
         site: str | None,
         reading: Mapping[str, Any],
         allow_unknown_sites: bool = False,
+        further: Sequence[Column] = (),
     ) -> Scored:
         """The arguments are those of `read_new_rows`, but `site` may be a client's number."""
         is_number = self.sites is not None and not self.sites.names
@@ -126,7 +142,8 @@ class Scorer:
         if site and known and not is_number and find_categories([site], known)[0] < 0:
             cure = suggest(site, known) + ("" if self.sites else " For a new site, name no site.")
             raise FedtabError(f"The site '{site}' was not in the training. {cure}")
-        new = read_new_rows(source, self.schema, None if is_number else site, settings=reading)
+        named = None if is_number else site
+        new = read_new_rows(source, self.schema, named, settings=reading, further=further)
         owner = np.zeros(len(new.features), int)
         if self.sites:
             owner = self.sites.owners(new, site, allow_unknown_sites)
@@ -136,7 +153,8 @@ class Scorer:
             raise FedtabError(f"The prediction for row {row} is not finite. Use another run.")
         gaps = _mention_gaps(new.features, self.schema)
         warnings = [*self._warnings, *new.warnings, *_mention_empty(new.cells, owner), *gaps]
-        return Scored(new.cells, predicted, warnings, new.notation)
+        predicted = self.decision.recalibrated(predicted)
+        return Scored(new.cells, predicted, warnings, new.notation, self.decision, new)
 
 
 def _mention_empty(cells: pd.DataFrame, owner: np.ndarray) -> list[str]:
@@ -160,9 +178,11 @@ def _mention_gaps(features: np.ndarray, schema: Schema) -> list[str]:
     return [f"Gaps in {rows} are treated as in training: {shown}{more}."]
 
 
-def _mention_run(record: Record) -> list[str]:
+def _mention_run(record: Record, decision: Decision) -> list[str]:
     if record.status == "diverged":
         return [f"This run diverged. Its model is that of round {record.costs['best_round']}."]
+    if decision.threshold is not None and record.scores.get("auc", 0) > 0.5:
+        return []  # a rare class may never be the most likely one
     return [f"This run learned nothing: {LEARNED_NOTHING}."] if record.learned_nothing else []
 
 

@@ -3,14 +3,17 @@
 Both are for two classes, of which the second is the positive one. model.json holds them.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from numbers import Real
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
 from fedtab import metrics
-from fedtab.files import read_stored, read_versioned, write_json
+from fedtab.data.schema import Schema
+from fedtab.errors import FedtabError
+from fedtab.files import damaged, read_stored, read_versioned, write_json
 from fedtab.runs.folder import DESCRIPTION, MODEL_VERSION
 from fedtab.runs.summaries.distribution import Distribution
 from fedtab.settings.decisions import ThresholdRule
@@ -39,6 +42,15 @@ class Decision:
     recalibration: Recalibration | None = None
     threshold: float | None = None
     note: str = ""
+
+    def with_threshold(self, threshold: Any, schema: Schema) -> "Decision":
+        """With a probability of the user's own."""
+        if len(schema.classes) != 2:
+            has = f"has {len(schema.classes)}" if schema.classes else "is a quantity"
+            raise FedtabError(f"A threshold needs two classes, but '{schema.target}' {has}.")
+        if isinstance(threshold, bool) or not isinstance(threshold, Real) or not 0 < threshold < 1:
+            raise FedtabError(f"The threshold {threshold!r} should be a number between 0 and 1.")
+        return Decision(self.recalibration, float(threshold))
 
     def recalibrated(self, predicted: np.ndarray) -> np.ndarray:
         return self.recalibration.apply(predicted) if self.recalibration else predicted
@@ -84,9 +96,12 @@ class _Keys(TypedDict):
 
 def read_decision(folder: Path) -> Decision:
     stored = read_stored(folder / DESCRIPTION, MODEL_VERSION, _Keys)
-    if threshold := stored.get("threshold"):
-        return Decision(stored.get("recalibration"), threshold["probability"], threshold["note"])
-    return Decision(stored.get("recalibration"))
+    decision = Decision(stored.get("recalibration"))
+    if own := stored.get("threshold"):
+        if not 0 <= (own["probability"] or 0) <= 1:
+            raise damaged(folder / DESCRIPTION, ": its threshold is no probability")
+        return replace(decision, threshold=own["probability"], note=own["note"])
+    return decision
 
 
 def store_recalibration(folder: Path, recalibration: Recalibration) -> None:

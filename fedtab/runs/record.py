@@ -18,6 +18,7 @@ RECORD = "record.json"
 HISTORY = "history.csv"
 FAILURE = "failure.txt"  # in place of a record: why the job failed
 ROUNDING = 1e-9
+RARE_SHARE = 0.15
 LEARNED_NOTHING = "it predicts one class, or does no better than chance or the mean"
 
 Status = Literal["ok", "diverged", "skipped", "failed"]
@@ -99,6 +100,10 @@ class Record:
     @property
     def learned_nothing(self) -> bool:
         """Whether it predicts one class, or does no better than chance or the test rows' mean."""
+        # A rare class may never be the most likely one, however well the model tells its risk.
+        share = self.scores.get("observed_share", 0.5)
+        if min(share, 1 - share) < RARE_SHARE and self.scores["brier"] < share * (1 - share):
+            return False
         if self.details.get("predicts_one_class"):
             return True
         # A run of 0.2.0 that predicts one class shows only by its balanced accuracy.

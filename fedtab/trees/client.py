@@ -92,12 +92,21 @@ class Targets:
         self.train = objective.encode(np.concatenate([shard.train.target for shard in group]))
         self.valid = objective.encode(np.concatenate([shard.valid.target for shard in group]))
         self.row_id = np.concatenate([shard.train.row_id for shard in group])
+        self._valid_weight = None
+        if group[0].valid.weight is not None:
+            self._valid_weight = np.concatenate([shard.valid.weights for shard in group])
 
     def sum_validation(self, margins: np.ndarray) -> np.ndarray:
-        """Report the validation rows, those classified correctly, and their loss in limbs."""
+        """Report the validation rows, those classified correctly, and their loss in limbs.
+
+        With weights, the limbs of the weighted loss, the weights and the weighted hits follow.
+        """
         objective = self.objective
         if len(objective.counts) == 1 and not objective.is_regression:
             margins = np.full_like(margins, -np.inf)  # the log-odds of a second class
-        hits = 0 if objective.is_regression else np.count_nonzero(is_right(margins, self.valid))
-        loss = sum_in_limbs(row_losses(objective.task, margins, self.valid))
-        return np.array([len(self.valid), hits, *loss], np.int64)
+        hits = False if objective.is_regression else is_right(margins, self.valid)
+        terms = [row_losses(objective.task, margins, self.valid)]
+        if (weight := self._valid_weight) is not None:
+            terms = [weight * terms[0], weight, weight * hits]
+        counts = [len(self.valid), np.count_nonzero(hits)]
+        return np.concatenate([counts, *map(sum_in_limbs, terms)], dtype=np.int64)

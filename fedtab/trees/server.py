@@ -15,7 +15,7 @@ from fedtab.federation.rounds import ValidationSum
 from fedtab.federation.validation import Validation
 from fedtab.trees.binning import Binning, ColumnBins, category_bins
 from fedtab.trees.objective import Objective
-from fedtab.trees.sums import LOWEST_EXPONENT, mean_of_limbs
+from fedtab.trees.sums import LIMBS, LOWEST_EXPONENT, mean_of_limbs
 
 
 def agree(federation: Federation, bins: int) -> tuple[Binning, Objective]:
@@ -47,9 +47,12 @@ def read_validation(objective: Objective, total: np.ndarray) -> Validation | Non
     rows, hits = total[:2].tolist()
     if rows == 0:
         return None
-    loss = mean_of_limbs(total[2:], rows)
+    loss, *weighted = (mean_of_limbs(limbs, rows) for limbs in total[2:].reshape(-1, LIMBS))
+    accuracy = hits / rows
+    if weighted:
+        loss, accuracy = loss / weighted[0], weighted[1] / weighted[0]
     squared_error = loss * objective.spread * objective.spread
-    return Validation(loss, squared_error if objective.is_regression else hits / rows)
+    return Validation(loss, squared_error if objective.is_regression else accuracy)
 
 
 def find_objective(clients: Clients, schema: Schema, to: Sequence[int] | None = None) -> Objective:

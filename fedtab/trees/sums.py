@@ -8,6 +8,7 @@ LOWEST_EXPONENT = -1073  # of a float64, as `frexp` gives it
 EXPONENTS = 1024 - LOWEST_EXPONENT + 1
 
 _LIMB_EXPONENTS = (32, 0, -32, -64)
+LIMBS = len(_LIMB_EXPONENTS)
 _LIMB_SCALES = np.array([[2.0**-exponent] for exponent in _LIMB_EXPONENTS])
 _LARGEST_TERM = 2.0**63
 

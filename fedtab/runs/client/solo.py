@@ -89,7 +89,7 @@ class SoloClient(Client):
                     now = line.valid_loss, line.valid_score or 0.0, 1.0
                     kept = now if shows_last or kept is None else min(kept, now, key=lambda k: k[0])
                 if kept:
-                    sums[:3] = np.array(kept) * len(self._shards[client].valid)
+                    sums[:3] = np.array(kept) * self._shards[client].valid.weights.sum()
         return courses
 
     def _own_columns(self, rows: Rows) -> Rows:

@@ -11,6 +11,7 @@ from fedtab.errors import FedtabError
 from fedtab.federation.client import Client, Cohort, Operations, Terms
 from fedtab.predict.scored_file import write_predictions_by_id
 from fedtab.runs.client.serving import Serving, serving_parts
+from fedtab.runs.decision import Decision, Recalibration
 from fedtab.settings.base import ModelSettings
 from fedtab.sites.site.holdings import OwnRows
 
@@ -30,11 +31,13 @@ class NewRows(Client):
         features = self._own.file.encode(self.schema, self._own.columns)
         self._serving.stage(features, np.zeros(len(features)))
 
-    def write_predictions(self) -> Terms:
+    def write_predictions(self, line: list[float] | None, threshold: float | None) -> Terms:
         """In the order of the label holder's file. Return their number."""
         file, order = self._own.file, np.argsort(self._own.position)
         ids = pd.DataFrame({file.spec["id_column"]: np.array(file.ids())[order]})
-        write_predictions_by_id(ids, self._serving.predicted()[order], self.schema, self._output)
+        decision = Decision(Recalibration(*line) if line else None, threshold)
+        predicted = self._serving.predicted()[order]
+        write_predictions_by_id(ids, predicted, self.schema, decision, self._output)
         self._say(f"Wrote {len(ids):,} predictions to {self._output}.")
         return np.array([len(ids)])
 
