@@ -24,7 +24,7 @@ from snakemake_executor_plugin_slurm.utils import set_gres_string
 
 from fedtab.errors import FedtabError
 from fedtab.jobs import slurm
-from fedtab.jobs.slurm_groups import Group, kind_of, next_group
+from fedtab.jobs.slurm_groups import Group, is_short, kind_of, next_group
 from fedtab.jobs.snakemake import refuse
 
 if TYPE_CHECKING:
@@ -123,9 +123,9 @@ class PatientExecutor(Executor):
 
     def format_job_exec(self, job: Any) -> str:
         command = super().format_job_exec(job)
-        if not isinstance(job, Group):
+        if self._site.group_size == 1 or not is_short(job, self._site.max_minutes):
             return command
-        # One Snakemake runs the members itself. The plugin would start another for each.
+        # One Snakemake runs a group, or a lone short job. The plugin would start another for each.
         in_turn = f"--executor local --cores {job.threads} --keep-going"
         return command.replace(self.additional_general_args(), in_turn)
 

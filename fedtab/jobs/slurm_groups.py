@@ -53,20 +53,20 @@ def kind_of(job: Any) -> str:
     return repr(sorted((k, v) for k, v in job.resources.items() if v and not k.startswith(SIZES)))
 
 
+def is_short(job: Any, max_minutes: int) -> bool:
+    """A retry is not, as it asks for more. Nor is a group of the user's own."""
+    is_first_try = not job.is_group() and job.attempt == 1
+    return is_first_try and 0 < _seconds(job) <= SHORT_SECONDS and _minutes(job) <= max_minutes
+
+
 def next_group(waiting: Sequence[Any], most: int, max_minutes: int) -> list[Any]:
     """The first of these jobs, and those that can go with it."""
-
-    def is_short(job: Any) -> bool:
-        # A retry goes alone, as it asks for more. A user's own group stays as it is.
-        is_first_try = not job.is_group() and job.attempt == 1
-        return is_first_try and 0 < _seconds(job) <= SHORT_SECONDS and _minutes(job) <= max_minutes
-
     first, *others = waiting
     group, seconds, kind = [first], _seconds(first), kind_of(first)
     budget = min(GROUP_SECONDS, 60 * max_minutes / TIME_MARGIN)
-    for job in others if is_short(first) else ():
+    for job in others if is_short(first, max_minutes) else ():
         fits = len(group) < most and seconds + _seconds(job) <= budget
-        if fits and is_short(job) and (job.name, kind_of(job)) == (first.name, kind):
+        if fits and is_short(job, max_minutes) and (job.name, kind_of(job)) == (first.name, kind):
             group.append(job)
             seconds += _seconds(job)
     return group

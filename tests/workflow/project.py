@@ -7,19 +7,30 @@ import signal
 import subprocess
 import sys
 from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
 import yaml
 
-from fedtab.layout import WORKFLOW
+from fedtab.layout import PACKAGE, WORKFLOW
 from tests.studies import visits
 
 PARTS = ["Snakefile", "README.md", "pyproject.toml"]
 FOLDERS = ["fedtab", "rules", "scripts", "config", "envs", "profiles"]
 
 
+@cache
+def compile_kernels():
+    """Once in the checkout, or every copy of it would compile them for itself."""
+    for path in sorted((PACKAGE / "trees").rglob("*.py")):
+        if "@kernel(" in path.read_text():
+            import_module(".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts))
+
+
 def copy_checkout(folder):
+    compile_kernels()
     for name in FOLDERS:
         # With __pycache__, where the compiled tree kernels are.
         shutil.copytree(WORKFLOW / name, folder / name)

@@ -178,6 +178,7 @@ def test_a_cluster_without_gpus_names_the_setting(tmp_path):
 
 def test_a_job_outlasts_an_outage_a_preemption_and_being_forgotten(hasty_cluster, tmp_path):
     project = Project.with_command(tmp_path, study_of())
+    (tmp_path / "site.yaml").write_text("group_size: 1")  # so it is started as a long job is
     lock = hold(tmp_path / STATE / "jobs" / fingerprint(TABLE))  # keeps the job from finishing
     with Study(project, TABLE, "--retries", "0") as study:
         (first,) = study.says(r"SLURM jobid (\d+)")
