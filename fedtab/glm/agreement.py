@@ -11,6 +11,8 @@ from fedtab.federation.learner import Federation
 from fedtab.glm.model import Design, class_basis
 from fedtab.settings.glm import MOST_PENALISED, USUAL_BINS, GlmSettings
 
+ROWS_PER_PIECE = 5
+
 
 @dataclass(frozen=True)
 class Agreement:
@@ -42,10 +44,12 @@ class Agreement:
 def agree(federation: Federation, settings: GlmSettings) -> Agreement:
     clients, schema = federation.clients, federation.schema
     rows, _ = count_rows(clients)
-    bins = (settings.bins or affordable_bins(schema)) if settings.encoding == "piecewise" else 0
-    encoding = agree_on_encoding(clients, schema, rows, bins, federation.fewest_rows)
     squares, fractions, *class_weights = clients.sum("sum_row_weights").tolist()
-    total = sum(class_weights)
+    total, bins = sum(class_weights), 0
+    row_weight = squares / total if fractions else 1.0
+    if settings.encoding == "piecewise":
+        bins = settings.bins or affordable_bins(schema, total / row_weight)
+    encoding = agree_on_encoding(clients, schema, rows, bins, federation.fewest_rows)
 
     design = _design(encoding, schema, has_every_category=settings.l2 == 0)
     mean_squares = clients.sum("sum_input_squares", design.arrays()) / total
@@ -65,17 +69,17 @@ def agree(federation: Federation, settings: GlmSettings) -> Agreement:
     design, norms = replace(design, **flags), np.sqrt(np.where(mean_squares > 0, mean_squares, 1))
 
     clients.tell("use_design", design.arrays(), norms, encoding.target_scale, total)
-    weighting = np.array(class_weights), not fractions, squares / total if fractions else 1.0
+    weighting = np.array(class_weights), not fractions, row_weight
     return Agreement(design, norms, encoding.target_scale, references, *weighting)
 
 
-def affordable_bins(schema: Schema) -> int:
-    """As many as leave the Hessian small enough to send. 0 if there is no room for pieces."""
+def affordable_bins(schema: Schema, rows: float) -> int:
+    """As many as the rows can inform, while the Hessian stays small enough to send. 0 for none."""
     sizes = [min(len(c.categories), MOST_CATEGORIES) for c in schema.columns if c.categories]
     numbers = len(schema.columns) - len(sizes)
     outputs = class_basis(len(schema.classes)).shape[1]
     room = MOST_PENALISED // outputs - 1 - sum(sizes) - len(sizes) - 2 * numbers  # with gaps' flags
-    pieces = room // max(numbers, 1)
+    pieces = min(room, round(rows) // (ROWS_PER_PIECE * outputs)) // max(numbers, 1)
     return min(pieces + 2, USUAL_BINS) if pieces > 0 else 0
 
 

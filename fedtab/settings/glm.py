@@ -19,7 +19,7 @@ class GlmSettings(ModelSettings):
     """The objective is the summed loss plus `l2` / 2 times the squares of the coefficients.
 
     l2_pieces: takes the place of `l2` for the piecewise inputs.
-    bins: None is `USUAL_BINS`, or fewer on a wide table.
+    bins: None is `USUAL_BINS`, or fewer on a wide or a short table.
     rounds: the most Newton steps.
     """
 
