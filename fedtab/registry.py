@@ -25,10 +25,12 @@ MODEL_TYPES = {
     "linear": ModelType("F-Linear", "fedtab.nets.architectures.linear", "nets:LinearSettings"),
     "tabm": ModelType("F-TabM", "fedtab.nets.architectures.tabm", "nets:TabMSettings"),
     "glm": ModelType("F-GLM", "fedtab.glm", "glm:GlmSettings"),
+    "blend": ModelType("Blend", "fedtab.runs.blend", "blend:BlendSettings"),
 }
 # Studies for release 0.2.0 may have given these names to models of other types.
 LATER_TYPES = ("tabm", "glm", "blend")
 
+BLEND_MEMBERS = "fedtab.runs.blend.members"  # reads the runs that a blend mixes
 MASKS_MODULE = "fedtab.explain.masks"  # explains a tabnet
 REHEARSAL = "fedtab.ingest.per_site"  # reads a folder of files as real sites would
 SITE_TABLES = "fedtab.sites.tables"  # has real sites read and split their files

@@ -6,7 +6,7 @@ rule explain:
     log:
         f"{RESULTS}/logs/explanations/{{dataset}}/{{family}}.log",
     wildcard_constraints:
-        family="nets|trees",
+        family="nets|trees|blends",
     conda:
         family_environment
     resources:

@@ -86,8 +86,7 @@ def train_threads(wildcards):
 
 
 def train_environment(wildcards):
-    family = "trees" if STUDY.models[wildcards.model].device is None else "nets"
-    return f"../envs/{family}.yaml"
+    return f"../envs/{STUDY.models[wildcards.model].family}.yaml"
 
 
 def family_environment(wildcards):

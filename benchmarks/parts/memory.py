@@ -21,7 +21,7 @@ TARGET_GB = 4
 def run(bench: Workbench) -> Iterator[str]:
     yield "### Memory at FEMNIST's real shape"
     rows = []
-    for model in MODEL_TYPES:
+    for model in (kind for kind in MODEL_TYPES if kind != "blend"):
         length: dict[str, Any] = {"trees" if model == "rf" else "rounds": ROUNDS}
         job = bench.prepare("femnist", model, rows=ROWS, **length)
         seconds = python_seconds(job.command())

@@ -47,7 +47,7 @@ def more_rows(bench: Workbench) -> str:
 
 def many_clients(bench: Workbench) -> str:
     rows = []
-    for model in MODEL_TYPES:
+    for model in (kind for kind in MODEL_TYPES if kind != "blend"):
         length: dict[str, Any] = {"trees" if model == "rf" else "rounds": ROUNDS}
         job = bench.prepare("adult", model, MANY_CLIENTS, **length)
         laps, record = time_rounds(job)

@@ -50,6 +50,7 @@ class Details(TypedDict, total=False):
     batch_size: int
     participants: int
     variant: str
+    blend: dict[str, float]  # each member's weight
     penalty: dict[str, float]  # a regression's `l2` and `l2_pieces`, if it chose them
 
 

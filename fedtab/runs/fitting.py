@@ -1,7 +1,7 @@
 """Server code: taking a federation through its rounds, from a checkpoint if there is one."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -36,17 +36,21 @@ class Fit:
     model: Model | PersonalModels | None  # None if the first round diverged
     progress: Progress
     details: Details
-    messages: dict[str, int] = field(default_factory=dict)  # for the record's costs
+    messages: Mapping[str, float] = field(default_factory=dict)  # for the record's costs
     coefficients: list[Coefficient] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Fitter:
-    """checkpoint: see `checkpoint_prefix`. watch: sees each round, and may raise to end them."""
+    """checkpoint: see `checkpoint_prefix`. watch: sees each round, and may raise to end them.
+
+    arguments: further ones for the server's `start`, such as a blend's members.
+    """
 
     settings: ModelSettings
     checkpoint: Path
     watch: Callable[[Progress], None] = lambda progress: None
+    arguments: tuple[object, ...] = ()
 
     def fit(self, federation: Federation) -> Fit:
         if role_of(self.settings.algorithm).is_pooled:
@@ -59,7 +63,7 @@ class Fitter:
         """Run the rounds of the learner that this module starts."""
         clients, start = federation.clients, import_module(server).start
         started = time.perf_counter()
-        learner: Learner = start(federation, self.settings)
+        learner: Learner = start(federation, self.settings, *self.arguments)
         with closing(learner):
             untimed = _clients_details(clients).get("untimed_seconds", 0)
             setup, traffic = time.perf_counter() - started - untimed, clients.traffic

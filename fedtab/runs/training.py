@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from fedtab.data.shards import MANIFEST, Shards
@@ -10,17 +11,18 @@ from fedtab.errors import ImpossibleError
 from fedtab.federation.learner import Details, Federation, PersonalModels, joined_details
 from fedtab.files import sha256
 from fedtab.memory import peak_mb
-from fedtab.registry import Role, role_of
+from fedtab.registry import BLEND_MEMBERS, Role, role_of
 from fedtab.runs import machine
 from fedtab.runs.checkpoint import checkpoint_prefix, remove_checkpoints
 from fedtab.runs.coefficients import write_coefficients
-from fedtab.runs.fitting import Fit
+from fedtab.runs.fitting import Fit, Fitter
 from fedtab.runs.folder import DESCRIPTION, HASHED, checksums
 from fedtab.runs.grid import RunSpec
 from fedtab.runs.launch import Launcher, launcher_for
 from fedtab.runs.model import AtSites, name_at_sites, write_model
 from fedtab.runs.record import FAILURE, DataSummary, Record, write_history, write_record
 from fedtab.runs.scoring import add_scores
+from fedtab.settings.blend import BlendSettings
 from fedtab.settings.models import model_settings
 from fedtab.settings.nets import role_in
 from fedtab.stamp import fingerprint
@@ -81,7 +83,9 @@ def train(
                 fitter,
                 sides,
             ):
-                return _store(record, fitter.fit(sides), sides, shards, folder, recalibrate)
+                return _store(
+                    record, _fit(fitter, sides, folder), sides, shards, folder, recalibrate
+                )
 
         try:
             with launcher_for(shards, transport, threads, federation) as launcher:
@@ -92,6 +96,13 @@ def train(
     write_record(folder, record)
     remove_checkpoints(folder)
     return record
+
+
+def _fit(fitter: Fitter, federation: Federation, folder: Path) -> Fit:
+    if not isinstance(fitter.settings, BlendSettings):
+        return fitter.fit(federation)
+    runs = [folder.parents[1] / member / folder.name for member in fitter.settings.members]
+    return import_module(BLEND_MEMBERS).fit_blend(fitter, federation, runs)
 
 
 def _role(spec: RunSpec, algorithm_file: Path | None) -> Role:

@@ -156,6 +156,8 @@ def _without_own_settings(model: StudyModel, settings: dict[str, Any]) -> dict[s
 
 
 def _fit_seconds(model: StudyModel, settings: dict[str, Any], load: Load, at_most: bool) -> float:
+    if model.members:  # they only predict, and are charged for their own training
+        return len(model.members) * (1 + 1e-5 * load.rows)
     if model.type == "glm":
         steps = min(settings["rounds"], NEWTON_STEPS * (3 if at_most else 1))
         return steps * _newton_step_seconds(settings, load)

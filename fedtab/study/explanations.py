@@ -25,7 +25,7 @@ def explanation_steps(
     """The explanation jobs of one data set, or of all."""
     jobs: dict[str, list[RunKey]] = {}
     for key in _chosen([key for key in study.runs if dataset in (None, key.dataset)]):
-        family = "trees" if study.models[key.model].device is None else "nets"
+        family = study.models[key.model].family
         jobs.setdefault(f"{FOLDER}/{key.dataset}/{family}", []).append(key)
     return [_step(study, run, name, keys) for name, keys in jobs.items()]
 
@@ -54,7 +54,7 @@ def _step(study: Study, run: Callable[[RunKey], Step], name: str, keys: list[Run
     modules = {SITE_LAUNCHER} if federation else set()
     for key in keys:
         model, is_vertical = study.models[key.model], study.partitions[key.partition].is_vertical
-        modules |= predicting_modules(model.settings, is_vertical)
+        modules |= predicting_modules(model.settings, is_vertical) | model.member_modules()
         modules |= {MASKS_MODULE} if model.type == "tabnet" else set()
     return Step(
         output=f"{study.root}/{name}.json",

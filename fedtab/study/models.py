@@ -15,9 +15,9 @@ from pydantic import ValidationError
 from fedtab.errors import FedtabError, suggest
 from fedtab.files import sha256
 from fedtab.jobs.digest import own_file
-from fedtab.registry import LATER_TYPES, MODEL_TYPES, NET_ALGORITHMS
+from fedtab.registry import BLEND_MEMBERS, LATER_TYPES, MODEL_TYPES, NET_ALGORITHMS
 from fedtab.settings.base import ConflictError, ModelSettings, spec_values
-from fedtab.settings.learners import training_modules
+from fedtab.settings.learners import predicting_modules, training_modules
 from fedtab.settings.models import ALGORITHM_SETTINGS, settings_class, type_settings
 from fedtab.settings.nets import NetSettings, names_a_file
 from fedtab.settings.own_algorithm import (
@@ -42,13 +42,15 @@ from fedtab.study.search_space import (
 )
 from fedtab.study.sweeps import Sweep, check_combinations, check_sweep, member_name, shown
 
+LONGEST_LABEL = 60
+
 
 @dataclass(frozen=True)
 class StudyModel:
     name: str
     type: str
     settings: ModelSettings
-    device: str | None  # None for a tree model
+    device: str | None  # None unless it is a network
     algorithm_file: Path | None = None
     own_code: str = ""  # a digest of that file
     own_checksum: str = ""  # of its exact bytes
@@ -57,6 +59,8 @@ class StudyModel:
     search: Search | None = None  # with a search, `settings` are those of its first point
     overruled: tuple[str, ...] = ()  # named in its search, but overridden by a fixed value
     per_dataset: Mapping[str, "StudyModel"] = field(default_factory=dict)
+    members: tuple["StudyModel", ...] = ()  # of a blend
+    own_label: str = ""
 
     def on(self, dataset: str) -> "StudyModel":
         return self.per_dataset.get(dataset, self)
@@ -64,15 +68,28 @@ class StudyModel:
     @property
     def label(self) -> str:
         name = self.sweep.of if self.sweep else self.name
-        label = MODEL_TYPES[self.type].label if name == self.type else name
+        label = self.own_label or (MODEL_TYPES[self.type].label if name == self.type else name)
         if self.sweep is None:
             return label
         values = ", ".join(f"{key}={shown(value)}" for key, value in self.sweep.values.items())
         return f"{label} ({values})"
 
+    @property
+    def family(self) -> str:
+        """Names the libraries that it needs: a file in envs/, and a job for importances."""
+        return "blends" if self.members else "trees" if self.device is None else "nets"
+
+    def member_modules(self) -> set[str]:
+        """What a blend loads by name for its members."""
+        own = (predicting_modules(member.settings, is_vertical=False) for member in self.members)
+        return {BLEND_MEMBERS}.union(*own) if self.members else set()
+
     def modules(self, is_vertical: bool = False) -> list[str]:
         """What a run of this model loads by name."""
-        return sorted({*training_modules(self.settings, is_vertical), *self.own_imports})
+        return sorted(
+            {*training_modules(self.settings, is_vertical), *self.own_imports}
+            | self.member_modules()
+        )
 
     def values(self, *, given_only: bool = False) -> dict[str, Any]:
         """The settings for a job's spec, without those that a search decides."""
@@ -85,12 +102,14 @@ def resolve_models(
 ) -> dict[str, StudyModel]:
     """Check the study's `models`, and expand each sweep. Algorithm files are relative to `base`."""
     check_combinations(changes)
-    names = {**MODEL_TYPES, **changes}
+    # A blend has no default members, so it exists only where the study defines it.
+    names = {**{name: None for name in MODEL_TYPES if name != "blend"}, **changes}
     models: dict[str, StudyModel] = {}
     for name in names:
         given = dict(changes.get(name) or {})
+        label = _take_label(given, base, f"models.{name}")
         if "sweep" not in given:
-            models[name] = _resolve(name, given, device, base)
+            models[name] = replace(_resolve(name, given, device, base), own_label=label)
             continue
         for member in _members(name, given, device, base):
             if member.name in models or member.name in names:
@@ -98,8 +117,23 @@ def resolve_models(
                     f"models.{name}.sweep: two models would be named '{member.name}'. "
                     "Give each value once, or rename a model."
                 )
-            models[member.name] = member
+            models[member.name] = replace(member, own_label=label)
     return models
+
+
+def _take_label(given: dict[str, Any], base: Path, place: str) -> str:
+    """Remove `label`, which is no setting. A user's algorithm may have one, and then keeps it."""
+    if "label" not in given or "label" in _own_settings(given, base):
+        return ""
+    label = given.pop("label")
+    if not (
+        isinstance(label, str) and label.isprintable() and 0 < len(label.strip()) <= LONGEST_LABEL
+    ):
+        raise FedtabError(
+            f"{place}.label: {label!r:.80} should be one line of text, with 1 to {LONGEST_LABEL} "
+            "characters. Put a number in quotes."
+        )
+    return label.strip()
 
 
 def _resolve(name: str, given: dict[str, Any], device: str, base: Path) -> StudyModel:
@@ -204,7 +238,9 @@ def _refuse_misplaced_keys(
             raise ConflictError(
                 f"{key}: does not apply to {kind}. It is a setting of {', '.join(owners)}."
             )
-        if meant := get_close_matches(str(key), [*SEARCH_KEYS, "sweep", "per_dataset"], 1, 0.8):
+        if meant := get_close_matches(
+            str(key), [*SEARCH_KEYS, "sweep", "per_dataset", "label"], 1, 0.8
+        ):
             raise ConflictError(f"{key}: unknown key. Did you mean '{meant[0]}'?")
 
 
@@ -239,15 +275,21 @@ def algorithm_file(given: Mapping[str, Any], base: Path) -> Path | None:
     return (base / os.path.expanduser(split_reference(algorithm)[0])).absolute()  # noqa: PTH111 (Path raises)
 
 
-def is_tunable(given: Mapping[str, Any], base: Path, place: str) -> bool:
-    """False if a user's algorithm has a setting with the name of a tuning key, such as `trials`."""
+def _own_settings(given: Mapping[str, Any], base: Path) -> set[str]:
+    """The names of the settings that a user's algorithm adds."""
     try:
         if (file := algorithm_file(given, base)) is None:
-            return True
+            return set()
         own = load_algorithm(file, split_reference(given["algorithm"])[1], taken=())
     except ConflictError:
-        return True  # reported when the settings are checked
-    taken = [key for key in TUNING_KEYS if key in own.Settings.model_fields]
+        return set()  # reported when the settings are checked
+    return set(own.Settings.model_fields)
+
+
+def is_tunable(given: Mapping[str, Any], base: Path, place: str) -> bool:
+    """False if a user's algorithm has a setting with the name of a tuning key, such as `trials`."""
+    own = _own_settings(given, base)
+    taken = [key for key in TUNING_KEYS if key in own]
     for key in TUNING_KEYS:
         if taken and key in given and key not in taken:
             raise FedtabError(

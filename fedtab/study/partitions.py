@@ -104,6 +104,9 @@ def without_infeasible_runs(
             model, is_vertical = models[name].on(dataset), partitions[partition].is_vertical
             where: Any = "sites" if datasets[dataset].federation else transport
             reason = training_obstacle(model.settings, is_vertical, where)
+            for member in (models[own.name].on(dataset) for own in model.members):
+                if not reason and training_obstacle(member.settings, is_vertical, where):
+                    reason = f"its member {member.name} is left out"
             if reason := reason or _split_obstacle(datasets[dataset], model, is_vertical):
                 left_out.append((*division, name))
                 shown = f"{name} on {dataset}" if models[name].per_dataset else name

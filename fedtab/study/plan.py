@@ -150,6 +150,8 @@ class Plan:
                 search = self.search(where_tuned(key, model.search))
                 context = step.context | {"search": search.output}
                 step = replace(step, context=context, sources=(*step.sources, search))
+            members = (self.run(key._replace(model=member.name)) for member in model.members)
+            step = replace(step, sources=(*step.sources, *members))
             self._steps[output] = replace(step, find_flaw=partial(find_flaw, key))
         return self._steps[output]
 

@@ -29,7 +29,7 @@ INNER_POINTS = 5
 
 Values = dict[str, Any]
 # A model keeps its label, its colour and its kind of score in every row of a table.
-_SAME_EVERYWHERE = ("type", "algorithm", "device", "sweep", "per_dataset")
+_SAME_EVERYWHERE = ("type", "label", "algorithm", "device", "sweep", "per_dataset")
 
 
 class _Budget(Settings):

@@ -15,6 +15,7 @@ from fedtab.runs.grid import Grid, RunKey, runs_of
 from fedtab.settings.decisions import DECISION_KEYS
 from fedtab.settings.figures import FigureSettings
 from fedtab.settings.study import Experiment, StudySettings
+from fedtab.study.blends import with_members
 from fedtab.study.datasets import StudyDataset, resolve_datasets
 from fedtab.study.models import StudyModel, resolve_models
 from fedtab.study.partitions import Partition, parse_partition, without_infeasible_runs
@@ -91,6 +92,7 @@ def _resolve(settings: StudySettings, base: Path) -> Study:
         for name in e.datasets
         if name in datasets
     }
+    models = {name: with_members(model, models) for name, model in models.items()}
     models = {name: adapted_to_sites(model, used) for name, model in models.items()}
     experiments = [_with_sweeps(experiment, models) for experiment in settings.experiments]
     _check_size(experiments, settings.seeds)
@@ -105,6 +107,11 @@ def _resolve(settings: StudySettings, base: Path) -> Study:
     for index, experiment in enumerate(experiments):
         place = f"experiments[{index}]"
         _check_names(experiment.datasets, datasets, f"{place}.datasets")
+        if "blend" in experiment.models and "blend" not in models:
+            raise FedtabError(
+                f"{place}.models: 'blend' needs members. Under `models`, write for example "
+                "`blend: {members: [gbdt, glm]}`."
+            )
         _check_names(experiment.models, dict.fromkeys([*models, *swept]), f"{place}.models")
         try:
             partitions |= {name: parse_partition(name) for name in experiment.partitions}
@@ -132,6 +139,7 @@ def _resolve(settings: StudySettings, base: Path) -> Study:
     grids = [grid for shared in tables.values() for grid in shared]
     datasets = {key.dataset: datasets[key.dataset] for grid in grids for key in grid}
     models = {name: models[name] for grid in grids for name in grid.models}
+    _check_labels(models.values())
     for dataset in datasets.values():
         dataset.spec()  # reads the user's files, so that a wrong path stops the study here
     notices += [*search_notices(models, runs_of(grids)), *site_notices(datasets)]
@@ -143,10 +151,12 @@ def _resolve(settings: StudySettings, base: Path) -> Study:
 
 
 def _with_sweeps(experiment: Experiment, models: Mapping[str, StudyModel]) -> Experiment:
-    """Replace each swept model with the models of its sweep."""
+    """Replace each swept model with the models of its sweep, and add a blend's members."""
     names = []
     for name in experiment.models:
         names += [m.name for m in models.values() if m.sweep and m.sweep.of == name] or [name]
+    blends = [models[name] for name in names if name in models]
+    names += [m.name for blend in blends for m in blend.members if m.name not in names]
     return experiment.model_copy(update={"models": tuple(names)})
 
 
@@ -183,6 +193,17 @@ def _check_names(names: Iterable[str], known: Collection[str], place: str) -> No
     for name in names:
         if name not in known:
             raise FedtabError(f"{place}: '{name}' is unknown. {suggest(name, known)}")
+
+
+def _check_labels(models: Iterable[StudyModel]) -> None:
+    first: dict[str, StudyModel] = {}
+    for model in models:
+        other = first.setdefault(model.label, model)
+        if other is not model and (model.own_label or other.own_label):
+            raise FedtabError(
+                f"models.{(model if model.own_label else other).name}.label: {other.name} and "
+                f"{model.name} would both be shown as '{model.label}'. Give each its own label."
+            )
 
 
 def _check_figures(changes: Mapping[str, Any], datasets: Collection[str]) -> None:

@@ -19,6 +19,7 @@ from tests.studies import clinic, visits
 pytestmark = pytest.mark.usefixtures("here")
 ADDED = ["prediction", "probability_home", "probability_stay", "probability_transfer"]
 SHORT = {name: {"type": name, "trees" if name == "rf" else "rounds": 2} for name in MODEL_TYPES}
+del SHORT["blend"]  # it needs other runs: see tests/runs/test_blend.py
 SHORT["xgb"]["max_ranks"] = 1
 SHARED_SITES = {"partitions": ["natural"], "clients": [3]}
 CASES = {

@@ -56,6 +56,7 @@ NEEDS = {
     "dataset.encoding": ({}, "cp1252"),
     "site.encoding": ({}, "cp1252"),
     "dpi": ({}, 90),
+    "members": ({}, ["glm", "gbdt"]),
     "l2_pieces": ({"l2": 1}, 2),
     "momentum": ({"optimizer": "sgd"}, 0.5),
     "algorithm": ({}, "solo"),
@@ -118,6 +119,7 @@ GROUPS = {
     "site": (FileSettings, lambda own: of_dataset({"sites": {"east": own}})),
     "file": (RemoteFile, of_download),
     **{kind: (type_settings(kind), of_model(type=kind)) for kind in MODEL_TYPES},
+    "blend": (type_settings("blend"), of_model(type="blend", members=["glm", "rf"])),
     **{
         name: (
             kind,
@@ -127,6 +129,7 @@ GROUPS = {
     },
 }
 KEYS = [(group, key) for group, (kind, _) in GROUPS.items() for key in kind.model_fields]
+KEYS.remove(("blend", "algorithm"))  # its members decide that
 KEYS += [("gbdt", key) for key in ("type", "sweep", *TUNING_KEYS)]
 
 

@@ -24,7 +24,7 @@ def resolve(kind, values):
     return resolve_models({"m": {"type": kind, **values}}, "cpu")
 
 
-@pytest.mark.parametrize("kind", MODEL_TYPES)
+@pytest.mark.parametrize("kind", [kind for kind in MODEL_TYPES if kind != "blend"])
 def test_a_plain_model_keeps_its_spec(kind):
     new = {
         "secure_aggregation",

@@ -1,0 +1,1 @@
+"""A weighted mix of the models of other runs, with weights from summed validation losses."""
