@@ -16,4 +16,5 @@ settings.load_profile("quick")
 def here(tmp_path, monkeypatch):
     """Work in an empty folder."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / ".data"))  # where trusted code is kept
     return tmp_path

@@ -87,7 +87,7 @@ def test_every_page_that_the_source_names_exists():
 @pytest.mark.parametrize(("page", "study"), list(studies()))
 def test_every_complete_study_can_be_planned(page, study, here):
     (here / "study.yaml").write_text(study, "utf-8")
-    for file in re.findall(r"algorithm: (\w+\.py):", study):
+    for file in re.findall(r"(?:algorithm|network): (\w+\.py):", study):
         (here / file).write_text(blocks(page, "python")[0], "utf-8")
     result = CliRunner().invoke(commands, ["plan"], catch_exceptions=False)
     assert result.exit_code == 0, result.output

@@ -180,6 +180,16 @@ def join(
 
 
 @commands.command()
+@click.argument("file", type=FILE)
+def trust(file: Path) -> None:
+    """Let stored models run the network in FILE. Read it first: it is code."""
+    from fedtab.settings import own_code
+
+    own_code.trust(file)
+    click.echo(f"Models may now run this version of {file}.")
+
+
+@commands.command()
 @click.argument("run_folder", type=click.Path(path_type=Path))
 @click.argument("files", nargs=-1, type=FILE, metavar="FILE")
 @click.option(

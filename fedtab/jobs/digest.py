@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fedtab.jobs.locks import STATE
 from fedtab.layout import PACKAGE, WORKFLOW
-from fedtab.stamp import fingerprint
+from fedtab.stamp import fingerprint, outline
 
 # These shape no result by themselves: settings reach a job through its spec, the registry only
 # names modules, and the rest starts jobs, reports errors or reads and writes files.
@@ -17,7 +17,7 @@ OUTSIDE = ("settings", "registry", "errors", "files", "shapes", "jobs", "stamp")
 # Source that no import leads to. It counts, as plain text, as part of the package that holds it.
 TEMPLATE_SUFFIXES = (".html", ".css")
 NOTES = STATE / "digests.json"
-_OWN_SOURCE = Path(__file__).read_bytes()
+_OWN_SOURCE = Path(__file__).read_bytes() + (PACKAGE / "stamp.py").read_bytes()
 _ENTRIES: dict[str, list[str]] = {}  # by digest
 
 
@@ -101,18 +101,4 @@ def _parse(source: bytes, path: Path) -> tuple[str, tuple[str, ...]]:
             imports += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module:
             imports += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-    return fingerprint(_outline(tree)), tuple(imports)
-
-
-def _outline(node: object) -> str:
-    """Like `ast.dump`, but without docstrings and the empty fields that each new Python adds."""
-    if isinstance(node, list):
-        return f"[{','.join(_outline(item) for item in node if not _is_docstring(item))}]"
-    if not isinstance(node, ast.AST):
-        return repr(node)
-    fields = [(name, value) for name, value in ast.iter_fields(node) if value not in (None, [])]
-    return f"{type(node).__name__}({','.join(f'{n}={_outline(v)}' for n, v in fields)})"
-
-
-def _is_docstring(node: object) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return fingerprint(outline(tree)), tuple(imports)

@@ -195,6 +195,7 @@ class NetClient(ColumnStatistics):
             "inputs": self.encodings[0].width,
             "batch_size": self.batch_size,
             "warnings": self._warnings,
+            **self.stacked.network.details(),
         }
 
     def _train_stacks(self, number: int) -> Iterator[tuple[Stack, Any]]:

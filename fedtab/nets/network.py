@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from fedtab.data.schema import Schema
 from fedtab.errors import DivergedError
 from fedtab.features.encoding import Encoding, output_width
-from fedtab.federation.learner import Arrays
+from fedtab.federation.learner import Arrays, Details
 from fedtab.nets.stack.dropout import Dropout
 from fedtab.nets.stack.graphs import Step
 from fedtab.nets.stack.layers import StackedLayer, StackedLinear, stack_layers
@@ -59,9 +59,13 @@ class Network(nn.Module):
         """Make the layers with weights ready for a stack. Return them by their paths."""
         return stack_layers(self)
 
-    def dropouts(self, rows: int) -> list[Dropout]:
-        """Those of a forward pass on a batch of this many rows for each client."""
+    def dropouts(self) -> list[Dropout]:
+        """Those of a forward pass in training."""
         return [module for module in self.modules() if isinstance(module, Dropout)]
+
+    def details(self) -> Details:
+        """For the run's record."""
+        return {}
 
     def represent(self, inputs: Tensor) -> tuple[Tensor, Tensor | None]:
         """Return what the head takes, and the penalty."""
@@ -93,6 +97,11 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+def full_name(path: str, name: str) -> str:
+    """That of a layer's tensor in a `state_dict`."""
+    return f"{path}.{name}" if path else name
+
+
 class StackedNetwork:
     """A network whose model is one flat vector: the weights, then the running statistics."""
 
@@ -102,11 +111,13 @@ class StackedNetwork:
         weights: dict[str, Tensor] = {}
         statistics: dict[str, Tensor] = {}
         for path, layer in self.layers.items():
-            weights |= {f"{path}.{name}": part for name, part in layer.weights.items()}
-            statistics |= {f"{path}.{name}": part for name, part in layer.statistics.items()}
+            weights |= {full_name(path, name): part for name, part in layer.weights.items()}
+            statistics |= {full_name(path, name): part for name, part in layer.statistics.items()}
         self.shapes = {name: part.shape for name, part in (weights | statistics).items()}
         self._transposed = {
-            f"{path}.{name}" for path, layer in self.layers.items() for name in layer.transposed
+            full_name(path, name)
+            for path, layer in self.layers.items()
+            for name in layer.transposed
         }
         self.initial = torch.cat([part.flatten() for part in (weights | statistics).values()])
         self._weight_sizes = [part.numel() for part in weights.values()]
@@ -127,7 +138,7 @@ class StackedNetwork:
         """Which numbers of a model belong to layers of these kinds."""
         is_norm = [layer.is_norm for layer in self.layers.values()]
         chosen = torch.tensor(is_norm) & ("norm" in kinds)
-        chosen[is_norm.index(False)] |= "input" in kinds
+        chosen[np.argmin(is_norm)] |= "input" in kinds
         chosen[-1] |= "head" in kinds
         return chosen[self.layer_of]
 

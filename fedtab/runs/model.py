@@ -12,12 +12,13 @@ from fedtab.data.schema import Schema, SchemaJson
 from fedtab.data.table import Federated, PartyColumns
 from fedtab.errors import DamagedError, FedtabError
 from fedtab.federation.learner import Arrays, Model, PersonalModels, ReceivedModel
-from fedtab.files import read_stored, sha256, write_json
+from fedtab.files import atomic, read_stored, sha256, write_json
 from fedtab.runs.arrays import read_arrays, write_arrays
 from fedtab.runs.folder import ARRAYS, DESCRIPTION, MODEL_VERSION
 from fedtab.settings.base import ModelSettings
 from fedtab.settings.learners import restoring_module
 from fedtab.settings.models import stored_settings
+from fedtab.settings.own_code import COPY, pinned_in
 
 FORMAT_VERSION = MODEL_VERSION
 
@@ -68,6 +69,9 @@ def write_model(
     else:
         arrays = model.arrays()
     write_arrays(folder / ARRAYS, arrays)
+    if network := pinned_in(settings).get("network"):
+        with atomic(folder / COPY) as scratch:
+            scratch.write_bytes(network.source())
     description: Description = {
         "format_version": FORMAT_VERSION,
         "type": model_type,

@@ -22,6 +22,7 @@ from fedtab.settings.nets import (
     TabMSettings,
     TabNetSettings,
     Width,
+    has_own_network,
 )
 
 # The network's settings are there at run time, but inheriting them would hide its defaults.
@@ -86,7 +87,18 @@ class FedNovaSettings(_DerivedForSgd):
         return "FedNova has no normaliser for Adam, so each update is divided by its step count."
 
 
-class MoonSettings(_NeedsHiddenLayers):
+class _NeedsHiddenValues(_NeedsHiddenLayers):
+    @model_validator(mode="after")
+    def _shows_hidden_values(self) -> Self:
+        if has_own_network(self):
+            raise ConflictError(
+                f"algorithm: {self.algorithm} works on a network's last hidden values, and a "
+                "`network` of your own gives only its outputs. Use another algorithm."
+            )
+        return self
+
+
+class MoonSettings(_NeedsHiddenValues):
     mu: Number = Field(1.0, ge=0, le=LARGEST_MU)
     temperature: Number = Field(0.5, gt=0)
     projection: Width | None = None
@@ -145,7 +157,7 @@ class FedBnSettings(AlgorithmSettings):
                 "algorithm: fedbn keeps BatchNorm layers local, and tabm has none. Use "
                 "`partialfed` or `fedrep`, or `type: resnet`."
             )
-        if getattr(self, "norm", None) != "batch":
+        if getattr(self, "norm", None) != "batch" and not has_own_network(self):
             cure = "Use `type: resnet`" if isinstance(self, LinearSettings) else "Set `norm: batch`"
             raise ConflictError(
                 f"algorithm: fedbn keeps BatchNorm layers local, and this network has none. {cure}."
@@ -176,7 +188,8 @@ class PartialFedSettings(AlgorithmSettings):
             raise ConflictError(
                 "personal_layers: tabm has no norm layers, so the run would be fedavg. Name others."
             )
-        if set(self.personal_layers) == {"norm"} and getattr(self, "norm", None) == "none":
+        has_none = getattr(self, "norm", None) == "none" and not has_own_network(self)
+        if set(self.personal_layers) == {"norm"} and has_none:
             raise ConflictError(
                 "personal_layers: this network has no norm layers, so the run would be fedavg. "
                 "Set `norm: batch`, or name other layers."
@@ -196,6 +209,6 @@ class FedRepSettings(_NeedsHiddenLayers):
     head_epochs: Epochs = 10
 
 
-class AdcolSettings(_NeedsHiddenLayers):
+class AdcolSettings(_NeedsHiddenValues):
     mu: Number = Field(0.5, ge=0, le=LARGEST_MU)
     discriminator: tuple[Width, ...] = Field((64, 64), max_length=64)

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from fedtab.registry import MODEL_TYPES, NET_ALGORITHMS, role_of
 from fedtab.settings.base import ModelSettings, Transport
 from fedtab.settings.models import type_settings
-from fedtab.settings.nets import LEGACY_MODULE, NetSettings, is_legacy
+from fedtab.settings.nets import LEGACY_MODULE, NetSettings, has_own_network, is_legacy
 from fedtab.settings.own_algorithm import mixed_halves
 from fedtab.settings.trees import BoostingSettings, JointSettings, XgbSettings
 
@@ -49,6 +49,8 @@ def family_sides(settings: ModelSettings) -> Sides:
 
 
 def architecture_module(settings: NetSettings) -> str:
+    if has_own_network(settings):
+        return "fedtab.nets.architectures.own"
     return MODEL_TYPES[type_of(settings)].module
 
 

@@ -14,6 +14,7 @@ from fedtab.settings.algorithms import AlgorithmSettings
 from fedtab.settings.base import ModelSettings
 from fedtab.settings.nets import ADDED_SETTINGS, NetSettings, names_a_file
 from fedtab.settings.own_algorithm import load_algorithm, split_reference
+from fedtab.settings.own_code import pinned_in
 
 _STUDY_KEYS = ("type", "sweep")
 
@@ -51,11 +52,13 @@ def model_settings(
 
 
 def stored_settings(model_type: str, values: Mapping[str, Any]) -> ModelSettings:
-    """The settings to restore a trained model with. No user's file is run, or needed."""
+    """The settings to restore a trained model with. No algorithm's file is run, or needed."""
     kind = settings_class(model_type, values)
     if names_a_file(str(values.get("algorithm"))):
         # These may be the algorithm's own, and the stored arrays say all that they decided.
         known = kind.model_fields.keys() - ({*ADDED_SETTINGS} - {"secure_aggregation"})
+        if "network" in pinned_in(values):
+            known |= {"network", "network_arguments"}
         values = {name: value for name, value in values.items() if name in known}
     return kind.model_validate(values)
 

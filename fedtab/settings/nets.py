@@ -1,9 +1,13 @@
 """Settings of the networks, with their defaults. Each algorithm adds its own to them."""
 
+import json
+import re
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     Field,
+    JsonValue,
     ValidationError,
     ValidatorFunctionWrapHandler,
     field_validator,
@@ -44,7 +48,7 @@ _UNIONS = {
 # Release 0.2.0 lacked these, so a user's algorithm may have settings of the same names.
 ADDED_SETTINGS = (
     *("secure_aggregation", "keep", "encoding", "bins", "update_bits"),
-    *("dropout", "weight_decay", "network", "loss"),
+    *("dropout", "weight_decay", "network", "network_arguments", "loss"),
 )
 
 
@@ -54,6 +58,25 @@ def names_a_file(algorithm: str) -> bool:
 
 def _is_zero(value: float) -> bool:
     return not value
+
+
+def _names_code(value: str) -> str:
+    if not re.fullmatch(CODE_REFERENCE, value):
+        raise ValueError("should name a file and a class or function in it, as my_file.py:Name")
+    return value
+
+
+def _is_finite(arguments: dict[str, Any]) -> dict[str, Any]:
+    try:
+        json.dumps(arguments, allow_nan=False)
+    except ValueError:
+        raise ValueError("should hold only finite numbers") from None
+    return arguments
+
+
+CODE_REFERENCE = r"(.+\.py):(\w+)(?:@([0-9a-f]{16}))?"  # see `fedtab.settings.own_code`
+OwnCode = Annotated[str, AfterValidator(_names_code)]
+Arguments = Annotated[dict[str, JsonValue], AfterValidator(_is_finite)]
 
 
 class NetSettings(RoundSettings):
@@ -72,6 +95,7 @@ class NetSettings(RoundSettings):
     bins: Integer = Field(32, ge=3, le=255)
     update_bits: Literal[8, 16] | None = Field(None, exclude_if=is_off)
     weight_decay: WeightDecay = Field(0.0, exclude_if=_is_zero)
+    loss: OwnCode | None = Field(None, exclude_if=is_off)
 
     own_algorithm: ClassVar[type | None] = None  # the class from a user's file
 
@@ -164,6 +188,10 @@ def uses_masks(settings: ModelSettings) -> bool:
     return bool(getattr(settings, "secure_aggregation", False))
 
 
+def has_own_network(settings: NetSettings) -> bool:
+    return isinstance(settings, MlpSettings) and added(settings, "network") is not None
+
+
 def piecewise_bins(settings: NetSettings) -> int:
     """0 for `encoding: standard`."""
     return added(settings, "bins") if added(settings, "encoding") == "piecewise" else 0
@@ -190,6 +218,15 @@ class MlpSettings(NetSettings):
     hidden: tuple[Width, ...] = Field((64, 64, 64), min_length=1, max_length=64)
     norm: Literal["none", "batch", "layer"] = "none"
     dropout: Dropout = Field(0.0, exclude_if=_is_zero)
+    network: OwnCode | None = Field(None, exclude_if=is_off)
+    network_arguments: Arguments | None = Field(None, exclude_if=is_off)
+
+    def without_effect(self) -> dict[str, str]:
+        void = {"network_arguments": "needs a `network`"}
+        if has_own_network(self):
+            why = "shapes only the built-in network. Give yours `network_arguments`"
+            void = dict.fromkeys(("hidden", "norm", "dropout"), why)
+        return super().without_effect() | {k: v for k, v in void.items() if not _is_own(self, k)}
 
 
 class ResNetSettings(NetSettings):

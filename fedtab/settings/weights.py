@@ -7,6 +7,7 @@ from typing import Any
 from fedtab.settings.base import ConflictError
 
 MOST_WEIGHTS = 1_000_000_000  # 4 GB for each copy, and training holds about ten
+_GUESSED = (64, 64, 64)  # the widths of a user's network
 
 
 def count_weights(kind: str, settings: Mapping[str, Any], inputs: int, outputs: int) -> int:
@@ -19,7 +20,8 @@ def count_weights(kind: str, settings: Mapping[str, Any], inputs: int, outputs: 
     if kind == "tabm":
         widths = [inputs, *settings["hidden"]]
         return _between(widths) + settings["k"] * (3 * sum(widths) + widths[-1] * outputs)
-    return _between([inputs, *(settings["hidden"] if kind == "mlp" else ()), outputs])
+    hidden = settings.get("hidden", _GUESSED) if kind == "mlp" else ()
+    return _between([inputs, *hidden, outputs])
 
 
 def check_weights(kind: str, settings: Mapping[str, Any], inputs: int, outputs: int) -> None:

@@ -26,6 +26,7 @@ from fedtab.settings.own_algorithm import (
     load_algorithm,
     split_reference,
 )
+from fedtab.settings.own_code import pin, unpinned
 from fedtab.settings.weights import check_weights
 from fedtab.study.reading import checked
 from fedtab.study.search_space import (
@@ -206,6 +207,8 @@ def _resolve_one(
         if is_network:
             _refuse_other_algorithms_settings(given, fields)
         settings = checked(fields, given, place)
+        if isinstance(settings, NetSettings) and (pinned := pin(settings, base)):
+            settings = checked(fields, given | pinned, place)
         if is_network:
             check_weights(
                 kind, dict(settings), inputs=1, outputs=1
@@ -264,7 +267,7 @@ def _members(name: str, given: dict[str, Any], device: str, base: Path) -> Itera
     check_sweep(sweep, given, place, is_tunable(given, base, place))
     for point in product(*sweep.values()):
         model = _resolve(name, given | dict(zip(sweep, point, strict=True)), device, base)
-        values = {key: json_value(model.settings, key) for key in sweep}
+        values = {key: unpinned(json_value(model.settings, key)) for key in sweep}
         yield replace(model, name=member_name(name, values), sweep=Sweep(name, values))
 
 

@@ -71,6 +71,9 @@ NEEDS = {
         if "encoding" in type_settings(kind).model_fields
     },
     "update_bits": ({}, 8),
+    "network": ({}, "own.py:Net"),
+    "network_arguments": ({"network": "own.py:Net"}, {"bias": False}),
+    "loss": ({}, "own.py:loss"),
     "personal_layers": ({}, ["head"]),
     "type": ({}, "xgb"),
     "sweep": ({}, {"depth": [2]}),
@@ -135,6 +138,7 @@ KEYS += [("gbdt", key) for key in ("type", "sweep", *TUNING_KEYS)]
 
 @pytest.fixture(autouse=True)
 def sites(here, monkeypatch):
+    Path("own.py").write_text("def Net(inputs, outputs, bias=True): ...\ndef loss(a, b): ...")
     for folder, east in (("sites", "east"), ("renamed", "eastern")):
         Path(folder).mkdir()
         for name, content in ((east, "1"), ("north", "2")):

@@ -30,6 +30,13 @@ class Dropout(nn.Module):
         """That of the values of one client's batch."""
         raise NotImplementedError
 
+    def take(self, draws: np.ndarray) -> None:
+        """Set the mask from uint16 [clients, members, rows, cells]."""
+        dropped = round(self.rate * _LEVELS)
+        is_kept = np.greater_equal(draws, dropped, order="C").view(np.uint8)
+        self.mask.copy_(torch.from_numpy(is_kept).view_as(self.mask))
+        self.mask.mul_(_LEVELS / max(1, _LEVELS - dropped))
+
 
 class DroppedRelu(Dropout):
     """One layer for both, so that dropout changes no weight's name."""
@@ -68,7 +75,7 @@ class Masks:
         self._words = np.empty((clients, rows, -(-sum(cells) // 4)), np.uint64)
         *parts, _ = np.split(self._words.view(np.uint16), list(accumulate(cells)), axis=2)
         self._draws = [
-            part.reshape(clients, rows, layer.members, -1, copy=False).swapaxes(1, 2)
+            part.reshape(clients, rows, layer.members, -1).swapaxes(1, 2)
             for layer, part in zip(layers, parts, strict=True)
         ]
 
@@ -82,10 +89,7 @@ class Masks:
             starts = _mixed(keys).reshape(rows, clients, 1).swapaxes(0, 1)
             self._words[:] = _mixed(starts + np.arange(count, dtype=np.uint64))
         for layer, draws in zip(self._layers, self._draws, strict=True):
-            dropped = round(layer.rate * _LEVELS)
-            is_kept = np.greater_equal(draws, dropped, order="C").view(np.uint8)
-            layer.mask.copy_(torch.from_numpy(is_kept).view_as(layer.mask))
-            layer.mask.mul_(_LEVELS / max(1, _LEVELS - dropped))
+            layer.take(draws)
 
 
 def _mixed(counters: np.ndarray) -> np.ndarray:

@@ -1,10 +1,16 @@
 """The training loss of a stacked batch."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import torch
 from torch import Tensor
+from torch.func import vmap
 from torch.nn import functional
+
+from fedtab.settings.base import ConflictError
+from fedtab.settings.nets import NetSettings
+from fedtab.settings.own_code import Reference, reference_of
 
 # Called like `task_loss`.
 Loss = Callable[[Tensor, Tensor, Tensor | None, int], Tensor]
@@ -45,3 +51,58 @@ def set_loss_gradient(
     if weights is not None:
         total *= weights.view(-1, clients, 1).transpose(0, 1).repeat(1, members, 1)
     torch.div(total, targets.shape[1], out=out)
+
+
+class OwnLoss:
+    """Calls a user's function on each client's batch, and for each member of an ensemble."""
+
+    def __init__(self, code: Reference) -> None:
+        self._code, self._can_stack = code, True
+        with code.blamed():
+            own = code.load()
+            self._function = own() if isinstance(own, type) else own
+
+    def __call__(
+        self, outputs: Tensor, targets: Tensor, weights: Tensor | None, clients: int
+    ) -> Tensor:
+        rows = len(targets) // clients
+        outputs = outputs.reshape(rows, -1, outputs.shape[-1]).transpose(0, 1)
+
+        def by_batch(values: Tensor) -> Tensor:
+            return values.view(rows, clients).T.repeat_interleave(len(outputs) // clients, dim=0)
+
+        given = outputs.squeeze(2) if targets.is_floating_point() else outputs, by_batch(targets)
+        losses = self._of_batches(*given)
+        if not losses.requires_grad:
+            raise ConflictError(f"loss: what {self._code.name} returns has no gradient.")
+        if weights is None:
+            return losses.mean()
+        if losses.dim() == 1:
+            raise ConflictError(
+                f"loss: {self._code.name} returns one number for a batch, but with row weights or "
+                'fedsgd it must return one for each row, as with reduction="none".'
+            )
+        return (losses * by_batch(weights)).mean()
+
+    def _of_batches(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        if self._can_stack and len(outputs) > 1:
+            with suppress(Exception):  # a fault of its own shows again below
+                return vmap(self._of_batch)(outputs, targets)
+            self._can_stack = False
+        with self._code.blamed():
+            return torch.stack([*map(self._of_batch, outputs, targets)])
+
+    def _of_batch(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        loss = self._function(outputs.clone(), targets)
+        if not isinstance(loss, Tensor) or loss.shape not in ((), targets.shape):
+            is_tensor = isinstance(loss, Tensor)
+            found = f"shape {list(loss.shape)}" if is_tensor else f"a {type(loss).__name__}"
+            raise ConflictError(
+                f"loss: given {len(targets)} rows, {self._code.name} should return a tensor of "
+                f"shape {list(targets.shape)}, or with one number, but it returned {found}."
+            )
+        return loss
+
+
+def loss_for(settings: NetSettings) -> Loss:
+    return OwnLoss(code) if (code := reference_of(settings, "loss")) else task_loss

@@ -16,7 +16,7 @@ from fedtab.nets.stack.backward import FusedPass, can_fuse
 from fedtab.nets.stack.dropout import Masks
 from fedtab.nets.stack.examples import Examples
 from fedtab.nets.stack.graphs import Step, replayed_if_it_pays
-from fedtab.nets.stack.loss import Loss, task_loss
+from fedtab.nets.stack.loss import loss_for, task_loss
 from fedtab.nets.stack.optimizers import Adam, Sgd, optimizer_for
 from fedtab.nets.stack.stacks import Stack, batches, form_stacks
 from fedtab.randomness import stream
@@ -48,7 +48,7 @@ class LocalTrainer:
         self.stacked, self.examples, self.settings = stacked, examples, settings
         self.batch_sizes, self.clients, self.seed = batch_sizes, cohort.clients, cohort.seed
         self._numbers = cohort.numbers
-        self.loss: Loss = task_loss
+        self.loss = loss_for(settings)
         self._participation = Participation(self.clients, settings.participation, self.seed)
         self.stacks = self._stacks_of(np.arange(len(self._numbers)))
 
@@ -142,7 +142,7 @@ class LocalModels:
         self._active, self._steps = 0, [*stack.steps, 0]
         # Batch statistics would erase a lone row, so its client uses the running ones.
         network = self._stacked.network.train(stack.sizes[0] > 1)
-        self._dropouts = network.dropouts(stack.batch_size) if network.training else []
+        self._dropouts = network.dropouts() if network.training else []
         self._streams = [
             stream(trainer.seed, f"dropout of {purpose}", round_number, client)
             for client in (stack.clients if self._dropouts else ())
@@ -192,7 +192,7 @@ class LocalModels:
         if penalty is not None:
             loss = loss + penalty(representation, rows)
         # Batches are equally large, so this is the sum of the clients' own mean losses.
-        parts = torch.autograd.grad(loss * clients, self._leaves)
+        parts = torch.autograd.grad(loss * clients, self._leaves, materialize_grads=True)
         torch.cat([part.reshape(clients, -1) for part in parts], dim=1, out=self._trained)
 
     def _activate(self, clients: int) -> None:

@@ -33,6 +33,7 @@ from fedtab.runs.client.site import Assignment, Site
 from fedtab.runs.launch import TRAINING
 from fedtab.settings.models import model_settings, stored_settings
 from fedtab.settings.nets import names_a_file
+from fedtab.settings.own_code import pinned_in, read_code, trust
 from fedtab.settings.study import Name
 from fedtab.sites.invitations import Invitation
 from fedtab.sites.site.guard import Guard
@@ -254,6 +255,7 @@ class Session:
             raise FedtabError("It knows no such work.")
         is_training, site = asked["work"] == TRAINING, self._site
         own_file = self._algorithm_file(asked) if is_training else None
+        self._trust_own_copies(asked)
         key = fingerprint(str(site.shards.folder), asked["checkpoint"], repr(asked["settings"]))
         self._drop_checkpoints()  # of a trial that was pruned
         self._checkpoint = checkpoint_prefix(self._host.folder / "checkpoints", key)
@@ -316,6 +318,17 @@ class Session:
 
     def _run_folder(self) -> Path | None:
         return self._host.folder / "runs" / self.run if self.run else None
+
+    def _trust_own_copies(self, asked: Assignment) -> None:
+        """The coordinator names a network or a loss by the digest of its file."""
+        for code in pinned_in(asked["settings"]).values():
+            copies = [path for path in self._host.algorithms if read_code(path)[1] == code.digest]
+            if not copies:
+                raise FedtabError(
+                    f"It runs no code from the coordinator. For the {code.key} in {code.file:.80}, "
+                    "its operator must name a copy of that file: fedtab join ... --algorithm FILE"
+                )
+            trust(copies[0])
 
     def _algorithm_file(self, asked: Assignment) -> Path | None:
         """The coordinator names it by its checksum."""
