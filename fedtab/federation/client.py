@@ -4,7 +4,7 @@ Server code never imports this module.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -16,6 +16,7 @@ from fedtab.federation.clients import ERRORS, Arguments, InProcess
 from fedtab.federation.fixed_point import Narrow, encode, pack
 from fedtab.federation.learner import Arrays, Details, Model
 from fedtab.federation.messages import Message
+from fedtab.federation.prepared import Prepared
 
 if TYPE_CHECKING:
     from fedtab.federation.masks import Masks
@@ -44,6 +45,7 @@ class Shard:
 
     train: Rows
     valid: Rows
+    prepared: Prepared = field(default_factory=Prepared, init=False, compare=False)
 
 
 @dataclass(frozen=True)

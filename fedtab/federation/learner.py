@@ -13,7 +13,7 @@ It also names the module that opens a stored model:
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypedDict
 
@@ -21,6 +21,7 @@ import numpy as np
 
 from fedtab.data.schema import Schema
 from fedtab.federation.clients import Clients
+from fedtab.federation.prepared import Prepared
 from fedtab.federation.validation import Validation
 
 Arrays = dict[str, np.ndarray]
@@ -79,6 +80,7 @@ class Federation:
     threads: int = 1
     holdings: Sequence[Sequence[int]] = ()
     fewest_rows: int = 0
+    prepared: Prepared = field(default_factory=Prepared)
 
 
 class Model(Protocol):

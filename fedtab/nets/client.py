@@ -13,6 +13,7 @@ from fedtab.features.encoding import Encoding, output_width
 from fedtab.features.statistics import ColumnStatistics
 from fedtab.federation.client import Cohort, Operations, Terms
 from fedtab.federation.learner import Arrays, Details
+from fedtab.federation.prepared import key_of
 from fedtab.federation.validation import is_right, row_losses
 from fedtab.nets.algorithms.fedavg import algorithm_class
 from fedtab.nets.device import choose_device
@@ -97,8 +98,11 @@ class NetClient(ColumnStatistics):
         if self.schema.weight:  # near 1, they suit float32 and the fixed point of masks
             train = [replace(rows, weight=rows.weights / mean_weight) for rows in train]
         self._valid_weights = np.concatenate([shard.valid.weights for shard in cohort.shards])
-        self.rows = Examples(train, encodings, task, self.model)
-        self.valid = Examples([shard.valid for shard in cohort.shards], encodings, task, self.model)
+        parts = train, [shard.valid for shard in cohort.shards]
+        key = *(key_of(e.arrays()) for e in {id(e): e for e in encodings}.values()), dtype
+        self.rows, self.valid = cohort.shards[0].prepared.once(
+            "examples", key, lambda: [Examples(part, encodings, task, self.model) for part in parts]
+        )
         self.trainer = LocalTrainer(self.stacked, self.rows, self.settings, batch_sizes, cohort)
 
     def use_model(self, shared: np.ndarray) -> None:

@@ -50,9 +50,9 @@ class NetLearner(TwoPartLearner):
         self.batch_size, rows = agree_on_batch_size(
             clients, settings.batch_size, kind.has_joint_batches
         )
-        self.encoding = agree_on_encoding(
-            clients, self.schema, rows, piecewise_bins(settings), federation.fewest_rows
-        )
+        bins = piecewise_bins(settings)
+        agree = partial(agree_on_encoding, clients, self.schema, rows, bins, federation.fewest_rows)
+        self.encoding = federation.prepared.once("encoding", bins, agree)
         self.stacked = build_network(self.encoding, self.schema, settings, seed)
         self.kept = self.current = self.stacked.initial.to(dtype)
         totals = np.array([rows, clients.sum("sum_weights")[0] if self.schema.weight else rows])

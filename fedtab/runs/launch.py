@@ -14,10 +14,11 @@ from fedtab.federation.client import in_process
 from fedtab.federation.clients import ERRORS, Clients, Remote
 from fedtab.federation.learner import Federation
 from fedtab.federation.messages import Message
+from fedtab.federation.prepared import Prepared
 from fedtab.federation.processes import ChildProcess
 from fedtab.registry import MAX_PROCESSES, SITE_LAUNCHER, role_of
 from fedtab.runs.client import site, training
-from fedtab.runs.client.site import Assignment, Site
+from fedtab.runs.client.site import Assignment, Site, reuses_data
 from fedtab.runs.fitting import Fitter
 from fedtab.settings.base import ModelSettings, Transport
 from fedtab.settings.learners import training_obstacle
@@ -49,6 +50,7 @@ class Launcher(ExitStack):
     ) -> None:
         super().__init__()
         self.shards, self.transport, self.threads = shards, transport, threads
+        self._prepared = Prepared()
 
     def persist(self, work: Callable[[], T]) -> T:
         """Do some work with the clients. Real sites do it again if a link breaks."""
@@ -95,7 +97,8 @@ class Launcher(ExitStack):
                 with clients.uncounted() if is_free else nullcontext():
                     clients.mask_sums()
             facts = assignment["seed"], self.threads, shards.holdings, fewest_rows
-            yield Federation(shards.schema, clients, *facts)
+            self._prepared.is_kept = reuses_data(assignment)
+            yield Federation(shards.schema, clients, *facts, self._prepared)
 
     @contextmanager
     def assigned(self, assignment: Assignment) -> Iterator[Clients]:

@@ -8,6 +8,7 @@ import numpy as np
 from fedtab.features.value_counts import ValueCounts, present_values
 from fedtab.federation.client import Cohort, Operations, Shard, Terms
 from fedtab.federation.learner import Arrays
+from fedtab.federation.prepared import key_of
 from fedtab.federation.validation import is_right, row_losses
 from fedtab.trees.binning import Binning
 from fedtab.trees.objective import Objective
@@ -80,8 +81,12 @@ class TreeClient(ValueCounts):
 
 def bin_rows(group: Sequence[Shard], binning: Binning) -> tuple[np.ndarray, np.ndarray]:
     """The bins of a group's training rows, and of its validation rows."""
-    train = binning.apply(*(shard.train.features for shard in group))
-    return train, binning.apply(*(shard.valid.features for shard in group))
+
+    def apply() -> tuple[np.ndarray, np.ndarray]:
+        train = binning.apply(*(shard.train.features for shard in group))
+        return train, binning.apply(*(shard.valid.features for shard in group))
+
+    return group[0].prepared.once("bins", (len(group), key_of(binning.arrays())), apply)
 
 
 class Targets:

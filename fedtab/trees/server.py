@@ -22,15 +22,9 @@ def agree(federation: Federation, bins: int) -> tuple[Binning, Objective]:
     """Settle from the training rows what every client must know before the first tree."""
     clients, schema = federation.clients, federation.schema
     objective = find_objective(clients, schema)
-    columns = list(
-        find_bins(
-            clients,
-            schema,
-            range(len(schema.columns)),
-            objective.rows,
-            bins,
-            federation.fewest_rows,
-        )
+    asked = range(len(schema.columns)), objective.rows, bins, federation.fewest_rows
+    columns = federation.prepared.once(
+        "bins", bins, lambda: list(find_bins(clients, schema, *asked))
     )
     # With nothing to split on, one constant column still carries the root's sums.
     binning = Binning(tuple(column for column, varies in columns if varies) or (columns[-1][0],))

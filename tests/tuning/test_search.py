@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from fedtab.cli.listing import list_plan
 from fedtab.data.partition import partition
 from fedtab.data.shards import Shards
 from fedtab.errors import FedtabError
+from fedtab.federation.prepared import Prepared
 from fedtab.ingest.preprocess import preprocess
 from fedtab.jobs.stamps import write_stamp
 from fedtab.runs import checkpoint
@@ -269,3 +271,28 @@ def test_planning_and_training_load_no_optuna():
     modules = "fedtab.study.plan, fedtab.tuning.result, fedtab.runs.training"
     program = f"import sys, {modules}; print('optuna' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
+
+
+@pytest.mark.parametrize(
+    ("model", "preparations"),
+    [
+        ({"type": "gbdt", "search": {"depth": [1, 2, 3]}}, {"bins": 2}),
+        ({"type": "gbdt", "search": {"bins": [4, 8, 16]}}, {"bins": 6}),
+        ({"type": "gbdt", "algorithm": "solo", "search": {"depth": [1, 2, 3]}}, None),
+        ({"type": "gbdt", "secure_aggregation": True, "search": {"depth": [1, 2, 3]}}, None),
+        ({"type": "mlp", "search": {"batch_size": [4, 8, 16]}}, {"encoding": 1, "examples": 1}),
+        ({"type": "mlp", "encoding": "piecewise", "search": {"bins": [3, 4, 5]}}, None),
+    ],
+)
+def test_trials_share_their_prepared_data_and_come_out_the_same(model, preparations, monkeypatch):
+    made, once = Counter(), Prepared.once
+
+    def counted(self, name, key, make):
+        return once(self, name, key, lambda: made.update([name]) or make())
+
+    monkeypatch.setattr(Prepared, "once", counted)
+    shared = search_of(planned({**model, "rounds": 2})[1])
+    assert len(shared) == 3
+    assert preparations in (None, made)  # the server and the clients each prepare bins
+    monkeypatch.setattr(Prepared, "once", lambda self, name, key, make: make())
+    assert search_of(planned({**model, "rounds": 2}, name="apart")[1]).equals(shared)

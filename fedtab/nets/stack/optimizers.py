@@ -9,7 +9,6 @@ Weight decay is decoupled, as in AdamW: a step first shrinks the columns `decaye
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 from fedtab.settings.nets import NetSettings, added
 
@@ -53,14 +52,14 @@ class Adam(_Optimizer):
     def step(self, gradients: Tensor) -> None:
         active = len(gradients)
         self._decay(active)
-        adam(
+        # What `torch.optim.adam.adam(fused=True)` calls, after checks that take as long.
+        torch._fused_adam_(
             [self.weights[:active]],
             [gradients],
             [self.means[:active]],
             [self.squares[:active]],
             [],
-            [self.steps],
-            fused=True,
+            [self.steps.add_(1)],
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,

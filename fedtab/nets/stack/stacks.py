@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,6 +17,7 @@ from fedtab.randomness import stream
 # Numbers that one stack may hold. A CPU is fastest while they fit its cache.
 CPU_STACK_CELLS = 2**22
 GPU_STACK_CELLS = 2**28
+_FEW_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,20 @@ def batches(
 
     Every batch is full: an epoch's last one is filled up from the start of the same shuffle.
     """
+    shuffles = _few_shuffles if rows * epochs <= _FEW_ROWS else _shuffles
+    places = np.arange(steps_per_epoch(rows, batch_size) * batch_size).reshape(-1, batch_size)
+    for order in shuffles(seed, purpose, round_number, client, rows, epochs):
+        yield from order.take(places, mode="wrap")
+
+
+def _shuffles(
+    seed: int, purpose: str, round_number: int, client: int, rows: int, epochs: int
+) -> Iterator[np.ndarray]:
     random = stream(seed, purpose, round_number, client)
-    for _ in range(epochs):
-        order = random.permutation(rows)
-        yield from np.resize(order, (steps_per_epoch(rows, batch_size), batch_size))
+    return (random.permutation(rows) for _ in range(epochs))
+
+
+@lru_cache(maxsize=2**13)
+def _few_shuffles(*key: Any) -> list[np.ndarray]:
+    """Seeding takes longer than a small client's step, and a search's trials draw the same."""
+    return list(_shuffles(*key))

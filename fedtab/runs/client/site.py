@@ -45,6 +45,11 @@ class Assignment(TypedDict):
     run: str
 
 
+def reuses_data(assignment: Assignment) -> bool:
+    """A search's trials do, unless a user's algorithm might change the rows that they share."""
+    return not assignment["run"] and not assignment["algorithm_file"]
+
+
 @dataclass
 class Site:
     """clients: those that it holds. dealt: its test rows, if the shards' file has everybody's."""
@@ -56,6 +61,8 @@ class Site:
     has_secret_noise: bool = False
 
     def parts(self, assignment: Assignment) -> list[Client]:
+        for shard in self._rows:
+            shard.prepared.is_kept = reuses_data(assignment)
         cohort = Cohort(
             self.shards.schema,
             self._rows,
