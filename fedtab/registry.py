@@ -171,6 +171,9 @@ METRICS = {
 
 TABLES = {
     "datasets": "fedtab.report.tables.datasets",
+    "alone": "fedtab.report.tables.recommended.alone",
+    "by-site": "fedtab.report.tables.recommended.by_site",
+    "subgroups": "fedtab.report.tables.recommended.subgroups",
     "scores": "fedtab.report.tables.models.scores",
     "r2": "fedtab.report.tables.models.r2",
     "auc": "fedtab.report.tables.models.auc",
@@ -197,6 +200,7 @@ FIGURES = {
     "partitions": "fedtab.report.figures.partitions",
     "tradeoff": "fedtab.report.figures.tradeoff",
     "calibration": "fedtab.report.figures.calibration",
+    "decision": "fedtab.report.figures.decision",
     "importance": "fedtab.report.figures.importance",
     "ranks": "fedtab.report.figures.ranks",
     "published": "fedtab.report.figures.published",

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fedtab.jobs.script import DISK_FULL, ERROR_MARK
+from fedtab.report import ANSWER
 from fedtab.runs.record import LEARNED_NOTHING, read_record
 from fedtab.study.plan import Plan
 from fedtab.study.step import Step
@@ -52,12 +53,19 @@ def success(plan: Plan) -> list[str]:
         "",
         f"Of {len(plan.runs)} runs: {counts}.",
         *_some([f"Warning: {warning}" for warning in warnings], MOST_LISTED, "see the report"),
+        *(_answer(root) if is_complete else ()),
         f"Results are in {root.absolute()}",
         *(f"  {root / name}" for name in made),
         *stale_products(plan),
         *outdated(plan, MOST_LISTED),
         *filter(None, [plan.study.settings.description.strip()]),
     ]
+
+
+def _answer(root: Path) -> list[str]:
+    """As the page's job wrote it."""
+    path = root / ANSWER
+    return ["", *path.read_text(encoding="utf-8").splitlines(), ""] if path.is_file() else []
 
 
 def stale_products(plan: Plan) -> list[str]:

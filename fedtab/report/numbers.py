@@ -23,6 +23,10 @@ class ScoreFormat:
         text = f"{scaled:{sign}z.{self.decimals}f}" if abs(scaled) < 1e6 else f"{scaled:{sign}.3e}"
         return "−" + text[1:] if text.startswith("-") else text
 
+    def rounded(self, value: float) -> float:
+        """As it is printed, so that a difference of two values is what a reader finds."""
+        return round(value / self.unit, self.decimals) * self.unit
+
     def spread(self, summary: Summary, sign: str = "") -> str:
         if summary.mean is None:
             return ""

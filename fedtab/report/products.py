@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from fedtab.report.results.selection import Selection, SelectionSpec
 from fedtab.settings.figures import FigureSettings
@@ -21,6 +21,7 @@ class PageSpec(TypedDict):
     # Relative to the page, and without a suffix.
     tables: list[str]
     figures: list[str]
+    about: NotRequired[dict[str, Any]]  # by data set, for its model card
 
 
 @dataclass(frozen=True)

@@ -31,10 +31,11 @@ HEADINGS = {
     "costs": "Costs",
     "messages": "Messages and time on a network",
 }
-TASKS = {"r2": "regression", "auc": "classification", "calibration": "classification"}
+TASKS = {"r2": "regression", **dict.fromkeys(("auc", "calibration", "decision"), "classification")}
 PLAIN = {"fedavg", "histogram", "newton", "mix", *BASELINES}  # no rival to FedAvg among these
 OF_WHOLE_STUDY = ("ranks", "published")  # every other figure shows one data set
 FEWEST_RANKED_DATASETS = 3
+ABOUT = {"credit", "licence", "drop", "rows"}  # a data set's settings that its model card gives
 
 Content = tuple[str, str, list[Grid], dict[str, Any]]  # name, kind, runs and settings
 
@@ -73,6 +74,10 @@ def product_steps(study: Study, folder: str, run: Callable[[RunKey], Step]) -> l
         "title": study.settings.name,
         "description": study.settings.description,
         "notices": [*study.notices, *_idle_headlines(study)],
+        "about": {
+            name: dataset.settings.model_dump(mode="json", include=ABOUT)
+            for name, dataset in study.datasets.items()
+        },
         "tables": [f"tables/{PurePath(table.output).stem}" for table in tables],
         "figures": [f"figures/{PurePath(figure.output).stem}" for figure in figures],
     }
@@ -135,6 +140,11 @@ def _tables(study: Study) -> Iterator[Content]:
         sites = _restricted(_restricted(own, "partitions", ["natural"]), "clients", ["sites"])
         if _any_trains_alone(_algorithms(study, sites)):
             yield f"sites-{dataset}", "sites", sites, {"title": f"Each site's gain: {dataset}"}
+            yield f"alone-{dataset}", "alone", own, {"title": f"Against training alone: {dataset}"}
+        if sites:
+            yield f"by-site-{dataset}", "by-site", own, {"title": f"Scores by site: {dataset}"}
+        if study.datasets[dataset].settings.subgroups:
+            yield f"subgroups-{dataset}", "subgroups", own, {"title": f"Subgroups: {dataset}"}
         title = f"Importance of columns: {dataset}"
         yield f"importance-{dataset}", "importance", own, {"title": title}
     if _has_ranks(study):

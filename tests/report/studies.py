@@ -82,9 +82,16 @@ def on_clients(*scores, rows=(10, 30, 0), metric="accuracy"):
     return {"client_scores": clients, "data": REGRESSION if metric == "mse" else CLASSIFICATION}
 
 
-def skip(root, key, reason="There are only 4 sites."):
+def validated(*losses, name="log_loss", rows=2000):
+    """The fields of a record with these validation losses, client by client."""
+    clients = [{"valid_rows": rows, name: loss} for loss in losses]
+    overall = {"valid_rows": rows * len(losses), name: float(np.mean(losses))}
+    return {"valid_scores": overall, "client_valid_scores": clients}
+
+
+def skip(root, key, reason="There are only 4 sites.", **fields):
     data = replace(CLASSIFICATION, groups=[], client_counts=[])
-    finish(root, key, (), status="skipped", reason=reason, data=data, scores={}, costs={})
+    finish(root, key, (), status="skipped", reason=reason, data=data, scores={}, costs={}, **fields)
 
 
 def fail(root, key, cause="Out of memory"):
@@ -118,6 +125,36 @@ def scored(root, scores, metric="accuracy", dataset="a"):
         else:
             finish(root, key, data=data, scores={metric: value}, **kind)
     return replace(select(root, *grids), headlines={METRICS[metric]: metric})
+
+
+def at_sites(root, models, seeds=5, metric="accuracy", rows=(100, 300)):
+    """A study at the sites North and South.
+
+    models: by name, its algorithm, its type, each site's validation loss and each site's score.
+        Then may follow a mapping from seeds to the status of their runs, or from the names of a
+        record's fields to their values. Scores vary a little from seed to seed.
+    """
+    runs = grid(partitions=["natural"], clients=["sites"], models=models, seeds=range(seeds))
+    for key in runs:
+        algorithm, kind, losses, scores, *rest = models[key.model]
+        changes = dict(*rest)
+        status = changes.get(key.seed, "ok")
+        random = np.random.default_rng([key.seed, *key.model.encode()])
+        scores = (np.array(scores) * random.normal(1, 0.005, 2)).tolist()
+        fields = method(algorithm, kind) | on_clients(*scores, rows=rows, metric=metric)
+        fields |= validated(*losses, name="mse" if metric == "mse" else "log_loss")
+        fields |= {"scores": {metric: float(np.average(scores, weights=rows))}}
+        fields |= {name: value for name, value in changes.items() if isinstance(name, str)}
+        name_sites(root, key, ["North", "South"])
+        if status in ("ok", "diverged"):
+            finish(root, key, status=status, **fields)
+        elif status == "skipped":
+            skip(root, key, **method(algorithm, kind))
+        elif status == "failed":
+            fail(root, key)
+    selection = select(root, runs)
+    styles = {m: replace(selection.styles[m], algorithm=models[m][0]) for m in models}
+    return replace(selection, styles=styles, headlines={METRICS[metric]: metric})
 
 
 def name_sites(root, key, names):

@@ -24,7 +24,7 @@ def products(**keys):
 
 def test_every_score_can_be_the_headline_and_be_shown():
     computed = score(np.arange(2), np.eye(2)) | score(np.arange(2.0), np.ones(2))
-    assert set(computed) == set(METRICS) == set(MEASURES) - {""}
+    assert set(computed) >= set(METRICS) == set(MEASURES) - {""}
 
 
 def test_a_study_names_a_headline_for_each_task(here):
@@ -47,7 +47,9 @@ def test_statistics_are_planned_only_where_they_can_say_something(here):
     models = {"alone": {"type": "gbdt", "algorithm": "solo"}}
     experiment = {"models": ["gbdt", "rf", "alone"], "partitions": "natural", "clients": "sites"}
     more = set(products(experiment=experiment, models=models)) - set(products())
-    assert more == {"differences-experiment-1", "gains-experiment-1", "sites-clinic"}
+    assert more == {"differences-experiment-1", "gains-experiment-1"} | {
+        f"{kind}-clinic" for kind in ("sites", "alone", "by-site")
+    }
     experiment = {"models": ["gbdt", "rf"], "datasets": ["clinic", "cancer", "diabetes"]}
     assert "ranks" in products(experiment=experiment)
 

@@ -17,6 +17,7 @@ from fedtab.jobs.stamps import write_stamp
 from fedtab.layout import WORKFLOW
 from fedtab.report.aggregate import write_metrics
 from fedtab.report.figures import clients, ranks
+from fedtab.report.page.answer.best import comparison
 from fedtab.report.page.answer.card import card
 from fedtab.report.results.selection import Selection
 from fedtab.report.tables.models import all_scores, differences, scores
@@ -84,8 +85,8 @@ def test_figures_mark_it(kind, datasets, tmp_path):
 def test_the_answer_and_the_metrics_mark_it(tmp_path):
     answer = card(selection := study(tmp_path), "a")
     assert "learned nothing" in answer.verdict
-    assert answer.topics["Best model"].startswith("F-MLP ∅ leads")
-    assert "F-MLP in 1 of 2 seeds" in answer.topics["Learned nothing"]
+    assert "F-MLP ∅ leads" in comparison(selection, "a")["On the test rows"]
+    assert "F-MLP in 1 of 2 seeds" in comparison(selection, "a")["Learned nothing"]
     write_metrics(selection, tmp_path / "metrics.csv")
     marks = [row["learned_nothing"] for row in read_csv(tmp_path / "metrics.csv")]
     assert marks == ["true", "false", "false", "false"]

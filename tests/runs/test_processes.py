@@ -16,10 +16,11 @@ from fedtab.explain.explaining import explain
 from fedtab.federation.learner import PersonalModels
 from fedtab.metrics import forecasts
 from fedtab.registry import NET_ALGORITHMS, role_of
-from fedtab.report.results.predictions import read_forecasts, read_predictions
+from fedtab.report.results.predictions import read_predictions
 from fedtab.runs.explanations import read_explanations
 from fedtab.runs.launch import Launcher
 from fedtab.runs.record import read_record
+from fedtab.runs.summaries.distribution import read_distribution
 from fedtab.runs.training import train
 from fedtab.settings.base import spec_values
 from fedtab.settings.models import model_settings
@@ -145,11 +146,12 @@ def test_scores_and_importances_come_from_sums(partition, dataset, settings):
     assert real.details.get("unscored_rows") == simulated.details.get("unscored_rows")
     assert read_predictions(folders[1], real) is None
     if dataset["task"] == "classification":
-        came_true, probability = read_forecasts(folders[1], real)
+        stored = read_distribution(folders[1] / "calibration.json")
         exact = forecasts(truth, predicted)
         for outcome in (False, True):
             expected = np.sort(exact[1][exact[0] == outcome])
-            np.testing.assert_allclose(probability[came_true == outcome], expected, atol=4e-4)
+            binned = stored.probability.repeat(stored.rows[int(outcome)])
+            np.testing.assert_allclose(binned, expected, atol=4e-4)
 
     explain(Path(), dict.fromkeys(TRANSPORTS, str(shards)), Path("explained.json"))
     exact, summed = read_explanations(Path("explained.json"))

@@ -15,8 +15,9 @@ from fedtab.report.figures.drawing.panels import (
 )
 from fedtab.report.figures.drawing.style import look, styled
 from fedtab.report.phrases import gaps_phrase, seeds_phrase
-from fedtab.report.results.predictions import read_forecasts
+from fedtab.report.results.decisions import distribution_of
 from fedtab.report.results.selection import Run, Selection
+from fedtab.runs.summaries.distribution import Distribution
 from fedtab.settings.figures import FigureSettings
 
 MOST_BINS = 10
@@ -35,7 +36,9 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
             gaps = gaps_phrase([run for model in names for run in models[model]])
             panels.say(axes, f"Fewer than {FEWEST_ROWS} predictions. {gaps}")
             continue
-        axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.7, zorder=1)
+        # With a rare outcome, all points would lie in one corner.
+        end = min(1.1 * max(curve.max() for curve in curves.values()), 1)
+        axes.plot([0, end], [0, end], color=GREY, linewidth=0.7, zorder=1)
         for model, curve in curves.items():
             axes.plot(*curve.T, **look(selection.styles[model].colour), markersize=4)
         axes.grid()
@@ -57,17 +60,19 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
 
 def reliability(selection: Selection, runs: Sequence[Run]) -> np.ndarray:
     """The mean probability and the share that came true, [bins, 2]."""
-    pairs = [np.empty((0, 2))]
-    for run in runs:
-        folder = selection.root / run.key.folder
-        if run.record and run.status == "ok" and (found := read_forecasts(folder, run.record)):
-            pairs.append(np.column_stack(found[::-1]))
-    rows = np.concatenate(pairs)
-    bins = min(MOST_BINS, len(rows) // FEWEST_ROWS)
+    finished = (run for run in runs if run.status == "ok")
+    found = [each for run in finished if (each := distribution_of(selection, run))]
+    bins = min(MOST_BINS, sum(int(each.rows.sum()) for each in found) // FEWEST_ROWS)
     if not bins:
-        return rows[:0]
-    # Equal probabilities stay in one bin: the order of their rows must not show as a slope.
-    edges = np.quantile(rows[:, 0], np.linspace(0, 1, bins + 1)[1:-1])
-    bin_of_row = np.searchsorted(edges, rows[:, 0])
-    filled = np.flatnonzero(np.bincount(bin_of_row) >= FEWEST_ROWS / 2)
-    return np.array([rows[bin_of_row == n].mean(axis=0) for n in filled])
+        return np.empty((0, 2))
+    predicted, observed, rows = _joined(found).calibration(bins)
+    return np.column_stack([predicted, observed])[rows >= FEWEST_ROWS / 2]
+
+
+def _joined(parts: Sequence[Distribution]) -> Distribution:
+    values, place = np.unique(np.concatenate([p.probability for p in parts]), return_inverse=True)
+    kinds = (
+        np.hstack(kind)
+        for kind in zip(*((p.rows, p.weight, p.squared) for p in parts), strict=True)
+    )
+    return Distribution(values, *(np.stack([np.bincount(place, row) for row in k]) for k in kinds))

@@ -1,1 +1,1 @@
-"""report.html, made from `template.html` and `style.css`."""
+"""report.html and the model cards, made from the templates and `style.css` in this folder."""

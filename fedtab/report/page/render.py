@@ -1,16 +1,26 @@
-"""report.html: a study's answer, tables, figures and status in one file that needs no other."""
+"""report.html: a study's answer, tables, figures and status in one file that needs no other.
+
+With it come the answer as plain text, and a model card for each data set.
+"""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 
 from fedtab.files import write_text
-from fedtab.report.page.answer.card import card
+from fedtab.report import ANSWER, MODEL_CARD
+from fedtab.report.page.answer.best import comparison
+from fedtab.report.page.answer.card import Card, card
+from fedtab.report.page.answer.gaps import tally
 from fedtab.report.page.answer.overview import overview
-from fedtab.report.page.sections import sections
+from fedtab.report.page.methods import terms
+from fedtab.report.page.model_card import About, model_card
+from fedtab.report.page.sections import RECOMMENDED, Group, sections
 from fedtab.report.phrases import counted
 from fedtab.report.results.selection import STATUS_WORDS, Selection
 from fedtab.runs.grid import RunKey
@@ -21,16 +31,14 @@ REMARKS = {
     "variant": "Not the published method",
     "partition_note": "Not the usual partition",
 }
-GLOSSARY = {
-    "linear": "linear or logistic regression",
-    "mlp": "a plain neural network",
-    "resnet": "a residual network",
-    "tabnet": "the network TabNet",
-    "rf": "a random forest",
-    "gbdt": "boosted trees",
-    "xgb": "XGBoost's boosted trees",
-}
 MOST_REMARKS = 12  # the others are folded away
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 
 Remarks = dict[tuple[str, str, str], list[RunKey]]  # runs by style, heading and sentence
 
@@ -44,12 +52,15 @@ def write_page(
     notices: Sequence[str],
     tables: Sequence[Path],
     figures: Sequence[Path],
+    about: Mapping[str, About] = MappingProxyType({}),
 ) -> None:
-    """tables, figures: the stems that were given to `write_table` and `save_figure`."""
+    """tables, figures: the stems that were given to `write_table` and `save_figure`.
+    about: by data set.
+    """
     found = Counter(run.status for run in selection.runs)
     counts = {status: found[status] for status in STATUS_WORDS if found[status]}
     remarks = _remarks(selection)
-    troubles = [f"{n:,} {STATUS_WORDS[status]}" for status, n in counts.items() if status != "ok"]
+    troubles = []
     if warnings := sum(heading == REMARKS["warnings"] for _, heading, _ in remarks):
         troubles.append(counted(warnings, "warning"))
     if hollow := [run.key for run in selection.runs if run.learned_nothing]:
@@ -58,23 +69,23 @@ def write_page(
     remarks = (
         _gaps(selection, "failed") | remarks | _gaps(selection, "skipped", "missing", "diverged")
     )
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = environment.get_template("template.html", globals={"counted": counted}).render(
+    cards = [card(selection, dataset) for dataset in selection.datasets]
+    # The curves need two classes, which planning can't know.
+    idle = {f"decision-{each.dataset}" for each in cards if not (each.case and each.case.decision)}
+    shown = sections(tables, [stem for stem in figures if stem.name not in idle])
+    links = _write_model_cards(path.parent, cards, shown.get(RECOMMENDED, []), about)
+    page = _rendered(
+        "template.html",
         title=title,
         description=description,
         troubles=", ".join(troubles),
+        gaps=tally(selection.runs),
+        cards=cards,
+        links=links,
         overview=overview(selection),
-        cards=[card(selection, dataset) for dataset in selection.datasets],
-        glossary={
-            selection.styles[m].label: GLOSSARY[m] for m in GLOSSARY if m in selection.styles
-        },
-        sections=sections(tables, figures),
+        comparisons={dataset: comparison(selection, dataset) for dataset in selection.datasets},
+        terms=terms(selection),
+        sections=shown,
         transports={record.details.get("transport") for record in selection.records},
         planned=len(selection.runs),
         counts=counts,
@@ -85,7 +96,41 @@ def write_page(
         versions=_versions(selection),
         checksums=list(dict.fromkeys((r.dataset, r.data.checksum) for r in selection.records)),
     )
-    write_text(path, page + "\n")
+    write_text(path.parent / ANSWER, "".join(f"{line}\n" for c in cards for line in c.summary))
+    write_text(path, page)
+
+
+def _rendered(template: str, **content: Any) -> str:
+    return TEMPLATES.get_template(template, globals={"counted": counted}).render(content) + "\n"
+
+
+def _write_model_cards(
+    folder: Path,
+    cards: Sequence[Card],
+    groups: Sequence[Group],
+    about: Mapping[str, About],
+) -> dict[str, str]:
+    """Return each data set's link. A partial report has its cards in its own folder."""
+    for former in folder.glob(f"runs/*/*/*/*/*/{MODEL_CARD}"):
+        former.unlink()
+    links = {}
+    for each in cards:
+        if case := each.case:
+            page = _rendered(
+                "model_card.html",
+                answer=each,
+                label=case.label,
+                folder=case.choice.run.key.folder,
+                card=model_card(case, about.get(each.dataset, {})),
+                parts=[
+                    (g, part) for g in groups for part in g.parts if part.subject == each.dataset
+                ],
+                versions=[" ".join(pair) for pair in case.choice.record.versions.items()],
+            )
+            place = Path(case.choice.run.key.folder, MODEL_CARD)
+            write_text(folder / place, page)
+            links[each.dataset] = quote(place.as_posix())
+    return links
 
 
 def _gaps(selection: Selection, *statuses: str) -> Remarks:

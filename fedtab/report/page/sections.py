@@ -8,7 +8,14 @@ from pathlib import Path
 from fedtab.report.page.pictures import Picture, cut_up
 
 # A heading for each kind of table or figure, by section.
+RECOMMENDED = "Recommended model"
 SECTIONS = {
+    RECOMMENDED: {
+        "decision": "What it flags",
+        "alone": "Against training alone",
+        "subgroups": "Subgroups",
+        "by-site": "Score and calibration by site",
+    },
     "Models": {
         "differences": "Differences to the leader",
         "ranks": "Mean ranks",
@@ -21,8 +28,8 @@ SECTIONS = {
         "sweep": "Score by setting",
     },
     "Clients": {
-        "sites": "Each site's gain",
-        "gains": "Gain over training alone",
+        "sites": "Each site's gain over the same type of model",
+        "gains": "Gain over the same type of model, trained alone",
         "per-client": "Scores per client",
     },
     "Costs": {
@@ -39,8 +46,11 @@ SECTIONS = {
     "More": {"": "Other"},
 }
 KEY_PARTS = {
-    *(("table", kind) for kind in ("differences", "sites", "datasets")),
-    *(("figure", kind) for kind in ("ranks", "tradeoff", "importance", "sweep", "published")),
+    *(("table", kind) for kind in ("alone", "subgroups", "differences", "datasets")),
+    *(
+        ("figure", kind)
+        for kind in ("decision", "ranks", "tradeoff", "importance", "sweep", "published")
+    ),
 }
 MOST_LINES = 2  # of one kind; with more, all its parts start folded and share a line
 
@@ -76,6 +86,8 @@ def sections(tables: Sequence[Path], figures: Sequence[Path]) -> dict[str, list[
             parts.setdefault((form, kind), []).append(_part(form, kind, stem))
     found: dict[str, list[Group]] = {}
     for section, headings in SECTIONS.items():
+        if section == "Models":  # it starts with sentences, whatever tables there are
+            found[section] = []
         for (kind, heading), form in product(headings.items(), ("figure", "table")):
             if own := parts.get((form, kind)):
                 group = Group(form, heading, own, (form, kind) in KEY_PARTS)

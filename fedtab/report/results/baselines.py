@@ -6,7 +6,7 @@ from fedtab.registry import role_of
 from fedtab.report.results.selection import Run, Selection
 from fedtab.runs.record import Record
 
-DEFAULT_ALGORITHMS = ("fedavg", "histogram")
+DEFAULT_ALGORITHMS = ("fedavg", "histogram", "newton", "mix")
 
 
 class Baselines:

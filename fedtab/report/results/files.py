@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from fedtab.files import damaged
 from fedtab.report.results.selection import Division, Run, Selection
+from fedtab.runs.folder import DESCRIPTION
 from fedtab.runs.record import HISTORY
 
 LARGEST_VALUE = 1e100  # beyond it, squares and pixel positions overflow
@@ -47,13 +48,29 @@ def site_names(selection: Selection, division: Division) -> list[str]:
     return []
 
 
+def client_names(selection: Selection, division: Division) -> list[str]:
+    """As `site_names`, but sites whose manifests were deleted go by their numbers."""
+    if (names := site_names(selection, division)) or division[1:] != ("natural", "sites"):
+        return names
+    records = (run.record for runs in selection.divisions[division].values() for run in runs)
+    count = max((len(record.client_scores) for record in records if record), default=0)
+    return [f"Client {n}" for n in range(count)]
+
+
+def data_manifest(selection: Selection, dataset: str) -> dict[str, Any]:
+    return _read(selection.root / "data" / dataset)
+
+
 def data_warnings(selection: Selection, dataset: str) -> list[str]:
-    origin = _read(selection.root / "data" / dataset).get("origin", {})
-    return list(origin.get("warnings", ()))
+    return list(data_manifest(selection, dataset).get("origin", {}).get("warnings", ()))
 
 
-def _read(folder: Path) -> dict[str, Any]:
-    path = folder / "manifest.json"
+def model_schema(selection: Selection, run: Run) -> dict[str, Any]:
+    return _read(selection.root / run.key.folder, DESCRIPTION).get("schema") or {}
+
+
+def _read(folder: Path, name: str = "manifest.json") -> dict[str, Any]:
+    path = folder / name
     try:
         return dict(json.loads(path.read_bytes())) if path.is_file() else {}
     except (ValueError, TypeError) as error:

@@ -7,11 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fedtab.metrics import Weight, forecasts, score
-from fedtab.runs.folder import CALIBRATION, PREDICTIONS
+from fedtab.metrics import Weight, score
+from fedtab.runs.folder import PREDICTIONS
 from fedtab.runs.predictions import WEIGHT
 from fedtab.runs.record import Record
-from fedtab.runs.summaries.distribution import read_distribution
 
 PREFIX = "probability_"
 
@@ -32,16 +31,6 @@ def read_predictions(folder: Path, record: Record) -> tuple[np.ndarray, np.ndarr
     labels = {name.removeprefix(PREFIX): label for label, name in enumerate(columns)}
     probabilities = [np.from_dlpack(table[name].combine_chunks()) for name in columns]
     return np.array([labels[name] for name in truth]), np.column_stack(probabilities), weight
-
-
-def read_forecasts(folder: Path, record: Record) -> tuple[np.ndarray, np.ndarray] | None:
-    """See `forecasts`. A run whose server saw no prediction has a histogram of them."""
-    if (folder / CALIBRATION).is_file():
-        stored = read_distribution(record.checked_file(folder, CALIBRATION))
-        probabilities = np.tile(stored.probability, 2).repeat(stored.rows.ravel())
-        return np.repeat([False, True], stored.rows.sum(axis=1)), probabilities
-    found = read_predictions(folder, record)
-    return forecasts(*found[:2]) if found else None
 
 
 def rescored(record: Record, folder: Path) -> Record:

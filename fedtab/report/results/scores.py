@@ -46,8 +46,9 @@ def summarise(runs: Sequence[Run], quantity: str) -> Summary:
     return summarise_by(runs, lambda record: (record.scores | record.costs).get(quantity))
 
 
-def traffic(record: Record) -> float:
-    return record.costs["bytes_up"] + record.costs["bytes_down"]
+def traffic(record: Record) -> float | None:
+    up, down = record.costs.get("bytes_up"), record.costs.get("bytes_down")
+    return None if up is None or down is None else up + down
 
 
 def summarise_by(runs: Sequence[Run], measure: Callable[[Record], float | None]) -> Summary:

@@ -52,7 +52,7 @@ class SelectionSpec(TypedDict):
 @dataclass(frozen=True)
 class ModelStyle:
     label: str
-    colour: int  # 0 to 6: the built-in types; 7 and up: a study's own models
+    colour: int  # the built-in types come first, and then a study's own models
     sweep: Sweep | None = None
     algorithm: str = ""  # as planned, for a model that has no record yet
 
@@ -195,16 +195,22 @@ class Selection:
         }
 
     def main_division(self, dataset: str) -> Division:
-        """The division to report on: the real sites, or else the first with the most models."""
-        own = [run.division for run in self.runs if run.key.dataset == dataset]
-        ended_well = {run.division for run in self.runs if run.status == "ok"}
+        """The division to report on: as planned, but among those with a finished run."""
+        own = [run for run in self.runs if run.key.dataset == dataset]
+        return self._foremost([run for run in own if run.status == "ok"] or own)
+
+    def planned_division(self, dataset: str) -> Division:
+        return self._foremost([run for run in self.runs if run.key.dataset == dataset])
+
+    def _foremost(self, runs: Iterable[Run]) -> Division:
+        """The real sites, or else the first with the most models."""
 
         def merit(division: Division) -> tuple[int, ...]:
             _, partition, clients = division
             is_real = (clients != 1, partition == "natural", clients == "sites")
-            return division in ended_well, *is_real, len(self.divisions[division])
+            return *is_real, len(self.divisions[division])
 
-        return max(own, key=merit)
+        return max((run.division for run in runs), key=merit)
 
     def _by_scope(self, models: Iterable[str]) -> list[str]:
         return sorted(dict.fromkeys(models), key=self.personal.__contains__)

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
 
+from fedtab.report.results.baselines import finished_by_seed
 from fedtab.report.results.selection import Division, Selection
-from fedtab.report.statistics.paired import BySeed, Difference, advantage, scores_by_seed, with_holm
+from fedtab.report.statistics.intervals import difference
+from fedtab.report.statistics.paired import BySeed, Difference, scores_by_seed, with_holm
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Standings:
 
     @property
     def is_tested(self) -> bool:
-        return any(lead and lead.seeds > 1 for lead in self.leads.values())
+        return any(lead and lead.p_value is not None for lead in self.leads.values())
 
 
 def standings(selection: Selection, division: Division) -> Standings:
@@ -51,10 +53,8 @@ def standings(selection: Selection, division: Division) -> Standings:
     absent = [model for model in runs if model not in scores]
     if not scores:
         return Standings(metric, {}, {}, absent)
-    data = selection.data[division.dataset]
-    pairs = {
-        (a, b): advantage(scores[a], scores[b], metric, data) for a, b in combinations(scores, 2)
-    }
+    records = {model: finished_by_seed(runs, model) for model in scores}
+    pairs = {(a, b): difference(records[a], records[b], metric) for a, b in combinations(scores, 2)}
     # By wins on shared seeds: with equal seeds that is the order of the means, and with unequal
     # ones no model profits from an easy test set.
     wins = Counter(a if d.mean > 0 else b for (a, b), d in pairs.items() if d and d.mean)
@@ -65,11 +65,11 @@ def standings(selection: Selection, division: Division) -> Standings:
     order.remove(leader)
     # The leader was picked by these very scores, so every pair could have been the one tested.
     family = {}
-    for (a, b), difference in pairs.items():
+    for (a, b), found in pairs.items():
         if b == leader:
-            family[b, a] = advantage(scores[b], scores[a], metric, data)
+            family[b, a] = difference(records[b], records[a], metric)
         else:
-            family[a, b] = difference
+            family[a, b] = found
     corrected = with_holm({pair: each for pair, each in family.items() if each})
     leads = {model: corrected.get((leader, model)) for model in order}
     return Standings(metric, {m: scores[m] for m in (leader, *order)}, leads, absent)

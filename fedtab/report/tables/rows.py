@@ -23,6 +23,8 @@ NAME_COLUMNS = (*Division._fields, "model", "label", "scope")
 REMARK_COLUMNS = ("dropped_rows", "variant", "partition_note", "learned_nothing")
 DROPPED_MARK = "†"
 PARTITION_MARK = "§"
+MOST_SITES = 30
+NO_MODEL = "No model is recommended."
 
 
 class DivisionRows:
@@ -159,6 +161,11 @@ class DivisionRows:
             "such as (2/3, failed) means that 2 of 3 planned seeds were used and the other one "
             f"failed.{why}"
         )
+
+
+def sites_note(sites: int) -> list[str]:
+    note = f"The {MOST_SITES} largest of {sites:,} sites are shown; the CSV has all."
+    return [note] * (sites > MOST_SITES)
 
 
 def seeds_mark(summary: Summary) -> str:

@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from fedtab.files import write_json
+from fedtab.report.page.answer.best import comparison
 from fedtab.report.page.answer.card import card
 from fedtab.report.tables.clients import gains, sites
 from tests.report.reading import column, texts
@@ -23,7 +24,7 @@ def test_the_run_is_chosen_by_validation_among_federated_models_on_the_real_site
         finish(tmp_path, key, curve, scores=scores, **method(key.model))
     answer = card(select(tmp_path, *grids), "a")
     assert shlex.split(answer.command)[2] == f"{tmp_path}/runs/a/natural/sites/sound/0"
-    assert "differs from the leader" in answer.advice
+    assert answer.verdict == "The federated model to choose is sound."
 
 
 def test_without_validation_no_run_is_chosen_among_several(tmp_path):
@@ -72,14 +73,13 @@ def test_a_sites_gain_has_its_name_rows_and_interval(tmp_path):
     assert gains.build(selection, "").header[-2:] == ["North", "South"]
 
 
-def test_federating_is_judged_like_for_like_on_each_clients_rows(tmp_path):
-    topics = card(two_sites(tmp_path), "a").topics
-    assert "F-MLP gains 20.00 points" in topics["Training alone"]
-    assert "F-GBDT" not in topics["Training alone"]
-    assert "on all sites' rows together" in topics["Best model"]
-    assert "“North”, with 300 training rows, loses 10.00 points" in topics["For whom"]
-    assert "The gain is clear for “South”." in topics["For whom"]
-    assert topics["Pooling"].startswith("Not known: add a model with “algorithm: centralised”")
+def test_older_records_are_compared_on_each_clients_rows(tmp_path):
+    answer = card(two_sites(tmp_path), "a")
+    assert [number.value for number in answer.numbers] == ["77.50%", "57.50%", "+20.00"]
+    assert "all test rows together, where its accuracy is 70.00%" in answer.basis
+    assert "“North”, with 300 training rows, loses 10.00 points" in answer.topics["For whom"]
+    assert "The gain is clear for “South”." in answer.topics["For whom"]
+    assert answer.topics["Pooling"].startswith("Not known: add a model with “algorithm: central")
 
 
 def test_clients_without_the_headline_are_compared_by_accuracy(tmp_path):
@@ -96,10 +96,14 @@ def test_tuning_budgets_and_warnings_about_the_data_are_told(tmp_path):
         finish(tmp_path, key, details=details[key.model])
     write_json(tmp_path / "data/a/manifest.json", {"origin": {"warnings": ["Dropped 3 rows."]}})
     answer = card(select(tmp_path, grid()), "a")
-    assert "F-MLP was tuned with 20 trials" in answer.topics["Tuning"]
-    assert "F-GBDT untuned" in answer.topics["Tuning"]
-    assert "ε = 0.5 and δ = 1e-05 for F-GBDT" in answer.topics["Privacy"]
-    assert "their privacy differs" in answer.topics["Privacy"]
-    assert "differs" not in card(select(tmp_path, grid(models=["gbdt"])), "a").topics["Privacy"]
+    topics = comparison(select(tmp_path, grid()), "a")
+    assert "F-MLP was tuned with 20 trials" in answer.topics["The model"]
+    assert answer.topics["Privacy"] == "F-MLP has no differential privacy."
+    assert "F-GBDT untuned" in topics["Tuning"]
+    assert "ε = 0.5 and δ = 1e-05 for F-GBDT" in topics["Privacy"]
+    assert "their privacy differs" in topics["Privacy"]
+    private = select(tmp_path, grid(models=["gbdt"]))
+    assert "differs" not in comparison(private, "a")["Privacy"]
+    assert "ε = 0.5 and δ = 1e-05" in card(private, "a").topics["Privacy"]
     assert answer.warnings == ["Dropped 3 rows."]
-    assert "untuned" not in card(select(tmp_path, grid(models=["mlp"])), "a").topics["Tuning"]
+    assert "untuned" not in comparison(select(tmp_path, grid(models=["mlp"])), "a")["Tuning"]

@@ -2,12 +2,13 @@ from dataclasses import replace
 
 import pytest
 
+from fedtab.report import MODEL_CARD
 from fedtab.report.figures import partitions
 from fedtab.report.figures.drawing.style import save_figure
 from fedtab.report.page.render import write_page
 from fedtab.report.tables.clients import sites
 from fedtab.report.tables.models import differences
-from fedtab.report.tables.table import write_table
+from fedtab.report.tables.table import Cell, Table, write_table
 from fedtab.settings.figures import FigureSettings
 from tests.report.reading import read_csv
 from tests.report.studies import finish, grid, method, name_sites, on_clients, select
@@ -15,6 +16,18 @@ from tests.report.tools import lacking, require
 
 NAMES = ("<script>alert(1)</script>", "=1+1", "a_b & 50%", "$x$", "../x", "it's")
 MODEL = "<img src=x onerror=alert(1)>"
+A4_WIDTH = 687  # pixels between the margins
+PRINTED = """() => {
+    const shown = [...document.querySelectorAll("body *")].filter(each => each.checkVisibility());
+    const inches = image => parseFloat(image.style.getPropertyValue("--inches"));
+    return {
+        texts: shown.map(each => each.firstChild?.textContent.trim()),
+        right: Math.max(...shown.map(each => each.getBoundingClientRect().right)),
+        points: Math.min(...shown.map(each => parseFloat(getComputedStyle(each).fontSize))) * 0.75,
+        scale: Math.min(1, ...[...document.images].map(
+            image => image.getBoundingClientRect().width / 96 / inches(image))),
+    };
+}"""
 
 
 @pytest.fixture
@@ -42,7 +55,11 @@ def hostile_page(root):
     figure = partitions.draw(selection, settings)
     assert [label.get_text() for label in figure.axes[0].get_xticklabels()][1:] == [*NAMES[1:]]
     save_figure(figure, root / "partitions", settings)
-    shown = {"tables": [root / "sites", root / "differences"], "figures": [root / "partitions"]}
+    row = [Cell("name-" * 20), *(Cell(f"{n}.00 ± 1.00", mark="(1/2, failed)") for n in range(20))]
+    wide = Table("Wide", ["Data set", *["Heading"] * 20], "l" + "r" * 20, [row], [], [], [])
+    write_table(wide, root / "scores")
+    tables = [root / name for name in ("sites", "differences", "scores")]
+    shown = {"tables": tables, "figures": [root / "partitions"]}
     words = {"title": NAMES[0], "description": MODEL, "notices": NAMES}
     write_page(selection, root / "report.html", **words, **shown)
     return (root / "report.html").as_uri()
@@ -57,7 +74,7 @@ def test_the_page_is_quiet_offline_and_fits_a_phone_and_paper(tmp_path, browser)
     page.goto(address)
 
     assert page.title() == NAMES[0]
-    assert set(NAMES) <= set(page.locator("td").all_inner_texts())
+    assert set(NAMES) <= set(page.locator("td").all_text_contents())
     assert "'=1+1" in {row["site"] for row in read_csv(tmp_path / "sites.csv")}
     assert MODEL in page.locator("pre").inner_text()
     assert page.locator("script").count() == 0
@@ -67,3 +84,12 @@ def test_the_page_is_quiet_offline_and_fits_a_phone_and_paper(tmp_path, browser)
     page.emulate_media(media="print")
     assert picture.evaluate("image => image.checkVisibility()")
     assert (requests, noises) == ([address], [])
+
+    page.set_viewport_size({"width": A4_WIDTH, "height": 1000})  # Letter is wider
+    assert {f"{n}.00 ± 1.00" for n in range(20)} <= set(page.evaluate(PRINTED)["texts"])
+    for document in (address, next(tmp_path.rglob(MODEL_CARD)).as_uri()):
+        page.goto(document)
+        printed = page.evaluate(PRINTED)
+        assert printed["right"] <= A4_WIDTH
+        assert printed["points"] >= 8
+        assert printed["scale"] >= 0.999

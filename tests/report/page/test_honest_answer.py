@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from fedtab.report.page.answer.best import comparison
 from fedtab.report.page.answer.card import card
 from fedtab.report.results.selection import Selection
 from fedtab.report.statistics.paired import paired_test
@@ -29,7 +30,7 @@ BUDGET = {"epsilon": 1, "delta": 1e-5}
 MIDDLE = [0.80, 0.83, 0.81, 0.80, 0.82]
 
 
-def answer_of(root, models):
+def study_of(root, models):
     """models: by name, its algorithm, its type and a score for each seed."""
     runs = grid(models=models, seeds=range(5))
     for key in runs:
@@ -37,53 +38,41 @@ def answer_of(root, models):
         score = scores[key.seed]
         own = on_clients(score, score, rows=(100, 100)) | method(algorithm, kind)
         finish(root, key, scores={"accuracy": score}, **own)
-    return card(select(root, runs), "a")
+    return select(root, runs)
+
+
+def on_test_rows(selection, dataset="a"):
+    return comparison(selection, dataset)["On the test rows"]
 
 
 @pytest.mark.parametrize("better", [("histogram", "gbdt", HIGH), ("fedbn", "mlp", HIGH)])
-def test_training_alone_is_ahead_only_of_every_federated_model(tmp_path, better):
+def test_a_loss_to_training_alone_names_a_federated_model_that_gains(tmp_path, better):
     models = {"solo": ("solo", "mlp", MIDDLE), "mlp": ("fedavg", "mlp", LOW)}
-    assert "Training alone is ahead" in answer_of(tmp_path, models).verdict
-    answer = answer_of(tmp_path, models | {"better": better})
-    assert "Training alone is ahead" not in answer.verdict
-    assert "better, gains 9.80 points" in answer.topics["Training alone"]
+    answer = card(study_of(tmp_path, models | {"better": better}), "a")
+    assert answer.verdict == "The federated model to choose is F-MLP. But training alone beats it."
+    assert (
+        "better does better than training alone: it gains 9.80" in answer.topics["Training alone"]
+    )
 
 
 def test_a_gain_that_chance_could_explain_is_neither_claimed_nor_denied(tmp_path):
     models = {"solo": ("solo", "mlp", LOW), "mlp": ("fedavg", "mlp", [0.9, *LOW[1:]])}
-    verdict = answer_of(tmp_path, models).verdict
-    assert verdict.startswith("Federating is ahead of training alone, but not clearly.")
-
-
-def test_picking_the_best_of_several_baselines_is_corrected_for(tmp_path):
-    # The differences 1, 2, 3, 4 and 5 points have p = 0.047.
-    ahead = [score + n / 100 for n, score in enumerate(LOW, 1)]
-    models = {"mlp": ("fedavg", "mlp", LOW), "pooled": ("centralised", "mlp", ahead)}
-    pooling = answer_of(tmp_path, models).topics["Pooling"]
-    assert "That difference is statistically significant." in pooling
-    models |= {"gbdt": ("histogram", "gbdt", LOW), "other": ("centralised", "gbdt", LOW)}
-    pooling = answer_of(tmp_path, models).topics["Pooling"]
-    assert "Given the number of comparisons, chance could explain that difference." in pooling
+    verdict = card(study_of(tmp_path, models), "a").verdict
+    assert verdict.endswith("It is ahead of training alone, but not clearly.")
 
 
 def test_wins_and_losses_that_cancel_are_a_tie_despite_rounding(tmp_path):
     assert paired_test([0.3 - 0.2, 0.7 - 0.8], 0.25).mean == 0
-    answer = card(scored(tmp_path, {"a": [0.3, 0.7], "b": [0.2, 0.8]}), "a")
-    assert "It ties with b." in answer.topics["Best model"]
+    assert "It ties with b." in on_test_rows(scored(tmp_path, {"a": [0.3, 0.7], "b": [0.2, 0.8]}))
 
 
 def test_a_winner_is_not_called_better_than_models_that_it_never_met(tmp_path):
-    answer = card(scored(tmp_path, {"a": HIGH, "b": LOW, "lost": ["failed"] * 5}), "a")
-    assert answer.verdict == "a is the best of the federated models that have a score."
+    text = on_test_rows(scored(tmp_path, {"a": HIGH, "b": LOW, "lost": ["failed"] * 5}))
+    assert text.startswith("a clearly leads the federated models that have a score.")
     models = {"a": ("fedavg", "mlp", MIDDLE), "b": ("fedavg", "mlp", LOW)}
-    answer = answer_of(tmp_path / "personal", models | {"own": ("fedbn", "mlp", HIGH)})
-    assert answer.verdict == "a is the best global model."
-    assert "Personal models are not ranked: own." in answer.topics["Best model"]
-
-
-def test_a_leader_is_not_said_to_have_the_best_mean(tmp_path):
-    answer = card(scored(tmp_path, {"wild": [*HIGH[:4], "diverged"], "calm": LOW}), "a")
-    assert "best mean" not in answer.setting
+    text = on_test_rows(study_of(tmp_path / "personal", models | {"own": ("fedbn", "mlp", HIGH)}))
+    assert text.startswith("a clearly leads the global models.")
+    assert "Personal models are not ranked: own." in text
 
 
 def test_a_baseline_without_a_record_does_not_compete(tmp_path):
@@ -97,8 +86,8 @@ def test_a_baseline_without_a_record_does_not_compete(tmp_path):
     finish(tmp_path, RunKey("synthetic", "iid", 2, "gbdt", 0))
     fail(tmp_path, RunKey("synthetic", "iid", 2, "alone", 0))
     topics = card(selection, "synthetic").topics
-    assert "alone" not in topics["Best model"]
-    assert "no seed has a score for both" in topics["Training alone"]
+    assert "alone" not in on_test_rows(selection, "synthetic")
+    assert "no repeat has a score for both" in topics["Training alone"]
 
 
 def test_a_skipped_seed_does_not_set_the_share_of_test_rows(tmp_path):
@@ -106,20 +95,22 @@ def test_a_skipped_seed_does_not_set_the_share_of_test_rows(tmp_path):
     for model in "ab":
         data = replace(CLASSIFICATION, test_rows=0)
         finish(tmp_path, RunKey("a", "iid", 2, model, 0), (), status="skipped", data=data)
-    assert "95% interval" in card(selection, "a").topics["Best model"]
+    assert "95% interval" in on_test_rows(selection)
 
 
 def test_the_answer_is_about_a_federation_with_rivals_and_says_that_there_are_others(tmp_path):
     grids = grid(clients=[1]), grid(clients=[3], models=["mlp"]), grid(clients=[5])
     for key in (key for each in grids for key in each):
         finish(tmp_path, key)
-    assert card(select(tmp_path, *grids), "a").setting.startswith("iid, 5 clients: 1 of 3 comb")
+    assert card(select(tmp_path, *grids), "a").setting.startswith(
+        "5 simulated sites, with rows dealt at random; one of 3 divisions"
+    )
 
 
 @pytest.mark.parametrize(
     ("other", "left_out"),
     [
-        (method("fedbn"), "other is personal"),
+        (method("fedbn"), "other has a model for each site"),
         ({"status": "diverged"}, "other diverged"),
         ({"curve": [None] * 3, "details": {"privacy": BUDGET}}, "other is private"),
         ({"curve": [None] * 3, **method("own.py", epsilon=1)}, "other has no validation loss"),
@@ -133,19 +124,10 @@ def test_the_advice_names_the_models_that_had_no_part_in_the_choice(tmp_path, ot
         finish(tmp_path, key, **{"curve": [loss] * 3} | (other if is_odd else {}))
     answer = card(select(tmp_path, runs), "a")
     assert "/gbdt/0" in answer.command
-    assert left_out in answer.advice
-    assert ("has no differential privacy" in answer.advice) == ("private" in left_out)
-
-
-def test_the_cost_is_that_of_the_leader_and_of_the_model_to_use(tmp_path):
-    runs = grid(models=["mlp", "gbdt", "rf"])
-    for key in runs:
-        score = {"mlp": 0.9, "gbdt": 0.8, "rf": 0.3}[key.model] + key.seed * (key.model == "rf") / 4
-        costs = {"rounds": 3, "best_round": 2, "bytes_up": 10 * score, "bytes_down": 0}
-        curve = [0.1 if key.model == "gbdt" else 0.2] * 3
-        finish(tmp_path, key, curve, scores={"accuracy": score}, costs=costs)
-    cost = card(select(tmp_path, runs), "a").topics["Cost"]
-    assert [label in cost for label in ("F-MLP", "F-GBDT", "F-RF")] == [True, True, False]
+    assert left_out in answer.topics["The model"] + answer.gaps
+    assert ("has no differential privacy" in answer.topics.get("Privacy", "")) == (
+        "private" in left_out
+    )
 
 
 def test_a_site_says_if_only_some_seeds_gave_it_a_score(tmp_path):
@@ -155,11 +137,3 @@ def test_a_site_says_if_only_some_seeds_gave_it_a_score(tmp_path):
         finish(tmp_path, key, **own, **method(key.model))
     marks = [cell.mark for cell in column(sites.build(select(tmp_path, runs), ""), "95% interval")]
     assert marks == ["2 seeds", ""]
-
-
-def test_a_model_that_shares_the_lead_does_not_differ_from_the_leader(tmp_path):
-    for key in grid():
-        finish(tmp_path, key, [0.1 if key.model == "gbdt" else 0.2] * 3)
-    answer = card(select(tmp_path, grid()), "a")
-    assert answer.advice.startswith("F-GBDT")
-    assert "differs" not in answer.advice

@@ -19,8 +19,8 @@ def study(root, algorithm="fedavg", partition="natural", transport="sites"):
 def test_only_times_at_real_sites_include_the_network(tmp_path, transport):
     selection, _ = study(tmp_path, transport=transport)
     is_real = transport == "sites"
-    verb = "include" if is_real else "do not include"
-    assert card(selection, "a").topics["Cost"].endswith(f"Times {verb} network delays.")
+    word = "with" if is_real else "without"
+    assert f"1.50 s, {word} network delays." in card(selection, "a").topics["Cost"]
     notes = " ".join(costs.build(selection, "Costs").notes)
     assert ("Training time includes the messages' way" in notes) == is_real
     assert ("simulation" in notes) != is_real

@@ -5,6 +5,7 @@ import numpy as np
 from PIL import Image
 
 from fedtab.registry import FIGURES, TABLES
+from fedtab.report import MODEL_CARD
 from fedtab.report.figures import clients
 from fedtab.report.figures.drawing.style import save_figure
 from fedtab.report.page.render import write_page
@@ -40,12 +41,12 @@ def test_the_page_holds_status_causes_warnings_tables_and_figures(tmp_path):
     assert f"Out of memory 1 run {third.folder}" in page.text
     assert "The GPU went unused. 2 runs" in page.text
     assert "80.00 ± 0.00" in page.text
-    assert "untuned" in page.text
+    assert "F-MLP was not tuned" in page.text
     assert "a: test accuracy by number of clients F-MLP F-GBDT Mean and standard" in page.text
     mlp, gbdt, panel = (
         Image.open(io.BytesIO(base64.b64decode(link.removeprefix("data:image/png;base64,"))))
         for link in page.links
-        if not link.startswith("#")
+        if link.startswith("data:")
     )
     # Each entry of the legend has its model's line, and nothing else.
     for sample, colour in ((mlp, (0xE6, 0x9F, 0x00)), (gbdt, (0x00, 0x72, 0xB2))):
@@ -82,7 +83,17 @@ def test_many_tables_of_a_kind_are_folded_and_none_is_lost(tmp_path):
         stem.with_suffix(".html").write_text(f"[{stem.name}]")
     text = page_of(select(tmp_path, grid(seeds=range(9))), tables=stems).text
     assert all(f"[{stem.name}]" in text for stem in stems)
-    assert (tmp_path / "report.html").read_text("utf-8").count('class="part" open') == 1
+    assert (tmp_path / "report.html").read_text("utf-8").count(
+        'class="part" open'
+    ) == 2  # and the sentences
+
+
+def test_only_the_recommended_run_keeps_a_model_card(tmp_path):
+    for best in ("mlp", "gbdt"):
+        for key in grid():
+            finish(tmp_path, key, [0.1 if key.model == best else 0.2] * 3)
+        page_of(select(tmp_path, grid()))
+        assert [card.parts[-3:-1] for card in tmp_path.rglob(MODEL_CARD)] == [(best, "0")]
 
 
 def test_a_study_without_results_has_a_page(tmp_path):

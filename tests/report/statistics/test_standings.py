@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from fedtab.report.page.answer.best import comparison
 from fedtab.report.page.answer.card import card
 from fedtab.report.statistics.standings import standings
 from fedtab.report.tables.models import differences, scores
@@ -17,6 +18,10 @@ def result_of(selection):
     return standings(selection, *selection.divisions)
 
 
+def words(selection):
+    return comparison(selection, "a")["On the test rows"]
+
+
 def verdicts(selection):
     table = differences.build(selection, "")
     return dict(zip(*(texts(column(table, name)) for name in ("Model", "Verdict")), strict=True))
@@ -25,26 +30,23 @@ def verdicts(selection):
 def test_a_clear_winner_is_named_and_baselines_do_not_compete(tmp_path):
     selection = scored(tmp_path, {"solo": [1] * 5, "centralised": [1] * 5, "a": LOW, "b": HIGH})
     assert verdicts(selection) == {"b": "winner", "a": "worse"}
-    answer = card(selection, "a")
-    assert answer.verdict == "b is the best federated model."
+    assert words(selection).startswith("b clearly leads the federated models.")
     # The differences have a deviation of 0.01, and 200 test rows stand against 800 others.
-    assert (
-        "by 20.00 points of accuracy (95% interval 18.14 to 21.86)" in answer.topics["Best model"]
-    )
-    assert "loses 9.00 points" in answer.topics["Pooling"]
+    assert "by 20.00 points of accuracy (95% interval 18.14 to 21.86)" in words(selection)
+    assert "With 71.00% on the same rows, a loses 29.00" in card(selection, "a").topics["Pooling"]
 
 
 def test_two_identical_models_yield_no_winner(tmp_path):
     selection = scored(tmp_path, {"a": HIGH, "b": [x + 1e-16 for x in HIGH], "c": LOW})
     assert verdicts(selection) == {"a": "no clear winner", "b": "same scores", "c": "worse"}
-    assert card(selection, "a").verdict == "No clear winner among the models."
-    assert "It ties with b." in card(selection, "a").topics["Best model"]
+    assert words(selection).startswith("No clear winner among the models.")
+    assert "It ties with b." in words(selection)
 
 
 def test_one_seed_names_no_winner(tmp_path):
     selection = scored(tmp_path, {"a": [0.9], "b": [0.1]})
     assert verdicts(selection)["b"] == "1 seed: no test"
-    assert card(selection, "a").verdict == "No winner can be named from one seed."
+    assert words(selection).startswith("No winner can be named without a test.")
 
 
 def test_the_correction_covers_every_pair(tmp_path):
@@ -77,7 +79,7 @@ def test_gaps_are_no_victory(tmp_path):
         "wild": "better, but unsteady",
         "lost": "no score",
     }
-    assert "without a score are not compared: lost" in card(selection, "a").topics["Best model"]
+    assert "without a score are not compared: lost" in words(selection)
     assert "“Better, but unsteady” means" in " ".join(differences.build(selection, "").notes)
 
 
@@ -93,12 +95,13 @@ def test_gaps_are_no_victory(tmp_path):
 def test_any_outcome_has_an_answer_that_agrees_with_the_table(tmp_path_factory, runs, metric):
     selection = scored(tmp_path_factory.mktemp("study"), runs, metric)
     has_winner = "winner" in [row["verdict"] for row in differences.build(selection, "").csv_rows]
-    assert has_winner == ("is the best" in card(selection, "a").verdict)
+    assert has_winner == ("clearly leads" in words(selection))
+    assert card(selection, "a").verdict
 
 
 @pytest.mark.parametrize(
     ("pooled", "words"),
-    [(LOW, "raises MAE by 0.2 (95% interval 0.1814 to 0.2186)"), (HIGH, "scores the same")],
+    [(LOW, "raises MAE by 0.2 (95% interval 0.1814 to 0.2186)"), (HIGH, "the same as a")],
 )
 def test_the_loss_against_pooling_in_an_error(tmp_path, pooled, words):
     selection = scored(tmp_path, {"a": HIGH, "centralised": pooled}, "mae")

@@ -19,7 +19,7 @@ from fedtab.settings.figures import FigureSettings
 # Okabe and Ito's colours: warm for the three networks, cool for the three tree models, and black
 # for the linear one.
 BUILT_IN = ("#E69F00", "#D55E00", "#CC79A7", "#009E73", "#0072B2", "#56B4E9", "#000000")
-# Grey, and colours from Paul Tol's schemes.
+# For the other types, and then a study's own models: grey, and colours from Paul Tol's schemes.
 VARIANTS = (
     *("#882255", "#999933", "#332288", "#888888", "#117733", "#CC6677"),
     *("#44AA99", "#AA4499", "#DDCC77", "#EE3377", "#661100", "#6699CC"),

@@ -1,154 +1,180 @@
-"""What federating gains over training alone, at which sites, and what it loses against pooling.
+"""The recommended model against training alone, site by site, and against pooling."""
 
-The best baseline is compared with the best federated model of the same type, so that the difference
-comes from federating and not from the type of model.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from fedtab.registry import BASELINES
-from fedtab.report.page.answer.sentences import certainty, chance, change, names
+from fedtab.report.page.answer.case import Case
+from fedtab.report.page.answer.sentences import (
+    as_shown,
+    by_itself,
+    chance,
+    change,
+    names,
+    score_text,
+)
 from fedtab.report.phrases import and_list, counted, one_line, shorten
 from fedtab.report.results.measures import MEASURES
-from fedtab.report.results.scores import client_metric
-from fedtab.report.results.selection import Division, Selection
-from fedtab.report.statistics.gains import AgainstSolo, SiteGain
-from fedtab.report.statistics.paired import Difference, advantage, scores_by_seed, with_holm
-from fedtab.report.statistics.standings import Standings
+from fedtab.report.statistics.gains import SiteGain, against_best_alone, against_solo, site_gains
+from fedtab.report.statistics.intervals import difference, score
+from fedtab.report.statistics.paired import Difference
+from fedtab.runs.record import Record
 
 MOST_NAMED_SITES = 5
 
-BaselineKind = Literal["alone", "pooled"]  # the `training` of a baseline's role
 Scored = Sequence[tuple[SiteGain, Difference]]
 
 
-@dataclass(frozen=True)
-class Match:
-    """gains: each federated model's advantage over `baseline`. Only that of `model` is judged."""
-
-    model: str
-    baseline: str
+class AgainstPooling(NamedTuple):
     metric: str
-    gains: dict[str, Difference]
-
-    @property
-    def gain(self) -> Difference:
-        return self.gains[self.model]
+    score: float
+    baseline_score: float
+    gain: Difference
 
 
-def match(
-    selection: Selection, division: Division, result: Standings, kind: BaselineKind
-) -> Match | None:
-    """Pick the best baseline of this kind and its federated counterpart, if they share a seed."""
-    runs = selection.divisions[division]
-    finished = [model for model in runs if any(run.status == "ok" for run in runs[model])]
-    baselines = [model for model in finished if selection.roles[model].training == kind]
-    # SOLO is scored on each client's own rows, so personal models can be compared with it too.
-    personal = filter(selection.is_personalised, finished)
-    federated = [*result.scores, *(personal if kind == "alone" else ())]
-
-    def gain(model: str, baseline: str) -> Difference | None:
-        if kind == "alone":
-            return AgainstSolo(selection, division, model, baseline).overall()
-        own, other = (scores_by_seed(runs[name], result.metric) for name in (model, baseline))
-        return advantage(own, other, result.metric, selection.data[division.dataset])
-
-    gains = {(m, b): found for m in federated for b in baselines if (found := gain(m, b))}
-    if not gains:
-        return None
-    first, _ = next(iter(gains))
-    baseline = min((b for m, b in gains if m == first), key=lambda b: gains[first, b].mean)
-    types = {record.model: record.model_type for record in selection.records}
-    family = [(m, b) for m, b in gains if types[m] == types[b]]
-    model = next((m for m, b in family if b == baseline), first)
-    # The scores picked both sides, so every pair of one type could have been the one tested.
-    gains |= with_holm({pair: gains[pair] for pair in (*family, (model, baseline))})
-    metric = client_metric(selection, division) if kind == "alone" else result.metric
-    return Match(model, baseline, metric, {m: g for (m, b), g in gains.items() if b == baseline})
-
-
-def worth(found: Match | None) -> str:
+def worth(case: Case) -> str:
     """The outcome against training alone, in one sentence."""
-    if found is None or found.gain.seeds < 2:
+    if case.alone is None:
         return ""
-    if found.gain.mean > 0:
-        if found.gain.is_clear:
-            return "Federating beats training alone."
-        return "Federating is ahead of training alone, but not clearly."
-    if found.gain.is_clear and all(gain.mean < 0 for gain in found.gains.values()):
-        return "Training alone is ahead."
-    return "No clear gain from federating."
+    gain = case.alone.gain
+    if not as_shown(case.alone.score, case.alone.baseline_score, case.alone.metric)[2]:
+        return "It scores the same as training alone."
+    if gain.is_clear:
+        return "It beats training alone." if gain.mean > 0 else "But training alone beats it."
+    doubt = "but that is untested" if gain.p_value is None else "but not clearly"
+    return f"It is {'ahead of' if gain.mean > 0 else 'behind'} training alone, {doubt}."
 
 
-def against_alone(selection: Selection, division: Division, found: Match | None) -> list[str]:
-    if found is None:
-        return [_lacking(selection, division, "alone")]
-    if division.partition == "vertical":
-        return _compared(selection, found, "training on only the label holder's columns")
-    sentences = _compared(selection, found, "each client training alone")
-    sentences.append("Each client is scored on its own test rows.")
-    if found.gain.mean < 0:
-        sentences.append("This does not show how a client's own model does on other clients' rows.")
-    return sentences
-
-
-def against_pooling(selection: Selection, division: Division, found: Match | None) -> list[str]:
-    if found is None:
-        return [_lacking(selection, division, "pooled")]
-    return _compared(selection, found, "pooling the data")
-
-
-def _compared(selection: Selection, found: Match, what: str) -> list[str]:
-    model, baseline = (names(selection, [name]) for name in (found.model, found.baseline))
-    if not found.gain.mean:
-        sentences = [f"{model} scores the same as {what} ({baseline})."]
+def against_alone(case: Case) -> list[str]:
+    if case.alone is None:
+        return [_lacking(case, "alone")]
+    solos = [m for m in case.models("alone") if any(run.status == "ok" for run in case.runs[m])]
+    who = "The party with the labels uses" if case.is_vertical else "Each site uses"
+    own = "columns" if case.is_vertical else "rows"
+    if len(solos) > 1:
+        sentences = [f"{who} the best of {len(solos)} models trained on its own {own} only."]
     else:
-        outcome = change(found.gain, found.metric)
-        sentences = [f"Against {what} ({baseline}), {model} {outcome}.", certainty(found.gain)]
-    best = max(found.gains, key=lambda name: found.gains[name].mean)
-    # A model of another type may make up for a loss.
-    if found.gain.mean <= 0 and found.gains[best].mean > found.gain.mean:
-        sentences.append(
-            f"The model that does best here, {names(selection, [best])}, "
-            f"{change(found.gains[best], found.metric)}."
-        )
-    return sentences
+        sentences = [
+            f"{who} a model trained on its own {own} only. Just one kind has a score, and another "
+            "might do better."
+        ]
+    sentences.append(_stronger_solo(case, solos) if len(solos) > 1 else "")
+    if case.alone.gain.mean < 0 and not case.is_vertical:
+        sentences.append("This does not show how a site's own model does at other sites.")
+    return [*sentences, _better_federated(case) if case.alone.gain.mean <= 0 else ""]
 
 
-def _lacking(selection: Selection, division: Division, kind: BaselineKind) -> str:
-    if any(selection.roles[model].training == kind for model in selection.divisions[division]):
-        return "Not known: no seed has a score for both this baseline and a federated model."
-    runs = (run for own in selection.divisions[division].values() for run in own)
-    if kind != "alone" and any(run.is_at_sites for run in runs):
+def _stronger_solo(case: Case, solos: Sequence[str]) -> str:
+    """Few validation rows can mislead a site's choice, which would flatter the gain."""
+    assert case.alone
+    cells = {(pair.own.seed, pair.client) for pair in case.alone.pairs}
+    same_rows = {
+        solo: found
+        for solo in solos
+        if (found := against_solo(case.selection, case.division, case.choice.model, solo))
+        and {(pair.own.seed, pair.client) for pair in found.pairs} == cells
+    }
+    best = min(same_rows, key=lambda solo: same_rows[solo].gain.mean, default=None)
+    if best is None:
+        return ""
+    found, metric = same_rows[best], case.alone.metric
+    _, other, gain = as_shown(found.score, found.baseline_score, metric)
+    if gain >= as_shown(case.alone.score, case.alone.baseline_score, metric)[2]:
+        return ""
+    return (
+        f"With hindsight, {names(case.selection, [best])} throughout would have scored "
+        f"{score_text(other, metric)}. Against that, {case.label} "
+        f"{change(found.gain, metric, gain)}."
+    )
+
+
+def _better_federated(case: Case) -> str:
+    others = [model for model in case.models("federated") if model != case.choice.model]
+    found = {
+        m: each for m in others if (each := against_best_alone(case.selection, case.division, m))
+    }
+    best = max(found, key=lambda model: found[model].gain.mean, default=None)
+    if best is None or found[best].gain.mean <= 0:
+        return ""
+    return (
+        f"With hindsight, {names(case.selection, [best])} does better than training alone: it "
+        f"{change(found[best].gain, found[best].metric)}."
+    )
+
+
+def pooling(case: Case) -> AgainstPooling | None:
+    """On the rows of the comparison with training alone, if there is one."""
+    if case.pooled is None:
+        return None
+    own, other = case.choice.records, case.pooled.records
+    if case.alone and (found := case.alone.against(other)):
+        return AgainstPooling(found.metric, found.score, found.baseline_score, found.gain)
+    if not (gain := difference(own, other, case.metric)):
+        return None
+    return AgainstPooling(case.metric, *_paired_means(case, own, other, gain), by_itself(gain))
+
+
+def _paired_means(
+    case: Case, own: Mapping[int, Record], other: Mapping[int, Record], gain: Difference
+) -> tuple[float, float]:
+    shared = {seed: record for seed, record in own.items() if seed in other}
+    found = score(shared, case.metric)
+    assert found
+    return found.mean, found.mean + (1 if MEASURES[case.metric].is_error else -1) * gain.mean
+
+
+def against_pooling(case: Case) -> list[str]:
+    if (found := pooling(case)) is None:
+        return [_lacking(case, "pooled")]
+    own, other, gain = as_shown(found.score, found.baseline_score, found.metric)
+    start = f"With all data in one place, the best model scores {score_text(other, found.metric)}"
+    if not gain:
+        return [f"{start}, the same as {case.label}."]
+    certainty = (
+        "That is a clear difference." if found.gain.is_clear else "Chance could explain that."
+    )
+    return [
+        f"{start}. With {score_text(own, found.metric)} on the same rows, {case.label} "
+        f"{change(found.gain, found.metric, gain)}.",
+        certainty if found.gain.p_value is not None else "",
+    ]
+
+
+def _lacking(case: Case, training: str) -> str:
+    if training == "alone" and case.design.name == "new-site":
+        return "Does not apply, because a new site has no model of its own."
+    if models := case.models(training):
+        finished = {m for m in models for run in case.runs[m] if run.status == "ok"}
+        if training == "pooled" and len(finished) > 1 and not case.pooled:
+            return "Not known, because these models have no validation loss to choose one by."
+        return f"Not known, because no repeat has a score for both this and {case.label}."
+    if training == "pooled" and case.choice.run.is_at_sites:
         return "Not known, because real sites do not pool their rows."
-    algorithm = next(name for name, role in BASELINES.items() if role.training == kind)
+    algorithm = next(name for name, role in BASELINES.items() if role.training == training)
     return f"Not known: add a model with “algorithm: {algorithm}” to find out."
 
 
-def for_whom(selection: Selection, division: Division, found: Match | None) -> list[str]:
+def for_whom(case: Case) -> list[str]:
     """A summary and a line for each site. With many sites, only the best and worst get a line."""
-    sites = AgainstSolo(selection, division, found.model, found.baseline).sites() if found else []
+    sites = site_gains(case.selection, case.division, case.alone) if case.alone else []
     scored = sorted(((site, site.gain) for site in sites if site.gain), key=lambda s: -s[1].mean)
-    if not (found and scored):
+    if not (case.alone and scored):
         return []
+    metric = case.alone.metric
     better, worse = (sum(side * gain.mean > 0 for _, gain in scored) for side in (1, -1))
     sentences = [
-        f"Of {counted(len(sites), 'site')}, {better:,} scored better with "
-        f"{names(selection, [found.model])} than alone, and {worse:,} worse.",
+        f"Of {counted(len(sites), 'site')}, {better:,} scored better with {case.label} than alone, "
+        f"and {worse:,} worse.",
         *_clear_sites(scored),
     ]
     if unscored := [site for site in sites if not site.gain]:
-        sentences.append(
-            f"There is no {MEASURES[found.metric].name} to compare at {_names(unscored)}."
-        )
+        sentences.append(f"There is no {MEASURES[metric].name} to compare at {_names(unscored)}.")
     if len(scored) > MOST_NAMED_SITES:
-        sentences.append("The sites with the highest and the lowest gain:")
+        sentences.append("The highest and the lowest gain:")
         scored = [scored[0], scored[-1]]
     for site, gain in scored:
         rows = counted(round(site.train_rows), "training row")
-        sentences.append(f"\n{_names([site])}, with {rows}, {change(gain, found.metric)}.")
+        sentences.append(f"\n{_names([site])}, with {rows}, {change(gain, metric)}.")
     return sentences
 
 

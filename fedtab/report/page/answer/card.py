@@ -1,167 +1,177 @@
-"""The answer for one data set: the best model, its cost, tuning and privacy, and the run to use."""
+"""The answer for one data set: one model, chosen on validation rows, and all that it does."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from fedtab.report.numbers import byte_size, three_digits
-from fedtab.report.page.answer.baselines import (
-    against_alone,
-    against_pooling,
-    for_whom,
-    match,
-    worth,
+from fedtab.report.page.answer import choice, quality
+from fedtab.report.page.answer.baselines import against_alone, against_pooling, for_whom, worth
+from fedtab.report.page.answer.case import Case, case_of
+from fedtab.report.page.answer.gaps import effects
+from fedtab.report.page.answer.sentences import (
+    as_shown,
+    estimate_text,
+    number,
+    paragraphs,
+    score_text,
+    span,
 )
-from fedtab.report.page.answer.best import best_model, verdict
-from fedtab.report.page.answer.sentences import names
-from fedtab.report.phrases import clients_phrase, counted, first_few, nothing_note
-from fedtab.report.results.files import data_warnings
-from fedtab.report.results.scores import summarise, summarise_by, traffic
-from fedtab.report.results.selection import Division, Selection
-from fedtab.report.statistics.recommendation import PRIVATE, Recommendation, recommend
-from fedtab.report.statistics.standings import standings
-from fedtab.runs.record import LEARNED_NOTHING
+from fedtab.report.page.words import SCORES, parties
+from fedtab.report.phrases import counted, one_line
+from fedtab.report.results.files import data_warnings, model_schema
+from fedtab.report.results.measures import MEASURES
+from fedtab.report.results.selection import Selection
+from fedtab.report.statistics.recommendation import predict_command
+
+
+class Number(NamedTuple):
+    heading: str
+    value: str
+    remark: str = ""
 
 
 @dataclass(frozen=True)
 class Card:
-    """topics: a paragraph by its heading; further lines are the items of a list.
-    advice: why `command` names its run, or none.
+    """gaps: the runs without a score, and what that does to the answer.
+    basis: what `numbers` measure, and on which rows.
+    topics: a paragraph by its heading; further lines are the items of a list.
+    advice: goes before `command`, or says why there is none.
     """
 
     dataset: str
     setting: str
     verdict: str
-    topics: dict[str, str]
+    gaps: str
     warnings: list[str]
     advice: str
-    command: str
+    case: Case | None = None
+    question: str = ""
+    numbers: list[Number] = field(default_factory=list)
+    basis: str = ""
+    topics: dict[str, str] = field(default_factory=dict)
+    command: str = ""
+
+    @property
+    def summary(self) -> list[str]:
+        """The same answer, as lines for a terminal."""
+        numbers = (f"{h}: {value}{f' ({why})' * bool(why)}" for h, value, why in self.numbers)
+        details = [self.gaps, *numbers, self.command or self.advice]
+        return [one_line(f"{self.dataset}: {self.verdict}"), *(f"  {d}" for d in details if d)]
 
 
 def card(selection: Selection, dataset: str) -> Card:
-    division = selection.main_division(dataset)
-    result = standings(selection, division)
-    alone = match(selection, division, result, "alone")
-    pooled = match(selection, division, result, "pooled")
-    choice = recommend(selection, division)
-    named = filter(None, [result.leader, choice.run.key.model if choice else None])
-    runs = [run for own in selection.divisions[division].values() for run in own]
+    case = case_of(selection, dataset)
+    setting, warnings = _setting(selection, dataset), data_warnings(selection, dataset)
+    gaps = " ".join(effects(selection, dataset, case))
+    if case is None:
+        why = _why_none(selection, dataset)
+        return Card(dataset, setting, "No model can be recommended.", gaps, warnings, why)
     topics = {
-        "Best model": best_model(selection, division, result),
-        "Learned nothing": [nothing_note(selection, runs)],
-        "Training alone": against_alone(selection, division, alone),
-        "For whom": for_whom(selection, division, alone),
-        "Pooling": against_pooling(selection, division, pooled),
-        "Cost": cost(selection, division, named),
-        "Privacy": privacy(selection, division),
-        "Tuning": tuning(selection, division),
+        "The model": [*choice.reason(case), *choice.tuning(case)],
+        "As good": choice.alternative(case),
+        "Training alone": against_alone(case),
+        "For whom": for_whom(case),
+        "Pooling": against_pooling(case),
+        "What it flags": quality.flags(case),
+        "Probabilities": quality.calibration(case),
+        "Subgroups": quality.subgroups(case),
+        "Cost": choice.cost(case),
+        "Privacy": choice.privacy(case),
     }
-    is_undecided = result.leads and not result.has_winner
-    first = f"; in the lead: {names(selection, result.firsts)}" if is_undecided else ""
-    is_hollow = any(run.learned_nothing and run.key.model in result.firsts for run in runs)
-    caveat = " A run of the leading model learned nothing." * is_hollow
     return Card(
-        dataset=dataset,
-        setting=_setting(selection, division) + first,
-        verdict=f"{worth(alone)} {verdict(selection, division, result)}{caveat}".strip(),
-        topics={t: text for t, each in topics.items() if (text := " ".join(filter(None, each)))},
-        warnings=data_warnings(selection, dataset),
-        advice=advice(selection, result.firsts, choice),
-        command=choice.command if choice else "",
+        *(dataset, setting, _verdict(case), gaps, warnings, choice.advice(case), case),
+        question=case.design.question,
+        numbers=_numbers(case),
+        basis=" ".join(filter(None, _basis(case))),
+        topics=paragraphs(topics),
+        command=predict_command(selection, case.choice.run),
     )
 
 
-def _setting(selection: Selection, division: Division) -> str:
-    setting = f"{division.partition}, {clients_phrase(division.clients)}"
-    divisions = sum(each.dataset == division.dataset for each in selection.divisions)
-    return f"{setting}: 1 of {divisions:,} combinations" if divisions > 1 else setting
-
-
-def advice(selection: Selection, leaders: list[str], choice: Recommendation | None) -> str:
-    if choice is None:
-        return "No run is recommended, because no finished federated run has a validation loss."
-    model = choice.run.key.model
-    why = "has the lowest validation loss" if choice.had_rivals else "is the only candidate"
-    sentences = [f"{names(selection, [model])} {why}. Test rows were not used to choose it."]
-    if choice.run.learned_nothing:
-        sentences.append(f"Take care: this run learned nothing, as {LEARNED_NOTHING}.")
-    if leaders and model not in leaders:
-        sentences.append("It differs from the leader above, which was picked by test scores.")
-    if reasons := [f"{names(selection, [m])} {why}" for m, why in choice.passed_over.items()]:
-        sentences.append(f"Not considered: {first_few(reasons, 4)}.")
-    if PRIVATE in choice.passed_over.values() and choice.is_validated:
-        sentences.append("The chosen model has no differential privacy.")
-    if choice.run.is_at_sites and choice.run.key.partition == "vertical":
-        how = "each party adds “--new-rows FILE” to its “fedtab join”"
-        return " ".join([*sentences, f"To score new rows, {how}. Then run this beside results/:"])
-    if choice.run.is_at_sites and model in selection.personal:
-        how = "it runs this in the folder that holds its policy.yaml"
-        return " ".join([*sentences, f"Each site has its own model. To score new rows, {how}:"])
-    if model in selection.personal:
-        sentences.append(
-            "It has a model for each client, so the new file must give each row's site."
+def _verdict(case: Case) -> str:
+    if hollow := sum(run.learned_nothing for run in case.runs[case.choice.model]):
+        repeats = counted(len(case.choice.records), "repeat")
+        return (
+            f"Take care: the chosen model, {case.label}, learned nothing in {hollow} of {repeats}."
         )
-    return " ".join([*sentences, "To score new rows, run this in the folder that holds results/:"])
+    return f"The federated model to choose is {case.label}. {worth(case)}".strip()
 
 
-def cost(selection: Selection, division: Division, models: Iterable[str]) -> list[str]:
-    sentences, verb = [], "do not include"
-    for model in dict.fromkeys(models):
-        runs = selection.divisions[division][model]
-        verb = "include" if any(run.is_at_sites for run in runs) else verb
-        seconds, rounds = (summarise(runs, name).mean or 0 for name in ("train_seconds", "rounds"))
-        sent = byte_size(summarise_by(runs, traffic).mean or 0)
-        is_computed = any(run.record and run.record.details.get("bytes_computed") for run in runs)
-        sentences.append(
-            f"{names(selection, [model])} trains in {three_digits(seconds)} s and sends "
-            f"{sent}{' (computed, not counted)' * is_computed} in "
-            f"{counted(round(rounds), 'round')}."
-        )
-    return [*sentences, f"Times {verb} network delays."] if sentences else []
+def _why_none(selection: Selection, dataset: str) -> str:
+    runs = selection.divisions[selection.main_division(dataset)]
+    federated = [run for model in filter(selection.is_federated, runs) for run in runs[model]]
+    if not federated:
+        return "This part of the study has only baselines, and no federated model."
+    if all(run.status != "ok" for run in federated):
+        return "No federated model has a finished run."
+    return (
+        "No federated model has a validation loss to choose it by, and test rows must not choose."
+    )
 
 
-def tuning(selection: Selection, division: Division) -> list[str]:
-    budgets: dict[int, list[str]] = {}
-    for model, runs in selection.divisions[division].items():
-        if records := [run.record for run in runs if run.record and run.status == "ok"]:
-            trials = min(record.details.get("tuning", {}).get("budget", 0) for record in records)
-            budgets.setdefault(trials, []).append(model)
-    if list(budgets) == [0]:
-        return ["The models are untuned. Tuning could change their order."]
-    sentences = [
-        f"{names(selection, models) if len(budgets) > 1 else 'Every model'} was tuned with "
-        f"{counted(trials, 'trial')} on validation rows."
-        for trials, models in budgets.items()
-        if trials
-    ]
-    if 0 in budgets:
-        untuned = names(selection, budgets[0])
-        sentences.append(f"The comparison is uneven, because the study left {untuned} untuned.")
-    return sentences
+def _setting(selection: Selection, dataset: str) -> str:
+    setting = parties(selection, selection.main_division(dataset))
+    divisions = sum(each.dataset == dataset for each in selection.divisions)
+    return setting + f"; one of {divisions:,} divisions of the data that were tried" * (
+        divisions > 1
+    )
 
 
-def privacy(selection: Selection, division: Division) -> list[str]:
-    budgets: dict[tuple[float, float], list[str]] = {}
-    public: dict[str, None] = {}
-    has_leak = False
-    for model, runs in selection.divisions[division].items():
-        spent = [each for run in runs if run.record and (each := run.record.details.get("privacy"))]
-        if spent:
-            most = (max(each["epsilon"] for each in spent), max(each["delta"] for each in spent))
-            budgets.setdefault(most, []).append(model)
-            public |= dict.fromkeys(fact for each in spent for fact in each.get("public", ()))
-            has_leak |= any(each.get("bounds_from_rows") for each in spent)
-    if not budgets:
+def _numbers(case: Case) -> list[Number]:
+    if found := case.alone:
+        measure, metric = MEASURES[found.metric], found.metric
+        own, other, gain = as_shown(found.score, found.baseline_score, metric)
+        ends = found.gain.interval
+        return [
+            Number(f"{measure.heading} with {case.label}", score_text(own, metric)),
+            Number(f"{measure.heading} when training alone", score_text(other, metric)),
+            Number(
+                "Fall in the error" if measure.is_error else "Gain, in points",
+                number(gain, metric, "+"),
+                f"95% interval {span(ends, metric)}" if ends else "no interval",
+            ),
+        ]
+    if not (overall := case.overall):
         return []
-    rivals = set(filter(selection.competes, selection.divisions[division]))
-    is_even = any(rivals <= set(models) for models in budgets.values())
-    spending = (
-        f"ε = {epsilon:.3g} and δ = {delta:.3g} for {names(selection, models)}"
-        for (epsilon, delta), models in budgets.items()
-    )
-    return [
-        f"Each private run spends its own privacy budget: {'; '.join(spending)}.",
-        "The models are ranked by score alone, although their privacy differs." * (not is_even),
-        f"Treated as public, and so not protected: {'; '.join(public)}." if public else "",
-        "Some bounds were read from the training rows, which the budget does not cover." * has_leak,
-        "The budget does not cover this report, or choosing among the runs.",
+    metric, ends = case.metric, overall.interval
+    numbers = [
+        Number(
+            f"{MEASURES[metric].heading} with {case.label}",
+            score_text(overall.mean, metric),
+            f"95% interval {span(ends, metric)}" if ends else "no interval",
+        )
     ]
+    if overall.new_site:
+        expected = span(overall.new_site, metric)
+        numbers.append(Number("To expect at one new site", expected, "for 95% of such sites"))
+    return numbers
+
+
+def _basis(case: Case) -> list[str]:
+    if not (case.alone or case.overall):
+        return [f"The test rows give no {MEASURES[case.metric].name}."]
+    metric = case.alone.metric if case.alone else case.metric
+    seeds = len(case.alone.seeds if case.alone else case.choice.records)
+    repeats = f", over {counted(seeds, 'repeat')}" if seeds > 1 else ", in a single repeat"
+    sentences = [SCORES[metric]]
+    if case.alone and not case.is_vertical:
+        sentences.append(
+            f"Each site is scored on its own test rows, and counts by their number{repeats}."
+        )
+    elif case.overall and case.overall.sites:
+        sites = counted(case.overall.sites, "held-out site")
+        sentences.append(f"This is the mean over {sites}. The tables below average over repeats.")
+    else:
+        sentences.append(f"It is measured on all test rows together{repeats}.")
+    if case.alone and (overall := case.overall):
+        shown = score_text(case.alone.score, metric)
+        if metric != case.metric or score_text(overall.mean, metric) != shown:
+            sentences.append(
+                f"The tables below score all test rows together, where its "
+                f"{MEASURES[case.metric].name} is {estimate_text(overall, case.metric)}."
+            )
+    ends = case.alone.gain.interval if case.alone else case.overall and case.overall.interval
+    if not ends:
+        sentences.append(f"An interval needs {case.design.needs}.")
+    if weight := model_schema(case.selection, case.choice.run).get("weight"):
+        sentences.append(f"All scores are weighted by {quality.quoted(weight)}.")
+    return sentences

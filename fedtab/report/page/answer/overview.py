@@ -2,15 +2,15 @@
 
 from collections import Counter
 
-from fedtab.report.page.answer.baselines import BaselineKind, match
+from fedtab.report.page.answer.baselines import pooling
+from fedtab.report.page.answer.case import Case
 from fedtab.report.page.answer.sentences import names
 from fedtab.report.phrases import and_list, counted, nothing_note, p_phrase
-from fedtab.report.results.selection import Division, Selection
-from fedtab.report.statistics.paired import LEVEL
+from fedtab.report.results.selection import Selection
+from fedtab.report.statistics.paired import LEVEL, Difference
 from fedtab.report.statistics.ranks import Ranks, mean_ranks
+from fedtab.report.statistics.recommendation import recommend
 from fedtab.report.statistics.standings import Standings, standings
-
-BASELINE_TOPICS: dict[BaselineKind, str] = {"alone": "Training alone", "pooled": "Pooling"}
 
 
 def overview(selection: Selection) -> dict[str, str]:
@@ -18,12 +18,12 @@ def overview(selection: Selection) -> dict[str, str]:
     if len(selection.divisions) == 1:
         return {}
     results = {division: standings(selection, division) for division in selection.divisions}
-    topics = {"Best model": _contests(selection, [r for r in results.values() if r.leads])}
+    topics = {"On the test rows": _contests(selection, [r for r in results.values() if r.leads])}
     if groups := mean_ranks(selection):
         topics["Ranks"] = _ranks(selection, max(groups, key=lambda each: len(each.datasets)))
-    topics |= {
-        topic: _baseline(selection, results, kind) for kind, topic in BASELINE_TOPICS.items()
-    }
+    cases = [Case(selection, d, choice) for d in results if (choice := recommend(selection, d))]
+    topics["Training alone"] = _baseline([case.alone.gain for case in cases if case.alone])
+    topics["Pooling"] = _baseline([each.gain for case in cases if (each := pooling(case))])
     topics["Learned nothing"] = nothing_note(selection, selection.runs)
     topics["Tuning"] = _tuning(selection)
     return {topic: text for topic, text in topics.items() if text}
@@ -42,7 +42,7 @@ def _contests(selection: Selection, results: list[Standings]) -> str:
         else "None has a clear winner.",
     ]
     if untested := sum(not result.is_tested for result in results):
-        sentences.append(f"In {untested:,}, a single seed is too few for a test.")
+        sentences.append(f"In {untested:,}, there are too few seeds for a test.")
     return " ".join(sentences)
 
 
@@ -67,8 +67,7 @@ def _ranks(selection: Selection, group: Ranks) -> str:
     )
 
 
-def _baseline(selection: Selection, results: dict[Division, Standings], kind: BaselineKind) -> str:
-    gains = [m.gain for d, result in results.items() if (m := match(selection, d, result, kind))]
+def _baseline(gains: list[Difference]) -> str:
     if not gains:
         return ""
     (better, clearly_better), (worse, clearly_worse) = (
@@ -76,9 +75,9 @@ def _baseline(selection: Selection, results: dict[Division, Standings], kind: Ba
         for own in ([gain for gain in gains if side * gain.mean > 0] for side in (1, -1))
     )
     return (
-        f"Of {counted(len(gains), 'combination')} with this baseline, federating scores better in "
-        f"{better:,} (clearly in {clearly_better:,}) and worse in {worse:,} (clearly in "
-        f"{clearly_worse:,})."
+        f"Of {counted(len(gains), 'combination')} with this baseline, the model chosen on "
+        f"validation rows scores better in {better:,} (clearly in {clearly_better:,}) and worse in "
+        f"{worse:,} (clearly in {clearly_worse:,})."
     )
 
 
@@ -87,5 +86,5 @@ def _tuning(selection: Selection) -> str:
     if all(tuned):
         return ""
     if not any(tuned):
-        return "All comparisons are untuned, and tuning could change the order of the models."
+        return "No finished run was tuned, and tuning could change the order of the models."
     return f"{tuned.count(False):,} of {counted(len(tuned), 'finished run')} are untuned."

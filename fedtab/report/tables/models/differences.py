@@ -6,6 +6,7 @@ from fedtab.report.csv_file import Value
 from fedtab.report.numbers import p_text, score_format
 from fedtab.report.results.scores import summarise
 from fedtab.report.results.selection import Selection
+from fedtab.report.statistics.intervals import design_of
 from fedtab.report.statistics.paired import DIFFERENCE_COLUMNS, Difference, difference_fields
 from fedtab.report.statistics.standings import Standings, standings
 from fedtab.report.tables.rows import NAME_COLUMNS, REMARK_COLUMNS, DivisionRows, seeds_mark
@@ -18,9 +19,7 @@ CSV_COLUMNS = (
 )
 NOTES = (
     "Each model is compared with the leading model on the seeds that both finished, so both have "
-    "the same test rows. Intervals and p-values come from the corrected resampled t-test, which "
-    "accounts for the overlap between the seeds' splits. Personal models and baselines are not "
-    "included.",
+    "the same test rows. Personal models and baselines are not included.",
     "Because these same scores picked the leader, Holm's correction covers every pair of models "
     "with the same data set, partition and clients. A model is called better or worse only if the "
     "corrected p is below 0.05. The intervals are not corrected, so one may exclude zero even when "
@@ -67,13 +66,14 @@ def build(selection: Selection, title: str) -> Table:
                 | {"metric": result.metric, "mean": means.get(model), "leader": result.leader}
                 | {"behind_by": lead.mean if lead else None, "verdict": verdict}
             )
+    methods = dict.fromkeys(design_of(data).method for data in selection.data.values())
     has_unsteady = any(row["verdict"] == UNSTEADY for row in csv_rows)
     return Table(
         title=title,
         header=[*naming.header, "Model", *HEADINGS],
         align=naming.align + "lrrrrll",
         rows=rows,
-        notes=[*NOTES, *[UNSTEADY_NOTE] * has_unsteady, *naming.notes()],
+        notes=[*NOTES, *methods, *[UNSTEADY_NOTE] * has_unsteady, *naming.notes()],
         csv_columns=CSV_COLUMNS,
         csv_rows=csv_rows,
         naming_columns=len(naming.header) + 1,
@@ -94,7 +94,7 @@ def _verdict(result: Standings, model: str) -> str:
 def _against_leader(lead: Difference | None) -> str:
     if lead is None:
         return "no shared seed"
-    if lead.seeds == 1:
+    if lead.seeds == 1 and lead.p_value is None:
         return "1 seed: no test"
     if lead.is_tie:
         return "same scores"
