@@ -54,7 +54,7 @@ def plan_of(experiment=(), keep_outdated=False, **keys):
 
 
 def make_shards(run):
-    shards, data = run.lineage()[1:]
+    shards, data = run.sources[0], run.sources[0].sources[0]
     folder = Path(data.output).parent
     if not Path(data.output).exists():
         paths = list(map(Path, data.context["paths"]))

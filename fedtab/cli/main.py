@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from fedtab import __version__
-from fedtab.cli import federation
+from fedtab.cli import deploy, federation
 from fedtab.errors import FedtabError, suggest
 from fedtab.jobs.snakemake import launch, separate_studies
 from fedtab.layout import DEFAULT_STUDY, LOCAL_STUDY, PRESETS
@@ -62,6 +62,8 @@ def commands() -> None:
 
 
 for command in (federation.invite, federation.sites, federation.hub, federation.try_sites):
+    commands.add_command(command)
+for command in (deploy.refit, deploy.export):
     commands.add_command(command)
 
 

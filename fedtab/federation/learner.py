@@ -51,6 +51,7 @@ class Details(TypedDict, total=False):
     batch_size: int
     participants: int
     variant: str
+    refit_of: dict[str, str]  # the stamp of the run that was trained again on all rows
     blend: dict[str, float]  # each member's weight
     penalty: dict[str, float]  # a regression's `l2` and `l2_pieces`, if it chose them
 

@@ -108,18 +108,18 @@ class Scorer:
     def __init__(self, folder: Path, threshold: float | None = None) -> None:
         record = read_record(folder) if (folder / RECORD).is_file() else None
         _require_model(folder, record)
-        self._model, self.schema = read_model(folder)
+        self.model, self.schema = read_model(folder)
         if record:
             record.checked_file(folder, ARRAYS)
         self.decision = read_decision(folder)
         if threshold is not None:
             self.decision = self.decision.with_threshold(threshold, self.schema)
-        self._warnings = _mention_run(record, self.decision) if record else []
-        self._warnings += filter(None, [self.decision.note])
+        self.warnings = _mention_run(record, self.decision) if record else []
+        self.warnings += filter(None, [self.decision.note])
         self.sites: Sites | None = None
-        if isinstance(self._model, PersonalModels):
+        if isinstance(self.model, PersonalModels):
             column = self.schema.reading.get("client_column")
-            self.sites = Sites(self._model, read_sites(folder), column)
+            self.sites = Sites(self.model, read_sites(folder), column)
 
     def remarks(self) -> list[str]:
         if (threshold := self.decision.threshold) is None:
@@ -147,12 +147,12 @@ class Scorer:
         owner = np.zeros(len(new.features), int)
         if self.sites:
             owner = self.sites.owners(new, site, allow_unknown_sites)
-        predicted = predict_rows(self._model, self.schema, new.features, owner)
+        predicted = predict_rows(self.model, self.schema, new.features, owner)
         if (is_lost := ~np.isfinite(predicted).T & (owner >= 0)).any():
             row = new.cells.index[is_lost.nonzero()[-1].min()]
             raise FedtabError(f"The prediction for row {row} is not finite. Use another run.")
         gaps = _mention_gaps(new.features, self.schema)
-        warnings = [*self._warnings, *new.warnings, *_mention_empty(new.cells, owner), *gaps]
+        warnings = [*self.warnings, *new.warnings, *_mention_empty(new.cells, owner), *gaps]
         predicted = self.decision.recalibrated(predicted)
         return Scored(new.cells, predicted, warnings, new.notation, self.decision, new)
 

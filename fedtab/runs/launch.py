@@ -50,6 +50,7 @@ class Launcher(ExitStack):
     ) -> None:
         super().__init__()
         self.shards, self.transport, self.threads = shards, transport, threads
+        self.uses_all_rows = False
         self._prepared = Prepared()
 
     def persist(self, work: Callable[[], T]) -> T:
@@ -81,6 +82,8 @@ class Launcher(ExitStack):
             is_masked=self.masks_all_sums(settings),
             run=run,
         )
+        if self.uses_all_rows:
+            assignment["uses_all_rows"] = True
         # Training alone sends nothing that counts, and so no keys either.
         with self.federation(assignment, role_of(settings.algorithm).is_alone) as federation:
             yield Fitter(settings, checkpoint), federation

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
@@ -32,6 +32,7 @@ class Assignment(TypedDict):
     checkpoint: see `checkpoint_prefix`.
     is_masked: all sums must be masked, whether or not the settings ask for it.
     run: under which a real site keeps the model and its scores. Empty for a search's trial.
+    uses_all_rows: the validation and test rows are for training too.
     """
 
     work: str
@@ -43,6 +44,7 @@ class Assignment(TypedDict):
     checkpoint: str
     is_masked: bool
     run: str
+    uses_all_rows: NotRequired[bool]
 
 
 def reuses_data(assignment: Assignment) -> bool:
@@ -65,7 +67,7 @@ class Site:
             shard.prepared.is_kept = reuses_data(assignment)
         cohort = Cohort(
             self.shards.schema,
-            self._rows,
+            self._all_rows() if assignment.get("uses_all_rows") else self._rows,
             self.clients,
             len(self.shards.manifest["clients"]),
             assignment["seed"],
@@ -84,6 +86,17 @@ class Site:
         arrays = dict(self.dealt)
         owner = arrays.pop("owner")
         return Rows(**arrays), owner
+
+    def _all_rows(self) -> list[Shard]:
+        """A row that no client holds goes to the first, as it does to be scored."""
+        test, owner = self.read_test()
+        shards, none = [], np.arange(0)
+        for client, shard in zip(self.clients, self._rows, strict=False):
+            own = test if self.shards.holdings else test.take(np.nan_to_num(owner) == client)
+            shards.append(
+                Shard(Rows.joined([shard.train, shard.valid, own]), shard.valid.take(none))
+            )
+        return shards
 
     @cached_property
     def _rows(self) -> list[Shard]:

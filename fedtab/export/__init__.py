@@ -1,0 +1,1 @@
+"""A stored model as an ONNX file, with its preprocessing inside."""

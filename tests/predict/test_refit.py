@@ -1,0 +1,104 @@
+"""A refit is the run's settings on every row."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+import fedtab
+from fedtab.errors import FedtabError
+from fedtab.predict.refit import refit
+from fedtab.runs.arrays import read_arrays
+from fedtab.runs.decision import amend_description, read_decision
+from fedtab.runs.record import read_record
+from tests.sites.federation import FOLDER, Federation, hospitals
+from tests.studies import LEGACY_MEDIAN, clinic, make_run, plan_of, visits
+
+pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore::UserWarning")]
+FINAL = Path("final")
+
+
+def trained(settings, experiment=(), **dataset):
+    models = {"a": {"type": "gbdt", "rounds": 3}, "b": {"type": "glm"}, "own": settings}
+    experiment = {"models": [*settings.get("members", ()), "own"], **dict(experiment)}
+    for run in plan_of(experiment, models=models, datasets={"clinic": clinic(**dataset)}).runs:
+        make_run(run)
+    return Path(run.output).parent
+
+
+def refitted(run, output=FINAL, **options):
+    refit(run, output, FOLDER, **options)
+    return fedtab.load_model(output)
+
+
+@pytest.mark.parametrize("split", ["random", "new-site"])
+def test_a_regression_equals_that_of_the_whole_file(split):
+    settings = {"type": "glm", "l2": 0, "encoding": "standard"}
+    days = {"target": "days", "task": "regression", "drop": ["patient", "outcome", "dose", "ward"]}
+    refitted(trained(settings, split=split, **days))
+    found, expected = pd.read_csv(FINAL / "coefficients.csv"), smf.ols("days ~ age", visits()).fit()
+    np.testing.assert_allclose(found.estimate, expected.params, rtol=1e-6)
+    np.testing.assert_allclose(found.std_error, expected.bse, rtol=1e-6)
+    record = read_record(FINAL)
+    assert (record.data.train_rows, record.data.test_rows, record.scores) == (300, 0, {})
+
+
+def test_trees_stop_at_the_best_round_and_do_not_depend_on_the_division():
+    settings, predicted = {"type": "gbdt", "rounds": 40, "learning_rate": 0.8}, []
+    for partition in ("iid", "vertical"):
+        run = trained(settings, {"partitions": [partition]})
+        predicted.append(refitted(run, Path(partition)).predict_proba(visits()))
+        best = read_record(run).costs["best_round"]
+        assert len(read_arrays(Path(partition, "model.npz"))["tree_sizes"]) == 3 * best < 120
+    pd.testing.assert_frame_equal(*predicted)
+    assert not predicted[0].equals(fedtab.load_model(run).predict_proba(visits()))
+
+
+def test_a_blend_keeps_its_weights_and_threshold():
+    run = trained(
+        {"type": "blend", "members": ["a", "b"]}, values={"outcome": {"transfer": "stay"}}
+    )
+    amend_description(run, threshold={"rule": 0.2, "positive": "", "probability": 0.2, "note": ""})
+    members = (
+        weight * refitted(run.parents[1] / name / "0", Path(name)).predict_proba(visits())
+        for name, weight in read_record(run).details["blend"].items()
+    )
+    np.testing.assert_allclose(refitted(run).predict_proba(visits()), sum(members))
+    assert read_decision(FINAL).threshold == 0.2
+
+
+def test_an_own_algorithm_runs_only_from_a_file_that_is_named():
+    Path("median.py").write_text(LEGACY_MEDIAN)
+    run = trained({"type": "mlp", "rounds": 2, "algorithm": "median.py:Median"})
+    with pytest.raises(FedtabError, match="Name its file with --algorithm"):
+        refitted(run)
+    assert not [*Path().glob("*final*"), *Path().glob(".partial*")]
+    assert len(refitted(run, algorithm=Path("median.py")).predict(visits())) == 300
+
+
+def test_real_sites_give_the_refit_of_their_rehearsal_and_keep_a_copy(monkeypatch):
+    federation = Federation(monkeypatch, hospitals())
+    for name, train in (("real", federation.train), ("rehearsed", federation.rehearse)):
+        refitted(train({"rounds": 3})[1], Path(name))
+    (copy,) = Path("basel").rglob("*-refit/model.npz")
+    for path in (Path("real/model.npz"), copy):
+        np.testing.assert_equal(read_arrays(path), read_arrays(Path("rehearsed/model.npz")))
+    assert read_arrays(copy)["target_counts"].sum() == sum(map(len, hospitals().values()))
+
+
+def test_refusals_name_the_cause():
+    with pytest.raises(FedtabError, match="each client trained alone"):
+        refitted(trained({"type": "gbdt", "rounds": 2, "algorithm": "solo"}))
+    refitted(run := trained({"type": "gbdt", "rounds": 2}))
+    with pytest.raises(FedtabError, match="--output final exists"):
+        refitted(run)
+    with pytest.raises(FedtabError, match="on all rows already"):
+        refitted(FINAL, Path("again"))
+    with pytest.raises(FedtabError, match="moved away"):
+        refitted(shutil.copytree(run, Path("copy")), Path("again"))
+    shutil.rmtree("results/t/shards")
+    with pytest.raises(FedtabError, match="fedtab run results/t/shards/clinic/iid/3/0/manifest"):
+        refitted(run, Path("again"))
