@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from os import PathLike
 
     from fedtab.predict.predictor import Predictor
+    from fedtab.report.results.frames import Results
 
 __version__ = "0.3.0.dev0"
-__all__ = ["load_model"]
+__all__ = ["load_model", "load_results"]
 
 
 def load_model(run: "str | PathLike[str]", *, threshold: float | None = None) -> "Predictor":
@@ -24,3 +25,10 @@ def load_model(run: "str | PathLike[str]", *, threshold: float | None = None) ->
     from fedtab.predict.predictor import Predictor  # here, as every job imports this package
 
     return Predictor(run, threshold)
+
+
+def load_results(study: "str | PathLike[str]") -> "Results":
+    """Open results/NAME, for its `metrics`, `history` and `predictions` as DataFrames."""
+    from fedtab.report.results.frames import Results
+
+    return Results(study)

@@ -186,6 +186,7 @@ TABLES = {
     "sites": "fedtab.report.tables.clients.sites",
     "ranks": "fedtab.report.tables.models.ranks",
     "importance": "fedtab.report.tables.importance",
+    "coefficients": "fedtab.report.tables.coefficients",
     "messages": "fedtab.report.tables.costs.messages",
     "published": "fedtab.report.tables.published.benchmark",
     "fedtree": "fedtab.report.tables.published.fedtree",

@@ -147,6 +147,10 @@ def _tables(study: Study) -> Iterator[Content]:
             yield f"subgroups-{dataset}", "subgroups", own, {"title": f"Subgroups: {dataset}"}
         title = f"Importance of columns: {dataset}"
         yield f"importance-{dataset}", "importance", own, {"title": title}
+        if regressions := _restricted(own, "models", _global_regressions(study)):
+            is_odds = study.datasets[dataset].settings.task == "classification"
+            title = f"{'Odds ratios' if is_odds else 'Coefficients'}: {dataset}"
+            yield f"coefficients-{dataset}", "coefficients", regressions, {"title": title}
     if _has_ranks(study):
         yield "ranks", "ranks", study.grids, {"title": "Mean ranks over the data sets"}
     yield from published_tables(study)
@@ -201,6 +205,13 @@ def _competing(study: Study, grids: Sequence[Grid]) -> set[str]:
     """The federated, global models. Baselines and personal models are not ranked against them."""
     roles = {m: role_in(study.models[m].settings) for g in grids for m in g.models}
     return {name for name, role in roles.items() if not (role.is_baseline or role.is_personal)}
+
+
+def _global_regressions(study: Study) -> set[str]:
+    """The federated ones, or else the pooled ones, whose coefficients would only repeat theirs."""
+    roles = {n: role_of(m.settings.algorithm) for n, m in study.models.items() if m.type == "glm"}
+    federated = {name for name, role in roles.items() if not role.is_baseline}
+    return federated or {name for name, role in roles.items() if role.is_pooled}
 
 
 def _any_trains_alone(algorithms: Collection[str]) -> bool:

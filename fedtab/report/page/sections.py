@@ -40,7 +40,7 @@ SECTIONS = {
         "traffic": "Validation score by traffic",
     },
     "Published": {"published": "Ours against published", "fedtree": "Ours against FedTree"},
-    "Columns": {"importance": "Importance"},
+    "Columns": {"importance": "Importance", "coefficients": "Effects in the regression"},
     "Training": {"curves": "Validation score by round", "losses": "Validation loss by round"},
     "Data": {"datasets": "Data sets", "partitions": "Partitions"},
     "More": {"": "Other"},
