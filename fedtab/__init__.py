@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from os import PathLike
 
     from fedtab.predict.predictor import Predictor
-    from fedtab.report.results.frames import Results
+    from fedtab.report.frames import Results
 
 __version__ = "0.3.0.dev0"
 __all__ = ["load_model", "load_results"]
@@ -29,6 +29,6 @@ def load_model(run: "str | PathLike[str]", *, threshold: float | None = None) ->
 
 def load_results(study: "str | PathLike[str]") -> "Results":
     """Open results/NAME, for its `metrics`, `history` and `predictions` as DataFrames."""
-    from fedtab.report.results.frames import Results
+    from fedtab.report.frames import Results
 
     return Results(study)

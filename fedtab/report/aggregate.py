@@ -38,7 +38,7 @@ def write_metrics(selection: Selection, path: Path) -> None:
     for run in selection.runs:
         decision = decision_of(selection, run)
         _store_threshold(selection.root / run.key.folder, run, decision)
-        scores = _row(_with_all_scores(selection, run))
+        scores = run_row(_with_all_scores(selection, run))
         scores["label"] = selection.styles[run.key.model].label
         rows.append(scores | _decision_columns(selection, run, decision))
     notes = dict.fromkeys((row["dataset"], row.get("threshold_note")) for row in rows)
@@ -86,7 +86,7 @@ def _decision_columns(
     return {**shares, **named, "threshold_note": decision.note}
 
 
-def _row(run: Run) -> dict[str, Value]:
+def run_row(run: Run) -> dict[str, Value]:
     row: dict[str, Value] = {**run.key._asdict(), "status": run.status, "reason": run.reason}
     if record := run.record:
         row |= record.scores | record.costs

@@ -9,6 +9,8 @@ import pandas as pd
 
 from fedtab.errors import FedtabError
 from fedtab.files import damaged
+from fedtab.report.aggregate import COLUMNS, run_row
+from fedtab.report.results.selection import Run
 from fedtab.runs.folder import PREDICTIONS
 from fedtab.runs.grid import RunKey
 from fedtab.runs.record import HISTORY, RECORD, read_record
@@ -21,7 +23,7 @@ _RAN = ("ok", "diverged")
 class Results:
     """Each table starts with dataset, partition, clients, model and seed, which name a run.
 
-    metrics: a row for each planned run, as in metrics.csv.
+    metrics: a row for each planned run, as in metrics.csv. Until that exists, for each record.
     history: a row for each round of each run.
     predictions: a row for each test row of each run that keeps them.
     The last two are read on first use.
@@ -31,18 +33,11 @@ class Results:
         self.folder = Path(folder).expanduser().absolute()
         # After a failure only the first is up to date. It goes when the study is complete.
         places = self.folder / "partial" / METRICS, self.folder / METRICS
-        if not (path := next(filter(Path.is_file, places), None)):
-            raise FedtabError(
-                f"{folder} has no {METRICS}. Name a study's folder, results/NAME, after `fedtab "
-                "run` has ended."
-            )
-        try:
-            self.metrics = _read_csv(path)
-            clients = self.metrics["clients"]
-            self.metrics["clients"] = [own if own == "sites" else int(own) for own in clients]
-            ran = self.metrics[self.metrics["status"].isin(_RAN)][list(RunKey._fields)]
-        except (ValueError, KeyError) as error:
-            raise damaged(path) from error
+        path = next(filter(Path.is_file, places), None)
+        self.metrics = _read_metrics(path) if path else _metrics_of_records(self.folder)
+        if self.metrics.empty:
+            raise FedtabError(f"{folder} holds no run. Name a study's folder: results/NAME.")
+        ran = self.metrics[self.metrics["status"].isin(_RAN)][list(RunKey._fields)]
         self._ran = [RunKey(*row) for row in ran.itertuples(index=False)]
 
     def __repr__(self) -> str:
@@ -73,15 +68,29 @@ class Results:
         keys = pd.DataFrame(list(parts))
         keys = keys.loc[keys.index.repeat([len(part) for part in parts.values()])]
         rows = pd.concat(parts.values(), ignore_index=True)
-        return keys.reset_index(drop=True).join(rows, rsuffix="_logged")
+        return pd.concat([keys.reset_index(drop=True), rows], axis="columns")
+
+
+def _read_metrics(path: Path) -> pd.DataFrame:
+    try:
+        metrics = _read_csv(path)
+        metrics["clients"] = [own if own == "sites" else int(own) for own in metrics["clients"]]
+        return metrics.astype({"seed": int, "status": str})
+    except (ValueError, KeyError) as error:
+        raise damaged(path) from error
+
+
+def _metrics_of_records(folder: Path) -> pd.DataFrame:
+    """For a study that has not got as far as its tables."""
+    rows = []
+    for path in sorted(folder.glob(f"runs/*/*/*/*/*/{RECORD}")):
+        record = read_record(path.parent)
+        key = RunKey(*(getattr(record, name) for name in RunKey._fields))
+        rows.append(run_row(Run(key, record.status, record.reason, record)))
+    return pd.DataFrame(rows, columns=COLUMNS)
 
 
 def _read_csv(path: Path) -> pd.DataFrame:
-    """Names stay text, even `2024` or `NA`, and floats keep every digit."""
-    return pd.read_csv(
-        path,
-        dtype=dict.fromkeys(_TEXTS, str),
-        keep_default_na=False,
-        na_values=[""],
-        float_precision="round_trip",
-    )
+    """Names stay text, even `2024` or `NA`."""
+    texts = dict.fromkeys(_TEXTS, str)
+    return pd.read_csv(path, dtype=texts, keep_default_na=False, na_values=[""])
