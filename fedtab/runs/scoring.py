@@ -30,7 +30,6 @@ Where = dict[str, list[int]]
 _UNSCORED = "Personal scores leave out the test rows that belong to no client with a model."
 _NOT_FINITE = "the predictions are not finite"
 _WEIGHT_UNITS = 2.0**52  # in all rows together, so that weights add up exactly, as integers
-_SUMMARISED_CELLS, _FEWEST_SUMMARISED_ROWS = 2_000_000, 2_000
 
 
 def add_scores(
@@ -44,7 +43,7 @@ def add_scores(
     clients, predictor = federation.clients, Predictor(federation, model)
     # A private run's budget pays for no look at the training or validation rows.
     if "privacy" not in record.details:
-        _store_training_columns(record, federation, predictor, folder)
+        _store_training_columns(federation, folder)
         record = _add_validation(record, StagedRows(predictor, "valid"), folder, recalibrate)
     elif recalibrate:
         record = _not_recalibrated(record, "its privacy budget doesn't cover the validation rows")
@@ -228,17 +227,13 @@ def _noted(record: Record, details: Details) -> Record:
     return replace(record, details=joined_details(record.details, said))
 
 
-def _store_training_columns(
-    record: Record, federation: Federation, predictor: Predictor, folder: Path
-) -> None:
+def _store_training_columns(federation: Federation, folder: Path) -> None:
     clients, schema = federation.clients, federation.schema
     if federation.holdings and not clients.is_simulated:
         return  # a party's sums would be its own, and it keeps even its thresholds to itself
-    wanted = max(_SUMMARISED_CELLS // len(schema.columns), _FEWEST_SUMMARISED_ROWS)
-    share = min(wanted / max(record.data.train_rows, 1), 1.0)
-    counts = clients.sum("count_training_values", share, to=predictor.labelled)
+    counts = clients.sum("count_training_values")
     if counts[0]:
-        sums = clients.sum("sum_training_values", share, to=predictor.labelled)
+        sums = clients.sum("sum_training_values")
         amend_description(folder, training_columns=summarise(counts, sums, schema))
 
 

@@ -20,6 +20,9 @@ from fedtab.runs.summaries.subgroups import are_shown
 
 Where = Mapping[str, Sequence[int]]
 
+_SUMMARISED_CELLS, _FEWEST_SUMMARISED_ROWS = 2_000_000, 2_000
+_GOLDEN = (5**0.5 - 1) / 2
+
 
 @dataclass(frozen=True)
 class Staged:
@@ -145,18 +148,21 @@ class Scorer(Client):
         rows = self._rows if is_member.all() else self._rows.take(is_member)
         return rows, self.staged.predicted[is_member]
 
-    def count_training_values(self, share: float) -> Terms:
-        return drift.count_values(self._training_sample(share), self.schema)
+    def count_training_values(self) -> Terms:
+        return drift.count_values(self._training_sample(), self.schema)
 
-    def sum_training_values(self, share: float) -> Terms:
-        return drift.sum_values(self._training_sample(share))
+    def sum_training_values(self) -> Terms:
+        return drift.sum_values(self._training_sample())
 
-    def _training_sample(self, share: float) -> np.ndarray:
-        """By Fibonacci hashing of the row's id, so that it is the same for every partition."""
+    def _training_sample(self) -> np.ndarray:
+        """A site takes all its rows. A simulation saves time on a large table."""
         parts = [shard.train for shard in self.cohort.shards]
-        return np.concatenate(
-            [p.features[p.row_id * 0.6180339887498949 % 1 < share] for p in parts]
-        )
+        if len(self.cohort.numbers) < self.cohort.clients:
+            return parts[0].features
+        wanted = max(_SUMMARISED_CELLS // len(self.schema.columns), _FEWEST_SUMMARISED_ROWS)
+        share = wanted / max(sum(map(len, parts)), 1)
+        # Fibonacci hashing of the row's id draws the same rows for every partition.
+        return np.concatenate([p.features[p.row_id * _GOLDEN % 1 < share] for p in parts])
 
     def _valid_rows(self) -> tuple[Rows, np.ndarray]:
         parts = [shard.valid for shard in self.cohort.shards]

@@ -52,8 +52,9 @@ def count_values(features: np.ndarray, schema: Schema) -> np.ndarray:
 
 def sum_values(features: np.ndarray) -> np.ndarray:
     """Each column's total, and that of its squares: [2, columns]."""
-    values = np.where(np.isnan(features), np.float64(0), features)
-    return np.stack([values.sum(axis=0), np.einsum("ij,ij->j", values, values)])
+    values = np.where(np.isnan(features), np.float32(0), features)
+    squares = np.einsum("ij,ij->j", values, values, dtype=np.float64)
+    return np.stack([values.sum(axis=0, dtype=np.float64), squares])
 
 
 def summarise(counts: np.ndarray, sums: np.ndarray, schema: Schema) -> TrainingColumns:

@@ -1,0 +1,71 @@
+"""Thresholds, recalibration, weights and subgroups at real sites."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fedtab
+from fedtab.report.products import make
+from fedtab.runs.decision import read_decision
+from fedtab.runs.summaries.subgroups import read_subgroups
+from tests.sites.federation import Federation, hospitals
+
+MODEL = {"rounds": 5, "depth": 2, "learning_rate": 0.3}
+pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore::UserWarning")]
+
+
+def frames(names=("basel", "graz", "oslo")):
+    found, rng = hospitals(names, 300), np.random.default_rng(0)
+    for frame in found.values():
+        frame["outcome"] = np.where(frame.days + rng.normal(0, 3, 300) > 13, "ill", "fine")
+        frame["w"] = rng.lognormal(5, 1, 300).round(2)
+        frame["team"] = rng.choice(["large", "medium", "tiny"], 300, p=[0.68, 0.3, 0.02])
+        frame.loc[:4, "team"] = "tiny"
+    return found
+
+
+def metrics_of(plan):
+    step = plan.products[f"{plan.root}/metrics.csv"]
+    make(step.settings, Path(plan.root), Path(step.output))
+    return pd.read_csv(step.output).iloc[0]
+
+
+def test_masked_sums_give_what_a_rehearsal_computes_from_the_rows(monkeypatch):
+    sites = Federation(monkeypatch, tables := frames())
+    keys = {"weight_column": "w", "subgroups": ["ward"], "recalibrate": True}
+    (real, folder), (rehearsed, other) = sites.train(MODEL, **keys), sites.rehearse(MODEL, **keys)
+    assert real.scores == pytest.approx(rehearsed.scores, abs=2e-3)
+    assert real.valid_scores == pytest.approx(rehearsed.valid_scores, abs=2e-3)
+    for own, expected in zip(real.client_valid_scores, rehearsed.client_valid_scores, strict=True):
+        assert own == pytest.approx(expected)
+    groups = [read_subgroups(each / "subgroups.json") for each in (folder, other)]
+    for group, expected in zip(*groups, strict=True):
+        assert (group.group, group.rows) == (expected.group, expected.rows)
+        assert group.scores == pytest.approx(expected.scores, abs=5e-3)
+
+    sent = len(sites.messages)
+    keys["threshold"] = {"sensitivity": 0.8}
+    rows = [metrics_of(sites.plan(MODEL, rehearsed, **keys)) for rehearsed in (False, True)]
+    assert len(sites.messages) == sent
+    names = ["threshold", "sensitivity", "specificity", "precision"]
+    np.testing.assert_allclose(*(row[names].astype(float) for row in rows), rtol=1e-9)
+    assert read_decision(folder).threshold == rows[0].threshold != 0.5
+    at_site, central = map(fedtab.load_model, ("basel/runs/live/t/m/0", folder))
+    pd.testing.assert_frame_equal(*(m.predict_proba(tables["basel"]) for m in (at_site, central)))
+
+
+@pytest.mark.parametrize("names", [("basel", "graz"), ("basel", "graz", "oslo")])
+def test_a_small_group_is_hidden_with_the_next_smallest(monkeypatch, names):
+    sites = Federation(monkeypatch, frames(names), fewest_rows=8, allow=[])
+    record, folder = sites.train(MODEL, subgroups=["team"])
+    groups = read_subgroups(folder / "subgroups.json")
+    assert [group.group for group in groups if not group.is_hidden] == ["large"]
+    assert len(groups) > 2 and not any(g.scores or g.distribution for g in groups if g.is_hidden)
+    assert any("by 'team' leave out" in warning for warning in record.details["warnings"])
+    assert all(set(own) == {"valid_rows"} for own in record.client_valid_scores)
+    if len(names) == 2:  # without masks, no site tells its own small counts either
+        pairs = zip(sites.messages[::2], sites.messages[1::2], strict=True)
+        told = [r[1] for q, r in pairs if isinstance(q, list) and q[-1][1] == "count_subgroup"]
+        assert len(told) == 2 and all(np.count_nonzero(counts) == 1 for counts in told)
