@@ -1,5 +1,6 @@
 """Thresholds, recalibration, weights and subgroups at real sites."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +8,14 @@ import pandas as pd
 import pytest
 
 import fedtab
+from fedtab.errors import FedtabError
 from fedtab.report.products import make
+from fedtab.runs import scoring, training
 from fedtab.runs.decision import read_decision
+from fedtab.runs.scoring import add_scores
 from fedtab.runs.summaries.subgroups import read_subgroups
 from tests.sites.federation import Federation, hospitals
+from tests.sites.test_policy import PRIVATE
 
 MODEL = {"rounds": 5, "depth": 2, "learning_rate": 0.3}
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore::UserWarning")]
@@ -69,3 +74,17 @@ def test_a_small_group_is_hidden_with_the_next_smallest(monkeypatch, names):
         pairs = zip(sites.messages[::2], sites.messages[1::2], strict=True)
         told = [r[1] for q, r in pairs if isinstance(q, list) and q[-1][1] == "count_subgroup"]
         assert len(told) == 2 and all(np.count_nonzero(counts) == 1 for counts in told)
+
+
+def test_a_private_run_that_asks_for_validation_scores_is_refused(monkeypatch):
+    sites = Federation(monkeypatch, frames())
+
+    def as_if_not_private(record, *others):
+        return add_scores(replace(record, details={}), *others)
+
+    monkeypatch.setattr(training, "add_scores", as_if_not_private)
+    with pytest.raises(FedtabError, match="a private run may score only the test rows"):
+        sites.train(PRIVATE, drop=["days", "w"])
+    monkeypatch.setattr(scoring, "_store_training_columns", lambda *given: None)
+    with pytest.raises(FedtabError, match="a private run may score only the test rows"):
+        sites.train(PRIVATE, drop=["days", "w"])

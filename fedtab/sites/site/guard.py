@@ -26,6 +26,13 @@ _WHAT = {
 }
 
 
+def _reads_rows_without_noise(call: Message) -> bool:
+    _, operation, arguments, *_ = call
+    if operation == "stage_rows":
+        return list(arguments) != ["test"]
+    return operation in ("count_training_values", "sum_training_values")
+
+
 @dataclass
 class Guard:
     """sites: how many give terms to a sum. A party's sums are its own, so there it is 1."""
@@ -63,6 +70,8 @@ class Guard:
 
     def check(self, request: Sequence[Message]) -> None:
         call, operation, _, *masking = request[-1]
+        if self.epsilon and any(map(_reads_rows_without_noise, request)):
+            refuse("epsilon_budget", "a private run may score only the test rows")
         if call == "sum":
             self._check_sum(masking[0])
         elif operation == "quantised_update":  # a term of an unmasked sum, in another form
