@@ -129,6 +129,9 @@ def _log_to(path: Path, terminal: int) -> None:
     urgent.addFilter(lambda record: getattr(record, "on_terminal", False))
     logging.getLogger("fedtab").addHandler(urgent)
     logging.raiseExceptions = False
+    # As the logging manual advises for speed: a line takes a tenth of a small model's round.
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
 
 
 def _explain(error: Exception) -> str:

@@ -4,6 +4,7 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
+from typing import Self
 
 import numpy as np
 import torch
@@ -23,6 +24,7 @@ from fedtab.randomness import stream
 from fedtab.settings.nets import NetSettings
 
 _STEPS_PER_TRANSFER = 512
+_FEW_STEPS = 16
 _ALL = slice(None)
 
 # Given the weights and gradients [clients, numbers] of a stack's leading clients, those that
@@ -51,6 +53,7 @@ class LocalTrainer:
         self.loss = loss_for(settings)
         self._participation = Participation(self.clients, settings.participation, self.seed)
         self.stacks = self._stacks_of(np.arange(len(self._numbers)))
+        self._spare: LocalModels | None = None
 
     def drawn(self, round_number: int) -> np.ndarray:
         return self._participation.drawn(round_number)
@@ -81,7 +84,12 @@ class LocalTrainer:
         models: one per client, or one [numbers] for all.
         only: the weight tensors to train. purpose: names a separate order of batches.
         """
-        local = LocalModels(self, stack, models, round_number, purpose, only)
+        is_plain = correct is None and penalty is None and only == _ALL and models.is_cpu
+        is_plain &= len(self.stacks) == 1 and stack is self.stacks[0]
+        if is_plain and self._spare:
+            local = self._spare.restarted(models)
+        else:
+            local = LocalModels(self, stack, models, round_number, purpose, only, is_plain)
         optimizer = self.optimizer(local.weights)
         optimizer.decayed = self.stacked.columns(only)
         for rows in self.batches(stack, round_number, purpose):
@@ -89,6 +97,8 @@ class LocalTrainer:
             if correct is not None:
                 correct(local.weights[: len(gradients)], gradients)
             optimizer.step(gradients)
+        if local.can_restart:
+            self._spare = local
         return local.models()
 
     def optimizer(self, weights: Tensor) -> Adam | Sgd:
@@ -133,6 +143,7 @@ class LocalModels:
         round_number: int,
         purpose: str = "batches",
         only: slice = _ALL,
+        may_restart: bool = False,
     ) -> None:
         self._stacked, self._examples = trainer.stacked, trainer.examples
         self._batch_size, self._only = stack.batch_size, only
@@ -147,6 +158,19 @@ class LocalModels:
             stream(trainer.seed, f"dropout of {purpose}", round_number, client)
             for client in (stack.clients if self._dropouts else ())
         ]
+        # In a short round, laying out the passes takes as long as some of its steps.
+        is_small = len(stack) * stack.batch_size <= self._stacked.block_rows
+        is_short = stack.steps[0] <= _FEW_STEPS
+        self.can_restart = may_restart and is_small and is_short and not self._dropouts
+        self._passes: dict[int, tuple[Tensor, Tensor, Step]] = {}  # by the number of clients
+
+    def restarted(self, models: Tensor) -> Self:
+        """For another round of the same steps, without a penalty, in the same memory."""
+        parts = self.weights, *self._statistics
+        given = models.split([part.shape[1] for part in parts], dim=-1)
+        for part, values in zip(parts, given, strict=True):
+            part.copy_(values)
+        return self
 
     def gradients(
         self,
@@ -196,6 +220,10 @@ class LocalModels:
         torch.cat([part.reshape(clients, -1) for part in parts], dim=1, out=self._trained)
 
     def _activate(self, clients: int) -> None:
+        if clients in self._passes:
+            self._active = clients
+            self._gradients, self._trained, self._plain_step = self._passes[clients]
+            return
         statistics = [part[:clients] for part in self._statistics]
         leaves = self._stacked.use(self.weights[:clients], statistics)
         self._leaves = [leaf.requires_grad_() for leaf in leaves[self._only]]
@@ -206,14 +234,19 @@ class LocalModels:
             streams = self._streams[:clients]
             self._masks = Masks(self._dropouts, streams, self._batch_size, self.weights)
         steps = self._steps[clients - 1] - self._steps[clients]
-        self._plain_step = replayed_if_it_pays(self._fastest_step(), self.weights.device, steps)
+        step = self._pass_without_autograd()
+        self.can_restart &= step is not None  # autograd reads whatever the layers hold now
+        # A bound method would form a cycle, and keep a stack's tensors until a collection.
+        step = step or partial(LocalModels._differentiate, weakref.proxy(self))
+        self._plain_step = replayed_if_it_pays(step, self.weights.device, steps)
+        if self.can_restart:
+            self._passes[clients] = self._gradients, self._trained, self._plain_step
 
-    def _fastest_step(self) -> Step:
-        network, step = self._stacked.network, None
+    def _pass_without_autograd(self) -> Step | None:
+        network = self._stacked.network
         given = self.weights[: self._active], self._gradients, self._examples, self._batch_size
         if not network.is_projected and self._only == _ALL and self._loss is task_loss:
             if can_fuse(layers := network.in_order()):
                 return FusedPass(layers, *given).differentiate
-            step = network.own_pass(*given)
-        # A bound method would form a cycle, and keep a stack's tensors until a collection.
-        return step or partial(LocalModels._differentiate, weakref.proxy(self))
+            return network.own_pass(*given)
+        return None

@@ -147,3 +147,19 @@ def test_running_means_are_the_row_weighted_average_of_the_clients():
         0.3 * np.average(means, axis=0, weights=[40, 10]),
         atol=1e-6,
     )
+
+
+@pytest.mark.parametrize("name", ["mlp", "resnet", "tabnet"])
+def test_short_rounds_reuse_their_passes_and_change_no_bit(name, monkeypatch):
+    def trained():
+        training = start_exact(federation_of([17, 40, 33]), settings_of(name, batch_size=16))
+        for number in (1, 2, 3):
+            training.learner.train_round(number)
+        return weights_of(training.learner), training.parts[0].trainer._spare
+
+    reused, spare = trained()
+    monkeypatch.setattr(trainer, "_FEW_STEPS", 0)
+    anew, none = trained()
+    np.testing.assert_equal(reused, anew)
+    assert none is None
+    assert name == "tabnet" or len(spare._passes) == 2  # a small FedTab may use autograd
