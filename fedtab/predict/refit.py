@@ -136,7 +136,7 @@ class _Refitter:
             with self.launcher.training(*asked, own_file, _name_at_sites(run)) as (fitter, sides):
                 if (fit := fitter.fit(sides)).model is not None:
                     Predictor(sides, fit.model)  # real sites keep a copy of what they serve
-                    sides.clients.settle()
+                    sides.clients.gather("predicts_jointly")  # carries what they were told
                 return fit
 
 

@@ -11,10 +11,12 @@ import statsmodels.formula.api as smf
 import fedtab
 from fedtab.errors import FedtabError
 from fedtab.predict.refit import refit
+from fedtab.predict.scorer import Scorer
 from fedtab.runs.arrays import read_arrays
 from fedtab.runs.decision import amend_description, read_decision
 from fedtab.runs.record import read_record
-from tests.sites.federation import FOLDER, Federation, hospitals
+from fedtab.sites.prediction import predict_jointly
+from tests.sites.federation import FOLDER, Federation, hospitals, parties
 from tests.studies import LEGACY_MEDIAN, clinic, make_run, plan_of, visits
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore::UserWarning")]
@@ -87,6 +89,19 @@ def test_real_sites_give_the_refit_of_their_rehearsal_and_keep_a_copy(monkeypatc
     for path in (Path("real/model.npz"), copy):
         np.testing.assert_equal(read_arrays(path), read_arrays(Path("rehearsed/model.npz")))
     assert read_arrays(copy)["target_counts"].sum() == sum(map(len, hospitals().values()))
+
+
+def test_parties_predict_together_with_their_refit(monkeypatch):
+    frames, settings = parties(130), {"rounds": 2, "encryption": None}
+    federation = Federation(monkeypatch, frames, allow=["vertical", "rows"])
+    refit(federation.train(settings, id_column="id")[1], FINAL, FOLDER)
+    refitted(federation.rehearse(settings, id_column="id")[1], Path("rehearsed"))
+    for host in federation.hosts.values():
+        host.new_rows = host.file
+    predict_jointly(FINAL, FOLDER)
+    found = pd.read_csv("clinic/runs/live/t/m/0-refit/predictions.csv").filter(like="probability")
+    files = [Path(f"files/{name}.csv") for name in frames]
+    np.testing.assert_allclose(found, Scorer(Path("rehearsed")).score(files, None, {}).predicted)
 
 
 def test_refusals_name_the_cause():
