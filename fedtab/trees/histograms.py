@@ -124,12 +124,13 @@ _bit_length: Any = intrinsic(_lower_bit_length)
 
 
 @helper
-def _count_changed(numbers: np.ndarray, step: int, last: np.ndarray) -> int:
-    """Count where `numbers[::step]` differs from `last`, which then takes its values."""
+def _count_changed(numbers: np.ndarray, first: int, step: int, size: int, last: np.ndarray) -> int:
+    """Count where `numbers[first::step]` differs from `last[:size]`, which takes its values."""
     changed = 0
-    for cell in range(uint64(len(last))):
-        changed += numbers[cell * uint64(step)] != last[cell]
-        last[cell] = numbers[cell * uint64(step)]
+    for cell in range(uint64(size)):
+        number = numbers[uint64(first) + cell * uint64(step)]
+        changed += number != last[cell]
+        last[cell] = number
     return changed
 
 
@@ -165,69 +166,71 @@ def add_rows(
     output: the output that each row's response belongs to, if there are several.
 
     The arguments from `widths` on are those of a `Meter`, and `ends` is empty without one. A
-    node's rows ascend, so its clients come one after another. Every row has some weight, so the
-    cells that a client occupies are those whose weight has changed since the client before it.
+    node's rows ascend, so its clients come one after another. After each, its occupied cells are
+    counted. With many rows, those are the cells whose weight has changed. With few, it is quicker
+    to visit them again, and stamp them. Both ways use `last`, which starts as zeros.
     """
-    # Unsigned indices spare numba the check for negative ones.
-    outputs = uint64(cells.shape[1] - 1)
+    # Unsigned indices spare numba the check for negative ones, and views would cost it a lock.
+    outputs, step, slots = uint64(cells.shape[1] - 1), cells.shape[1], stop - first
     has_all_columns, is_metered = columns.shape[1] == bins.shape[1], len(ends) > 0
-    numbers = cells.reshape(cells.size)
-    for node in range(len(spans)):
-        position, end = uint64(spans[node, 0]), uint64(spans[node, 1])
-        response, weight = responses[spans[node, 2]], weights[spans[node, 2]]
-        own_columns, own_offsets = columns[node], offsets[node]
-        base, size = own_offsets[first], 0
-        if is_metered and position < end:
-            size = own_offsets[stop - 1] + widths[own_columns[stop - 1]] - base
-            last[:size] = 0
+    numbers, stamp, ahead = cells.reshape(cells.size), 0, uint64(ROWS_AHEAD)
+    for node in range(uint64(len(spans))):
+        position, end, tree = uint64(spans[node, 0]), uint64(spans[node, 1]), uint64(spans[node, 2])
+        base, size, has_many_rows = offsets[node, first], 0, False
+        if is_metered:
+            size = offsets[node, stop - 1] + widths[columns[node, stop - 1]] - base
+            visits = int64(end - position) * slots * (3 if outputs == 1 else 1)
+            has_many_rows = visits > size * (len(ends) + 1)
+            for cell in range(uint64(size if has_many_rows else 0)):
+                last[cell] = 0
         while position < end:
-            start, client, limit = position, 0, len(bins)
+            start, client, limit = position, uint64(0), len(bins)
             if is_metered:
-                client = owner[order[position]]
+                client = uint64(owner[order[position]])
                 limit = ends[client]
             response_size, weight_size = 0, 0
             while position < end and order[position] < limit:
-                if position + uint64(ROWS_AHEAD) < end:
-                    coming = order[position + uint64(ROWS_AHEAD)]
-                    prefetch(bins, coming * bins.shape[1] + own_columns[uint64(first)])
-                    prefetch(response, coming)
-                    prefetch(weight, coming)
+                coming = order[min(position + ahead, uint64(len(order) - 1))]
+                prefetch(bins, coming * bins.shape[1] + columns[node, uint64(first)])
+                prefetch(responses, int64(tree) * len(bins) + coming)
+                prefetch(weights, int64(tree) * len(bins) + coming)
                 row = order[position]
                 position += uint64(1)
-                row_response, row_weight, row_bins = response[row], weight[row], bins[row]
-                response_size += abs(row_response)
-                weight_size += row_weight
+                response, weight = responses[tree, row], weights[tree, row]
+                response_size += abs(response)
+                weight_size += weight
                 if outputs > 1:
                     row_output = uint64(output[row])
-                    sizes[row_output] += row_response
+                    sizes[row_output] += response
                     for slot in range(uint64(first), uint64(stop)):
-                        cell = uint64(own_offsets[slot] + row_bins[uint64(own_columns[slot])])
-                        cells[cell, row_output] += row_response
-                        cells[cell, outputs] += row_weight
+                        cell = uint64(offsets[node, slot] + bins[row, uint64(columns[node, slot])])
+                        cells[cell, row_output] += response
+                        cells[cell, outputs] += weight
                 elif has_all_columns:
                     for slot in range(uint64(first), uint64(stop)):
-                        cell = uint64(own_offsets[slot] + row_bins[slot])
-                        _add_pair(cells, cell, row_response, row_weight)
+                        cell = uint64(offsets[node, slot] + bins[row, slot])
+                        _add_pair(cells, cell, response, weight)
                 else:
                     for slot in range(uint64(first), uint64(stop)):
-                        cell = uint64(own_offsets[slot] + row_bins[uint64(own_columns[slot])])
-                        _add_pair(cells, cell, row_response, row_weight)
+                        cell = uint64(offsets[node, slot] + bins[row, uint64(columns[node, slot])])
+                        _add_pair(cells, cell, response, weight)
             if not is_metered:
                 break
 
-            occupied = 0
-            if outputs == 1 and 3 * int64(position - start) * (stop - first) > size:
-                occupied = _count_changed(numbers[2 * base + 1 :], 2, last[:size])
-            elif int64(position - start) * (stop - first) > size:
-                step = cells.shape[1]
-                occupied = _count_changed(numbers[step * (base + 1) - 1 :], step, last[:size])
-            else:  # few rows: look only where they went
+            occupied = slots
+            if has_many_rows and outputs == 1:  # a constant step lets it use vector instructions
+                occupied = _count_changed(numbers, 2 * base + 1, 2, size, last)
+            elif has_many_rows:
+                occupied = _count_changed(numbers, step * (base + 1) - 1, step, size, last)
+            elif position - start > 1:
+                occupied, stamp = 0, stamp - 1  # unlike any weight
                 for again in range(start, position):
-                    row_bins = bins[order[again]]
+                    row = order[again]
                     for slot in range(uint64(first), uint64(stop)):
-                        cell = uint64(own_offsets[slot] + row_bins[uint64(own_columns[slot])])
-                        occupied += cells[cell, outputs] != last[cell - uint64(base)]
-                        last[cell - uint64(base)] = cells[cell, outputs]
+                        index = bins[row, uint64(columns[node, slot])]
+                        cell = uint64(offsets[node, slot] - base + index)
+                        occupied += last[cell] != stamp
+                        last[cell] = stamp
             if outputs == 1:
                 sizes[0], sizes[1] = response_size, weight_size
             cell_bits = 0
@@ -236,6 +239,6 @@ def add_rows(
                 lengths[node, number], sizes[number] = length, 0
                 cell_bits += length + packing[number, 1]
             # As `fedtab.trees.horizontal.packing` writes it. Threads add up their parts.
-            bits[client] += size + cell_bits * (occupied - (stop - first))
+            bits[client] += size + cell_bits * (occupied - slots)
             if first == 0:
                 bits[client] += LENGTH_BITS * len(packing) + cell_bits

@@ -122,7 +122,7 @@ class NodeRows:
             bits = np.zeros(meter.clients if meter else 0, np.int64)
             sizes, last = (
                 np.zeros(cells.shape[1], np.int64),
-                np.empty(meter.cells if meter else 0, np.int64),
+                np.zeros(meter.cells if meter else 0, np.int64),
             )
             metering = (*(meter.arguments if meter else _UNMETERED), lengths, bits, sizes, last)
             add_rows(cells, layout.columns, layout.offsets, first, stop, *rows, *metering)
@@ -178,9 +178,8 @@ def _partition(
         column = uint64(columns[split])
         middle, on_right = start, 0
         for position in range(uint64(start), uint64(stop)):
-            if position + uint64(ROWS_AHEAD) < uint64(stop):
-                coming = order[position + uint64(ROWS_AHEAD)]
-                prefetch(bins, coming * bins.shape[1] + columns[split])
+            coming = order[min(position + uint64(ROWS_AHEAD), uint64(len(order) - 1))]
+            prefetch(bins, coming * bins.shape[1] + columns[split])
             row = order[position]
             index = bins[row, column]
             goes_right = masks[split, uint64(index >> 3)] >> (index & 7) & 1
