@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -111,7 +112,7 @@ class Clients(ABC):
         Their lengths tell of the clients' rows, so there is no such sum under masks.
         """
         assert self.host is None
-        self._send(dict.fromkeys(range(self.count), ("sum", operation, arguments, None)))
+        self._send(range(self.count), repeat(("sum", operation, arguments, None)))
         self.settle()
         self.traffic.bytes_down += payload_bytes(arguments) * self.count
         self.traffic.bytes_up += self._add_packed(operation, arguments, out, read)
@@ -154,7 +155,7 @@ class Clients(ABC):
         """
         own = to if isinstance(to, Mapping) else dict.fromkeys(self._asked(to), ())
         requests = {client: (*arguments, *more) for client, more in own.items()}
-        self._send({client: ("gather", operation, own) for client, own in requests.items()})
+        self._send(requests, (("gather", operation, own) for own in requests.values()))
         self.settle()
         replies = self._replies(operation, requests)
         for (client, request), reply in zip(requests.items(), replies, strict=True):
@@ -192,7 +193,7 @@ class Clients(ABC):
     def _tell(self, operation: str, arguments: Arguments, asked: Sequence[int]) -> None: ...
 
     @abstractmethod
-    def _send(self, calls: Mapping[int, Message]) -> None:
+    def _send(self, asked: Collection[int], calls: Iterable[Message]) -> None:
         """Start a call at each of some clients. `_terms` or `_replies` finishes it."""
 
     @abstractmethod
@@ -222,7 +223,7 @@ class Clients(ABC):
         if self.is_masked:
             self._masked_sums += 1
             masking = [self._masked_sums, None if to is None else list(to)]
-        self._send(dict.fromkeys(asked, ("sum", operation, arguments, masking)))
+        self._send(asked, repeat(("sum", operation, arguments, masking)))
 
         def receive(out: np.ndarray | None) -> np.ndarray:
             away = self._away(asked)
@@ -278,7 +279,7 @@ class InProcess(Clients):
         if asked:
             self._agent.run(operation, arguments)
 
-    def _send(self, calls: Mapping[int, Message]) -> None:
+    def _send(self, asked: Collection[int], calls: Iterable[Message]) -> None:
         pass
 
     def _terms(
@@ -352,13 +353,13 @@ class Remote(Clients):
     def _replies(self, operation: str, requests: Mapping[int, Arguments]) -> list[Message]:
         return self._receive(requests)
 
-    def _send(self, calls: Mapping[int, Message]) -> None:
-        before = self._bytes_moved(calls)
-        for client, call in calls.items():
+    def _send(self, asked: Collection[int], calls: Iterable[Message]) -> None:
+        before = self._bytes_moved(asked)
+        for client, call in zip(asked, calls, strict=False):
             told, self._told[client] = self._told[client], []
             self._connections[client].send([*told, call])
             before += payload_bytes(told) if client != self.host else 0
-        self.traffic.wire_bytes += self._bytes_moved(calls) - before
+        self.traffic.wire_bytes += self._bytes_moved(asked) - before
 
     def _bytes_moved(self, clients: Iterable[int]) -> int:
         return sum(self._connections[c].bytes_moved for c in clients if c != self.host)

@@ -39,7 +39,7 @@ def payload_bytes(message: Message) -> int:
         return message.nbytes
     if isinstance(message, dict):
         message = list(message.values())
-    return sum(map(payload_bytes, message)) if isinstance(message, list | tuple) else 0
+    return sum(map(payload_bytes, message)) if isinstance(message, (list, tuple)) else 0
 
 
 class Connection:

@@ -93,7 +93,7 @@ class Grower:
         roots = np.zeros((count, SUMS + self._rules.outputs + 1), np.int64)
         roots[:, NUMBER] = roots[:, TREE] = np.arange(count)
         roots[:, PLACE] = 1
-        self._size, self._nodes = count, [roots]
+        self._trees, self._size, self._nodes = count, count, [roots]
         self._splits: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         self._grow_asking_all(roots, top=0, depth=0)
         return list(self._finish(count, leaf_values))
@@ -130,16 +130,16 @@ class Grower:
         """Request the lighter of each two siblings. The other takes what is left of the parent."""
         for part in self._blocks(len(pairs), top, depth):
             block = pairs[part]
-            rows, lighter = np.arange(len(block)), block[:, :, -1].argmin(axis=1)
-            nodes = np.concatenate([block[rows, lighter], block[rows, 1 - lighter]])
+            nodes = np.empty((2 * len(block), block.shape[2]), np.int64)
+            _lighter_first(block, nodes)
             layout = self._request(nodes[: len(block)], top, depth)
-            _subtract(self._pool, nodes[:, START].copy(), top + layout.cells)
-            within = layout.offsets - layout.offsets[:, :1]
-            # Tree after tree, so that a tree's gradients stay in the cache of whoever has them.
-            order = nodes[:, TREE].argsort(kind="stable")
-            nodes, pair = nodes.take(order, axis=0), order % len(block)
-            offsets = within.take(pair, axis=0) + nodes[:, START, None]
-            columns = layout.columns.take(pair, axis=0)
+            columns, offsets = np.empty((2, len(nodes), layout.columns.shape[1]), np.int64)
+            _subtract(
+                self._pool, nodes, layout.columns, layout.offsets, layout.cells, columns, offsets
+            )
+            if self._trees > 1:  # tree after tree, so that a tree's gradients stay in the cache
+                order = nodes[:, TREE].argsort(kind="stable")
+                nodes, columns, offsets = nodes[order], columns[order], offsets[order]
             self._grow_block(nodes, columns, offsets, top + layout.cells, depth)
 
     def _grow_block(
@@ -182,13 +182,9 @@ class Grower:
         """Split the nodes that gain by it, and return their children, left and right in turn."""
         chosen, masks, left = self._find_splits(columns, offsets, nodes[:, SUMS:].copy())
         found = (chosen != NO_SPLIT).nonzero()[0]
-        children, left = nodes.take(found.repeat(2), axis=0), left.take(found, axis=0)
-        split = children[::2, NUMBER].copy(), chosen.take(found), masks.take(found, axis=0)
-        children[:, NUMBER] = np.arange(self._size, self._size + len(children))
-        children[:, PLACE] *= 2
-        children[1::2, PLACE] += 1
-        children[::2, SUMS:] = left
-        children[1::2, SUMS:] -= left
+        split = nodes[:, NUMBER].take(found), chosen.take(found), masks.take(found, axis=0)
+        children = np.empty((2 * len(found), nodes.shape[1]), np.int64)
+        _make_children(nodes, found, left, self._size, children)
         self._size += len(children)
         self._nodes.append(children)
         self._splits.append(split)
@@ -238,15 +234,56 @@ class Grower:
             yield Tree(column.take(own), own_child, mask.take(own, axis=0), values, gain.take(own))
 
 
-@kernel("void(i8[:, ::1], i8[::1], i8)")
-def _subtract(pool: np.ndarray, starts: np.ndarray, stop: int) -> None:
-    """starts: of some histograms that lie end to end up to `stop`, and then of their parents."""
-    numbers, step, pairs = pool.reshape(pool.size), pool.shape[1], len(starts) // 2
+@kernel("void(i8[:, ::1], i8[::1], i8[:, ::1], i8, i8[:, ::1])")
+def _make_children(
+    nodes: np.ndarray, found: np.ndarray, left: np.ndarray, first: int, children: np.ndarray
+) -> None:
+    """They keep their parent's start, until one of them gets histograms of its own."""
+    for child in range(len(children)):
+        parent, side = found[child >> 1], child & 1
+        children[child, NUMBER], children[child, TREE] = first + child, nodes[parent, TREE]
+        children[child, PLACE] = 2 * nodes[parent, PLACE] + side
+        children[child, START] = nodes[parent, START]
+        for index in range(left.shape[1]):
+            on_left = left[parent, index]
+            children[child, SUMS + index] = (
+                nodes[parent, SUMS + index] - on_left if side else on_left
+            )
+
+
+@kernel("void(i8[:, :, ::1], i8[:, ::1])")
+def _lighter_first(pairs: np.ndarray, nodes: np.ndarray) -> None:
+    """Fill `nodes` with the lighter of each pair, and then with the heavier ones."""
+    for pair in range(len(pairs)):
+        lighter = int(pairs[pair, 1, -1] < pairs[pair, 0, -1])
+        for index in range(nodes.shape[1]):
+            nodes[pair, index] = pairs[pair, lighter, index]
+            nodes[len(pairs) + pair, index] = pairs[pair, 1 - lighter, index]
+
+
+@kernel("void(i8[:, ::1], i8[:, ::1], i8[:, ::1], i8[:, ::1], i8, i8[:, ::1], i8[:, ::1])")
+def _subtract(
+    pool: np.ndarray,
+    nodes: np.ndarray,
+    columns: np.ndarray,
+    offsets: np.ndarray,
+    cells: int,
+    all_columns: np.ndarray,
+    all_offsets: np.ndarray,
+) -> None:
+    """Take the lighter nodes' histograms, which have this layout, from those of their parents.
+
+    Also write the columns of all `nodes`, and their offsets in the pool.
+    """
+    numbers, step, pairs = pool.reshape(pool.size), pool.shape[1], len(columns)
     for pair in range(pairs):
-        end = starts[pair + 1] if pair + 1 < pairs else stop
-        known, parent = (
-            numbers[step * starts[pair] : step * end],
-            numbers[step * starts[pairs + pair] :],
-        )
-        for number in range(uint64(len(known))):
-            parent[number] -= known[number]
+        size = (offsets[pair + 1, 0] if pair + 1 < pairs else cells) - offsets[pair, 0]
+        known, parent = uint64(step * nodes[pair, START]), uint64(step * nodes[pairs + pair, START])
+        for number in range(uint64(step * size)):
+            numbers[parent + number] -= numbers[known + number]
+        for node in (pair, pairs + pair):
+            for slot in range(columns.shape[1]):
+                all_columns[node, slot] = columns[pair, slot]
+                all_offsets[node, slot] = (
+                    nodes[node, START] + offsets[pair, slot] - offsets[pair, 0]
+                )

@@ -1,6 +1,5 @@
 """Client code: which rows are in which node of the growing trees."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +9,6 @@ from fedtab.trees.compiled import ROWS_AHEAD, Threads, kernel, prefetch
 from fedtab.trees.histograms import CellForm, Layout, add_rows
 
 _NONE = np.empty(0, np.int64)
-_UNMETERED = _NONE, np.empty(0, np.uint32), _NONE, np.empty((0, 2), np.int64)
 _NO_LENGTHS = np.empty((0, 0), np.uint8)
 _START, _STOP, _TREE, _IS_SPLIT = range(4)  # the columns of a span
 
@@ -23,10 +21,18 @@ class Meter:
     rows: how many each client has. They lie end to end.
     """
 
-    def __init__(self, rows: Sequence[int], widths: np.ndarray, form: CellForm) -> None:
+    def __init__(self, rows: np.ndarray, widths: np.ndarray, form: CellForm) -> None:
         owner = np.arange(len(rows), dtype=np.uint32).repeat(rows)
         self.arguments = widths, owner, np.cumsum(rows, dtype=np.int64), form.packing
-        self.clients, self.cells, self.numbers = len(rows), int(widths.sum()), form.numbers
+        self._clients, self._cells, self.numbers = len(rows), int(widths.sum()), form.numbers
+
+    def scratch(self, numbers: int) -> tuple[np.ndarray, ...]:
+        """The last arguments of `add_rows`, for one thread. numbers: those of a cell."""
+        zeros, sizes = np.zeros(self._clients + numbers + self._cells, np.int64), self._clients
+        return zeros[:sizes], zeros[sizes : sizes + numbers], zeros[sizes + numbers :]
+
+
+_NO_METER = Meter(_NONE, _NONE, CellForm(1, (0, 0), (0, 0), is_signed=False))
 
 
 @dataclass(frozen=True)
@@ -71,7 +77,7 @@ class NodeRows:
         _fill_roots(is_in, self._order, self._spans)
 
     def add_histograms(self, nodes: np.ndarray, layout: Layout, cells: np.ndarray) -> None:
-        self._add(nodes, layout, cells, None, _NO_LENGTHS)
+        self._add(nodes, layout, cells, _NO_METER, _NO_LENGTHS)
 
     def add_metered(
         self, nodes: np.ndarray, layout: Layout, cells: np.ndarray, meter: Meter
@@ -111,22 +117,17 @@ class NodeRows:
         nodes: np.ndarray,
         layout: Layout,
         cells: np.ndarray,
-        meter: Meter | None,
+        meter: Meter,
         lengths: np.ndarray,
     ) -> list[np.ndarray]:
         """Return the bits that each thread metered for each client."""
         spans, columns, metered = self._spans.take(nodes, axis=0), layout.columns.shape[1], []
-        rows = (self._bins, self._order, spans, *self._terms)
+        rows = (self._bins, self._order, spans, *self._terms, *meter.arguments, lengths)
 
         def add(first: int, stop: int) -> None:
-            bits = np.zeros(meter.clients if meter else 0, np.int64)
-            sizes, last = (
-                np.zeros(cells.shape[1], np.int64),
-                np.zeros(meter.cells if meter else 0, np.int64),
-            )
-            metering = (*(meter.arguments if meter else _UNMETERED), lengths, bits, sizes, last)
-            add_rows(cells, layout.columns, layout.offsets, first, stop, *rows, *metering)
-            metered.append(bits)
+            scratch = meter.scratch(cells.shape[1])
+            add_rows(cells, layout.columns, layout.offsets, first, stop, *rows, *scratch)
+            metered.append(scratch[0])
 
         is_alone = self._threads.count == 1
         steps = 0 if is_alone else int((spans[:, _STOP] - spans[:, _START]).sum()) * columns
