@@ -15,6 +15,7 @@ from fedtab.federation.clients import Clients
 _PARTS = 16
 _STEPS = 8  # 16**8 = 2**32: enough to narrow a range down to one float32
 _INFINITY_KEY = 0x7F800000
+_EXACT_BITS = 52  # float64 adds such integers without rounding
 
 # Some ranges of one column: the first key of each as int32, and as uint8 how often it was divided.
 Ranges = Sequence[np.ndarray]
@@ -25,14 +26,30 @@ def agree_on_cuts(
 ) -> dict[int, tuple[int, np.ndarray]]:
     """For each of these numeric columns, the number of values that it has, and its cuts.
 
-    All columns share the round trips.
+    All columns share the round trips. A row of weight 3 counts as three rows, except towards
+    `fewest_rows`.
     """
     if not columns:
         return {}
-    present = clients.sum("open_columns", columns).tolist()
-    count_below = partial(clients.sum, "count_below", np.min_scalar_type(rows).itemsize)
-    cuts = find_cuts(count_below, present, bins, fewest_rows)
+    present, *weights = clients.sum("open_columns", columns).tolist()
+    totals, size, row_bits = present, np.min_scalar_type(rows).itemsize, 0
+    if weights:  # one integer then holds a weight and, in its lowest bits, a number of rows
+        size, row_bits = 8, rows.bit_length()
+        shift = weight_shift(max(weights[0]), min(62 - row_bits, _EXACT_BITS))
+        totals = clients.sum("weigh_columns", shift, row_bits).tolist()
+    count_below = partial(clients.sum, "count_below", size)
+    cuts = find_cuts(count_below, totals, bins, fewest_rows, row_bits)
     return dict(zip(columns, zip(present, cuts, strict=True), strict=True))
+
+
+def weight_shift(whole_weight: int, bits: int = _EXACT_BITS) -> int:
+    """For `fixed_weights`, so that their sum has these bits. whole_weight: their ceilings' sum."""
+    return bits - whole_weight.bit_length()
+
+
+def fixed_weights(weight: np.ndarray, shift: int) -> np.ndarray:
+    """Weights as integers above 0, whose sums are exact. With no shift, as whole numbers."""
+    return np.ceil(np.ldexp(weight, shift)).astype(np.int64)
 
 
 def find_cuts(
@@ -40,6 +57,7 @@ def find_cuts(
     rows: Sequence[int],
     bins: int,
     fewest_rows: int = 0,
+    row_bits: int = 0,
 ) -> list[np.ndarray]:
     """Fewer than `bins` ascending float32 cuts for each column. A cut's own value lies below it.
 
@@ -48,8 +66,9 @@ def find_cuts(
         `inner_edges`, end to end.
     rows: the values that each column has.
     fewest_rows: a range with fewer values is not searched further, so that they stay unknown.
+    row_bits: if not 0, only this many of a count's lowest bits count rows. The rest weigh them.
     """
-    searches = [_Search(count, bins, fewest_rows) for count in rows]
+    searches = [_Search(count, bins, fewest_rows, row_bits) for count in rows]
     for _ in range(_STEPS):
         asked = [search.choose() for search in searches]
         ends = np.cumsum([len(first) for first, _ in asked]) * (_PARTS - 1)
@@ -80,16 +99,21 @@ class _Search:
     A table may have thousands of columns, so they are kept in the narrowest types.
     """
 
-    def __init__(self, rows: int, bins: int, fewest_rows: int) -> None:
+    def __init__(self, rows: int, bins: int, fewest_rows: int, row_bits: int) -> None:
         self._first, self._divisions = np.array([-(2**31)], np.int32), np.zeros(1, np.uint8)
-        self._counts, self._below = np.array([[rows], [0]], np.min_scalar_type(rows))
+        kind = np.uint64 if row_bits else np.min_scalar_type(rows)
+        self._counts, self._below = np.array([[rows], [0]], kind)
         self._bins, self._fewest_rows = bins, max(fewest_rows, 1)
+        self._row_bits = row_bits
 
     def choose(self) -> Ranges:
         """The ranges whose counts `divide` needs."""
         # Of equally full ranges, the later ones are taken.
-        fullest = np.argsort(self._counts, kind="stable")[-self._bins :]
-        self._chosen = np.sort(fullest[self._counts[fullest] >= self._fewest_rows])
+        fullest = np.argsort(self._counts >> self._row_bits, kind="stable")[-self._bins :]
+        rows = self._counts[fullest]
+        if self._row_bits:
+            rows &= 2**self._row_bits - 1
+        self._chosen = np.sort(fullest[rows >= self._fewest_rows])
         return self._first[self._chosen], self._divisions[self._chosen]
 
     def divide(self, answers: np.ndarray) -> None:
@@ -110,7 +134,7 @@ class _Search:
     def cuts(self) -> np.ndarray:
         order = np.argsort(self._first)
         first, size = self._first[order].astype(np.int64), _keys_in(self._divisions[order])
-        counts = self._counts[order].astype(np.int64)
+        counts = self._counts[order].astype(np.int64) >> self._row_bits
         starts_bin = np.flatnonzero(np.diff(_group(counts, self._bins))) + 1
         below = _value(first[starts_bin - 1] + size[starts_bin - 1] - 1)
         above = _value(first[starts_bin])

@@ -5,14 +5,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from fedtab.features.value_counts import ValueCounts, present_values
+from fedtab.features.cuts import fixed_weights
+from fedtab.features.value_counts import ValueCounts, train_values, train_weights
 from fedtab.federation.client import Cohort, Operations, Shard, Terms
 from fedtab.federation.learner import Arrays
 from fedtab.federation.prepared import key_of
 from fedtab.federation.validation import is_right, row_losses
 from fedtab.trees.binning import Binning
 from fedtab.trees.objective import Objective
-from fedtab.trees.sums import EXPONENTS, LOWEST_EXPONENT, sum_in_limbs
+from fedtab.trees.sums import EXPONENTS, LOWEST_EXPONENT, sum_in_limbs, weighted_limbs
 
 
 class TreeClient(ValueCounts):
@@ -33,12 +34,18 @@ class TreeClient(ValueCounts):
         self.is_masked = is_masked
 
     def count_rows(self) -> Terms:
-        return self.by_group(np.array([len(target)]) for target in self._train_targets())
+        """Their number. If they have weights, also the sum of those, each rounded up."""
+        if not self.schema.weight:
+            return self.by_group(np.array([len(target)]) for target in self._train_targets())
+        weights = (fixed_weights(train_weights(group), 0) for group in self.groups)
+        return self.by_group(np.array([len(own), own.sum()]) for own in weights)
 
-    def count_classes(self) -> Terms:
+    def count_classes(self, shift: int | None = None) -> Terms:
+        """shift: to sum `fixed_weights` instead. For that, a regression has one class."""
         classes = len(self.schema.classes)
         return self.by_group(
-            np.bincount(target, minlength=classes) for target in self._train_targets()
+            _count(target if classes else np.zeros(len(target), int), classes or 1, group, shift)
+            for target, group in zip(self._train_targets(), self.groups, strict=True)
         )
 
     def count_exponents(self, centre: np.ndarray) -> Terms:
@@ -50,22 +57,32 @@ class TreeClient(ValueCounts):
         )
 
     def sum_powers(self, exponent: np.ndarray, power: int) -> Terms:
-        """Sum ((target - centre) / 2**exponent) ** power in limbs, for the latest centre."""
-        scaled = (
-            np.ldexp(target - self._centre, -int(exponent)) for target in self._train_targets()
+        """Sum ((target - centre) / 2**exponent) ** power in limbs, for the latest centre.
+
+        If rows have weights, a second row has the sum of those.
+        """
+
+        def limbs(target: np.ndarray, group: Sequence[Shard]) -> np.ndarray:
+            powers = np.ldexp(target - self._centre, -int(exponent)) ** power
+            if not self.schema.weight:
+                return sum_in_limbs(powers)[None]
+            weight = train_weights(group)
+            return np.stack([weighted_limbs(own, weight) for own in (powers, np.ones(len(weight)))])
+
+        return self.by_group(map(limbs, self._train_targets(), self.groups))
+
+    def count_categories(self, columns: list[int], shift: int | None = None) -> Terms:
+        """Of each column's gaps and categories, end to end. shift: as for `count_classes`."""
+
+        def counts(group: Sequence[Shard], column: int) -> np.ndarray:
+            codes = np.nan_to_num(train_values(group, column), nan=-1).astype(np.intp) + 1
+            return _count(
+                codes, len(self.schema.columns[column].categories or ()) + 1, group, shift
+            )
+
+        return self.by_group(
+            np.concatenate([counts(group, column) for column in columns]) for group in self.groups
         )
-        return self.by_group(sum_in_limbs(own**power) for own in scaled)
-
-    def count_categories(self, columns: list[int]) -> Terms:
-        """The counts of all these columns, end to end."""
-        sizes = [len(self.schema.columns[column].categories or ()) for column in columns]
-
-        def counts(group: Sequence[Shard]) -> np.ndarray:
-            codes = (present_values(group, column).astype(np.intp) for column in columns)
-            pairs = zip(codes, sizes, strict=True)
-            return np.concatenate([np.bincount(own, minlength=size) for own, size in pairs])
-
-        return self.by_group(map(counts, self.groups))
 
     def use_bins(self, agreed: Arrays) -> None:
         self.close_columns()
@@ -79,6 +96,11 @@ class TreeClient(ValueCounts):
         return (np.concatenate([shard.train.target for shard in group]) for group in self.groups)
 
 
+def _count(codes: np.ndarray, size: int, group: Sequence[Shard], shift: int | None) -> np.ndarray:
+    weights = None if shift is None else fixed_weights(train_weights(group), shift)
+    return np.bincount(codes, weights, size).astype(np.int64)
+
+
 def bin_rows(group: Sequence[Shard], binning: Binning) -> tuple[np.ndarray, np.ndarray]:
     """The bins of a group's training rows, and of its validation rows."""
 
@@ -90,28 +112,32 @@ def bin_rows(group: Sequence[Shard], binning: Binning) -> tuple[np.ndarray, np.n
 
 
 class Targets:
-    """A group's targets, once their scale is agreed."""
+    """A group's targets, once their scale is agreed. weight: of the training rows, if any."""
 
     def __init__(self, group: Sequence[Shard], objective: Objective) -> None:
         self.objective = objective
         self.train = objective.encode(np.concatenate([shard.train.target for shard in group]))
         self.valid = objective.encode(np.concatenate([shard.valid.target for shard in group]))
         self.row_id = np.concatenate([shard.train.row_id for shard in group])
-        self._valid_weight = None
-        if group[0].valid.weight is not None:
+        self.weight, self._valid_weight = None, None
+        if objective.weighted:
+            self.weight = train_weights(group)
             self._valid_weight = np.concatenate([shard.valid.weights for shard in group])
 
     def sum_validation(self, margins: np.ndarray) -> np.ndarray:
         """Report the validation rows, those classified correctly, and their loss in limbs.
 
-        With weights, the limbs of the weighted loss, the weights and the weighted hits follow.
+        With weights, each of the three is a row of limbs.
         """
         objective = self.objective
         if len(objective.counts) == 1 and not objective.is_regression:
             margins = np.full_like(margins, -np.inf)  # the log-odds of a second class
-        hits = False if objective.is_regression else is_right(margins, self.valid)
-        terms = [row_losses(objective.task, margins, self.valid)]
-        if (weight := self._valid_weight) is not None:
-            terms = [weight * terms[0], weight, weight * hits]
-        counts = [len(self.valid), np.count_nonzero(hits)]
-        return np.concatenate([counts, *map(sum_in_limbs, terms)], dtype=np.int64)
+        losses, is_hit = row_losses(objective.task, margins, self.valid), np.zeros(len(self.valid))
+        if not objective.is_regression:
+            is_hit = is_right(margins, self.valid)
+        if self._valid_weight is None:
+            return np.array(
+                [len(losses), np.count_nonzero(is_hit), *sum_in_limbs(losses)], np.int64
+            )
+        terms = np.ones(len(losses)), is_hit.astype(np.float64), losses
+        return np.stack([weighted_limbs(own, self._valid_weight) for own in terms])

@@ -18,14 +18,16 @@ from fedtab.federation.validation import add_outputs
 class Objective:
     """Facts about the training rows' target.
 
-    counts: rows per class, or all rows as one count for regression.
+    counts: rows per class, or all rows as one count for regression. With weights, their weight.
     centre, spread: the mean and standard deviation of a regression target.
+    weighted: if rows have weights, their number and their `whole_weight`.
     """
 
     counts: np.ndarray
     task: Task
     centre: float = 0.0
     spread: float = 1.0
+    weighted: tuple[int, ...] = ()
 
     @property
     def is_regression(self) -> bool:
@@ -33,7 +35,16 @@ class Objective:
 
     @property
     def rows(self) -> int:
-        return int(self.counts.sum())
+        return self.weighted[0] if self.weighted else int(self.counts.sum())
+
+    @property
+    def whole_weight(self) -> int:
+        """The sum of the weights, each rounded up. It bounds sums as the number of rows would."""
+        return self.weighted[1] if self.weighted else self.rows
+
+    @property
+    def mean_weight(self) -> float:
+        return float(self.counts.sum() / self.rows)
 
     @property
     def is_binary(self) -> bool:
@@ -46,7 +57,8 @@ class Objective:
     @property
     def intercept(self) -> np.ndarray:
         """The best constant margins. A class without rows counts as half a row, to stay finite."""
-        logs = np.log(np.maximum(self.counts, 0.5))
+        half = self.counts[self.counts > 0].min(initial=1) / 2  # weights may be far below 1
+        logs = np.log(np.maximum(self.counts, half))
         return np.diff(logs) if self.is_binary else logs - logs.mean()
 
     def first_margins(self, rows: int) -> np.ndarray:
@@ -80,8 +92,14 @@ class Objective:
         return np.ascontiguousarray((expected / add_outputs(expected)).T)
 
     def arrays(self) -> Arrays:
-        return {"target_counts": self.counts, "target_scale": np.array([self.centre, self.spread])}
+        arrays = {
+            "target_counts": self.counts,
+            "target_scale": np.array([self.centre, self.spread]),
+        }
+        return arrays | ({"target_rows": np.array(self.weighted)} if self.weighted else {})
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, task: Task) -> Self:
-        return cls(arrays["target_counts"], task, *arrays["target_scale"].tolist())
+        centre, spread = arrays["target_scale"].tolist()
+        weighted = tuple(map(int, arrays.get("target_rows", ())))
+        return cls(arrays["target_counts"], task, centre, spread, weighted)

@@ -59,9 +59,9 @@ def test_a_cohorts_messages_are_the_sums_of_its_clients_own(classes):
         parts = [
             client.count_rows(),
             client.count_exponents(np.array(1000.0)),
-            client.count_classes() if classes else client.sum_powers(np.array(9), 2),
+            client.count_classes() if classes else client.sum_powers(np.array(9), 2)[0],
             client.count_categories([4]),
-            client.open_columns([2]),
+            client.open_columns([2])[0],
             client.count_below(2, [(np.int32([-(2**31)]), np.uint8([0]))]),
             Targets(own.shards, objective).sum_validation(margins),
         ]

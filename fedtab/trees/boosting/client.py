@@ -20,7 +20,7 @@ class Margins(Tally):
         self._settings, self._seed = settings, seed
         self.form = cell_form(settings, self.objective)
         self.follows_all = settings.row_share < 1 or settings.gradient_bits is not None
-        self._gradients = Gradients(self.objective, targets.train, self.unit())
+        self._gradients = Gradients(self.objective, targets.train, targets.weight, self.unit())
         self.train = self.objective.first_margins(len(targets.train))
         self.valid = self.objective.first_margins(len(targets.valid))
         self.arrays = {"margins": self.train, "valid_margins": self.valid}

@@ -12,16 +12,18 @@ from fedtab.trees.histograms import CellForm
 from fedtab.trees.objective import Objective
 from fedtab.trees.sums import fixed_point_unit
 
+_REPEAT_BITS = 28  # up to this total, whole weights are exactly repeated rows
+
 
 def largest_residual(objective: Objective) -> float:
     # The squares of a standardised target sum to the number of rows, and no learning rate up to
     # 2 raises that sum. A residual of four times its root therefore means divergence.
-    return 4 * math.sqrt(objective.rows) if objective.is_regression else 1.0
+    return 4 * math.sqrt(objective.whole_weight) if objective.is_regression else 1.0
 
 
 def gradient_unit(objective: Objective) -> float:
     """The integer that stands for 1 in the histograms."""
-    return fixed_point_unit(objective.rows, largest_residual(objective))
+    return fixed_point_unit(objective.whole_weight, largest_residual(objective))
 
 
 def largest_hessian(objective: Objective) -> float:
@@ -34,9 +36,17 @@ class Gradients:
     unit: the integer that stands for 1.
     """
 
-    def __init__(self, objective: Objective, target: np.ndarray, unit: float) -> None:
-        self._objective, self._target, self._unit = objective, target.astype(np.float64), unit
-        self._terms = np.empty((2, 0, len(target)), np.int64)
+    def __init__(
+        self, objective: Objective, target: np.ndarray, weight: np.ndarray | None, unit: float
+    ) -> None:
+        self._objective, self._target, self._weight = objective, target.astype(np.float64), weight
+        self._terms, self._unit = np.empty((2, 0, len(target)), np.int64), unit
+        if weight is not None:
+            # Terms are weighted once they are integers, so a whole weight is exactly that many
+            # rows. Huge weights would leave those integers too coarse, and lend them some bits.
+            lent = max(objective.whole_weight.bit_length() - _REPEAT_BITS, 0)
+            self._fraction, whole = np.modf(np.ldexp(weight, -lent))
+            self._whole, self._unit = whole.astype(np.int64), math.ldexp(unit, lent)
 
     def terms(self, expected: np.ndarray, first: int) -> tuple[np.ndarray, np.ndarray]:
         """Both as int64 [outputs, rows]. The next call reuses their memory.
@@ -48,15 +58,25 @@ class Gradients:
             self._terms = np.empty((2, *expected.shape), np.int64)
         responses, hessians = self._terms
         if objective.is_regression:
-            residual = self._target - expected
-            if np.abs(residual).max(initial=0) > largest_residual(objective):
-                raise DivergedError("the residuals keep growing")
-            responses[:], hessians[:] = residual * unit, unit
+            responses[:], hessians[:] = self._residuals(expected) * unit, unit
         else:
             first += objective.is_binary  # whose one output is the second class
             factor = 4 * largest_hessian(objective)
             _class_terms(self._target, expected, first, factor, unit, responses, hessians)
+        if self._weight is not None:
+            for terms in (*responses, *hessians):
+                terms[:] = terms * self._whole + (terms * self._fraction).astype(np.int64)
+            np.maximum(hessians, 1, out=hessians)
         return responses, hessians
+
+    def _residuals(self, expected: np.ndarray) -> np.ndarray:
+        residuals = counted = self._target - expected
+        if self._weight is not None:  # a very light row may rightly lie far out
+            counted = residuals * np.minimum(self._weight, 1)
+            residuals = residuals.clip(-(2**62) / self._unit, 2**62 / self._unit)
+        if np.abs(counted).max(initial=0) > largest_residual(self._objective):
+            raise DivergedError("the residuals keep growing")
+        return residuals
 
 
 @kernel("void(f8[::1], f8[:, ::1], i8, f8, f8, i8[:, ::1], i8[:, ::1])")
@@ -79,18 +99,20 @@ def _class_terms(
 
 
 def cell_form(settings: BoostingSettings, objective: Objective) -> CellForm:
-    unit, rows = gradient_unit(objective), objective.rows
-    whole = int(math.log2(unit))  # the shift of a whole number
-    shifts = 0, whole if objective.is_regression else 0
+    unit, weight = gradient_unit(objective), objective.whole_weight
+    one = math.floor(math.log2(unit * objective.mean_weight))  # the shift of a typical row's 1
+    is_count = objective.is_regression and not objective.weighted  # the hessian
+    shifts = 0, one if is_count else 0
     if bits := settings.gradient_bits:
-        shifts = whole - (bits - 1), whole - (0 if objective.is_regression else bits + 1)
+        finer = 0 if is_count else bits - 1 if objective.is_regression else bits + 1
+        shifts = max(one - (bits - 1), 1), max(one - finer, 1)
     sizes = largest_residual(objective), largest_hessian(objective)
     # Rounding may add a step to each row's term.
-    response, weight = (
-        math.ceil(rows * size * unit) + (rows << shift)
+    response, hessian = (
+        math.ceil(weight * size * unit) + weight + (objective.rows << shift)
         for size, shift in zip(sizes, shifts, strict=True)
     )
-    return CellForm(1, shifts, (response, weight), is_signed=True)
+    return CellForm(1, shifts, (response, hessian), is_signed=True)
 
 
 def rounded(

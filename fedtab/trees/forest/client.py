@@ -17,10 +17,15 @@ _LEAST_PROBABILITY = 1e-15  # keeps the validation loss finite when no tree vote
 class Votes(Tally):
     def __init__(self, targets: Targets, settings: ForestSettings, seed: int) -> None:
         self._targets, self._objective, self._seed = targets, targets.objective, seed
-        self._unit, self.form = (
-            int(bootstrap_unit(self._objective.rows)),
-            cell_form(self._objective),
-        )
+        objective = self._objective
+        self.form, unit = cell_form(objective), bootstrap_unit(objective.rows)
+        # Weights count relative to their mean, so that `min_leaf_rows` keeps its meaning.
+        size = unit if targets.weight is None else targets.weight / objective.mean_weight * unit
+        self._weight = np.maximum(size, 1).astype(np.int64)  # of one draw of each row
+        if objective.is_regression:
+            self._response = (targets.train * size).astype(np.int64)
+        elif objective.is_binary:
+            self._response = targets.train * self._weight
         self._votes = np.zeros((self.form.outputs, len(targets.valid)))
         self.arrays = {"votes": self._votes}
 
@@ -30,9 +35,8 @@ class Votes(Tally):
         for tree in range(count):
             draws[tree] = bootstrap_weights(self._seed, number + tree, row_id)
         if self._objective.is_regression or self._objective.is_binary:
-            response = draws * (target * self._unit).astype(np.int64)
-            return response, np.multiply(draws, self._unit, out=draws)
-        draws *= self._unit
+            return draws * self._response, np.multiply(draws, self._weight, out=draws)
+        draws *= self._weight
         return draws, draws, target
 
     def finish_trees(

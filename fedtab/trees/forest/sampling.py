@@ -28,9 +28,11 @@ def bootstrap_weights(seed: int, tree: int, row_id: np.ndarray) -> np.ndarray:
 
 
 def cell_form(objective: Objective) -> CellForm:
-    """All but the responses of a regression are counts of draws."""
+    """Without weights, all but the responses of a regression are counts of draws."""
     unit = int(bootstrap_unit(objective.rows))
     shift, largest = unit.bit_length() - 1, LARGEST_WEIGHT * objective.rows * unit
+    if objective.weighted:  # their mean is 1, but for rounding
+        shift, largest = 0, 2 * largest
     if objective.is_regression:  # standardised values have a mean size of at most 1
         return CellForm(1, (0, shift), (2 * largest, largest), is_signed=True)
     return CellForm(objective.outputs, (shift, shift), (largest, largest), is_signed=False)

@@ -25,6 +25,7 @@ class OwnRows:
 
     bins: np.ndarray
     target: np.ndarray
+    weight: np.ndarray | None
     row_id: np.ndarray
     margins: np.ndarray
 
@@ -64,14 +65,17 @@ class LocalClient(TreeClient):
         self._booster = self._make_booster(*given)
 
     def own_rows(self, client: int) -> np.ndarray:
-        return np.array(self._rows[client].stop - self._rows[client].start)
+        """Their number, or their weight."""
+        own, weight = self._rows[client], self._targets.weight
+        return np.array(own.stop - own.start if weight is None else weight[own].sum())
 
     def boost(self, client: int, number: int, weight: float) -> Message:
         """Grow round `number`'s trees, whose leaves enter the model times `weight`."""
         own, self._weights[client] = self._rows[client], weight
         targets = self._targets
+        weights = None if targets.weight is None else targets.weight[own]
         rows = OwnRows(
-            self._bins[own], targets.train[own], targets.row_id[own], self._margins[:, own]
+            self._bins[own], targets.train[own], weights, targets.row_id[own], self._margins[:, own]
         )
         trees = self._booster.boost(client, number, rows)
         return pack_trees([_scaled(tree, weight) for tree in trees], with_gains=True)

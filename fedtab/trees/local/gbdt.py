@@ -38,7 +38,7 @@ class GrowerBooster:
     def boost(self, client: int, number: int, rows: OwnRows) -> list[Tree]:
         settings, objective, outputs = self._settings, self._objective, range(len(rows.margins))
         expected = objective.expected(rows.margins)
-        terms = Gradients(objective, rows.target, self._unit).terms(expected, 0)
+        terms = Gradients(objective, rows.target, rows.weight, self._unit).terms(expected, 0)
         leave_out_rows(settings, self._seed, number, rows.row_id, *terms)
         self._rows = NodeRows(rows.bins, self._threads)
         self._rows.start_trees(*terms)

@@ -44,6 +44,7 @@ class LibraryBooster:
                 rows.bins,
                 self._is_categorical,
                 label=rows.target,
+                weight=rows.weight,
                 **options,
             )
         matrix = self._matrices[client]

@@ -55,6 +55,7 @@ class XgbClient(TreeClient):
             is_categorical=binning.is_categorical,
             bins=bins,
             target=self._targets.train,
+            weight=self._targets.weight,
             bounds=bounds,
             valid_bins=valid_bins,
             valid_bounds=valid_bounds,

@@ -38,6 +38,7 @@ class Ranks:
         is_categorical: np.ndarray,
         bins: np.ndarray,
         target: np.ndarray,
+        weight: np.ndarray | None,
         bounds: list[int],
         valid_bins: np.ndarray,
         valid_bounds: list[int],
@@ -52,6 +53,7 @@ class Ranks:
                 bins[rows],
                 is_categorical,
                 label=target[rows],
+                weight=None if weight is None else weight[rows],
                 max_bin=parameters["max_bin"],
                 nthread=threads,
             )
