@@ -5,10 +5,12 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from fedtab.data.schema import Column, Rows, Schema
+from fedtab.trees.forest import server
 from fedtab.trees.forest.sampling import bootstrap_weights
 from fedtab.trees.sampling import hash_keys, sample_columns
+from tests.federations import federate
 from tests.tables import make_table
-from tests.trees.training import TASKS, train, without_validation
+from tests.trees.training import TASKS, losses, train, without_validation
 
 
 def numeric_table(rows, classes, seed=0):
@@ -80,3 +82,14 @@ def test_column_samples_are_uniform_and_belong_to_the_node():
     assert (np.diff(samples) > 0).all()
     np.testing.assert_allclose(np.bincount(samples.ravel()), 3000, rtol=0.06)
     np.testing.assert_array_equal(sample_columns(key, 10, 3, np.array([77, 5])), samples[[76, 4]])
+
+
+@pytest.mark.parametrize("column_share", [None, 1])
+def test_trees_that_grow_together_are_those_that_grow_alone(column_share, monkeypatch):
+    schema, rows = make_table(200, classes=3)
+    cohort, changes = federate(schema, rows, rows.row_id % 3), {"column_share": column_share}
+    together, progress = train("rf", cohort, rounds=12, depth=5, **changes)
+    monkeypatch.setattr(server, "TREES_AT_ONCE", 1)
+    alone, own_progress = train("rf", cohort, rounds=12, depth=5, **changes)
+    np.testing.assert_equal(together.arrays(), alone.arrays())
+    assert losses(progress) == losses(own_progress)

@@ -11,7 +11,7 @@ from fedtab.trees import grower
 from fedtab.trees.boosting import client
 from tests.federations import federate
 from tests.tables import make_table
-from tests.trees.training import settings_of
+from tests.trees.training import settings_of, started
 
 CLIENTS, DEPTH = 3, 4
 
@@ -71,3 +71,21 @@ def test_too_few_clients_under_masks_get_a_warning(tmp_path):
     fits = (fit(tmp_path, 1, clients=n, secure_aggregation=True) for n in (1, 2, 3))
     assert [len(each.details.get("warnings", ())) for each in fits] == [1, 1, 0]
     assert not fit(tmp_path, 1, clients=1).details.get("warnings")
+
+
+def round_trips(name, classes, rounds, **changes):
+    schema, rows = make_table(600, classes)
+    cohort = federate(schema, rows, rows.row_id % CLIENTS)
+    with started(name, cohort, rounds=rounds, depth=DEPTH, bins=16, **changes) as training:
+        before = training.clients.traffic.round_trips
+        training.run()
+        return training.clients.traffic.round_trips - before
+
+
+@pytest.mark.parametrize(("changes", "more"), [({}, 0), ({"gradient_bits": 8}, 1)])
+def test_the_trees_of_all_classes_share_their_round_trips(changes, more):
+    assert round_trips("gbdt", 12, rounds=3, **changes) == 3 * (DEPTH + more) + 1
+
+
+def test_ten_trees_of_a_forest_share_their_round_trips():
+    assert round_trips("rf", 3, rounds=23) == 3 * (DEPTH + 1)
