@@ -28,10 +28,14 @@ models:
       depth: {low: 3, high: 16}
       column_share: {low: 0.05, high: 1, log: true}
       min_leaf_rows: {low: 1, high: 20, log: true}
-  gbdt: &boosting
-    search:
+  xgb:
+    search: &boosting
       learning_rate: {low: 0.01, high: 0.5, log: true}
       depth: {low: 2, high: 10}
       l2: {low: 0.1, high: 30, log: true}
       min_child_weight: {low: 0.01, high: 30, log: true}
-  xgb: *boosting
+  gbdt:
+    search:
+      <<: *boosting
+      row_share: {low: 0.5, high: 1}
+      column_share: {low: 0.3, high: 1}

@@ -69,7 +69,8 @@ class Launcher(ExitStack):
     ) -> Iterator[tuple[Fitter, Federation]]:
         """Both sides of one training. Raise `ImpossibleError` if the partition rules it out."""
         settings = model_settings(model_type, values, algorithm_file)
-        if reason := training_obstacle(settings, bool(self.shards.holdings), self.transport):
+        is_vertical, is_weighted = bool(self.shards.holdings), bool(self.shards.schema.weight)
+        if reason := training_obstacle(settings, is_vertical, self.transport, is_weighted):
             raise ImpossibleError(reason)
         assignment = Assignment(
             work=TRAINING,

@@ -85,10 +85,15 @@ def training_modules(settings: ModelSettings, is_vertical: bool) -> set[str]:
 
 
 def training_obstacle(
-    settings: ModelSettings, is_vertical: bool, transport: Transport | Literal["sites"]
+    settings: ModelSettings,
+    is_vertical: bool,
+    transport: Transport | Literal["sites"],
+    is_weighted: bool = False,
 ) -> str | None:
     """Why this model cannot be trained, or not with the protection that it asks for."""
     reason = _obstacle_of_partition(settings, is_vertical)
+    if not reason and is_weighted:
+        reason = _obstacle_of_weights(settings, is_vertical)
     if not reason and transport != "simulation" and (why := _needs_one_process(settings)):
         where = "in a simulation" if transport == "sites" else "under `transport: simulation`"
         return f"it runs only {where}, because {why}"
@@ -110,9 +115,18 @@ def _obstacle_of_partition(settings: ModelSettings, is_vertical: bool) -> str | 
     if not role.is_alone and not isinstance(settings, JointSettings):
         among = "of the tree models, " if isinstance(settings, XgbSettings) else ""
         return f"{among}only gbdt and rf federate over columns"
-    for name in ("secure_aggregation", "epsilon"):
+    for name in ("secure_aggregation", "epsilon", "gradient_bits"):
         if getattr(settings, name, None):
             return f"`{name}` is for clients that hold different rows"
+    return None
+
+
+def _obstacle_of_weights(settings: ModelSettings, is_vertical: bool) -> str | None:
+    role = role_of(settings.algorithm)
+    if isinstance(settings, BoostingSettings) and settings.epsilon:
+        return "`epsilon` pays for rows of weight 1, and so cannot honour a `weight_column`"
+    if is_vertical and not (role.is_alone or role.is_pooled):
+        return "only the label holder has the `weight_column`, which every party's bins would need"
     return None
 
 

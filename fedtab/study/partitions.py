@@ -103,9 +103,12 @@ def without_infeasible_runs(
         for name in grid.models:
             model, is_vertical = models[name].on(dataset), partitions[partition].is_vertical
             where: Any = "sites" if datasets[dataset].federation else transport
-            reason = training_obstacle(model.settings, is_vertical, where)
+            is_weighted = bool(datasets[dataset].settings.weight_column)
+            reason = training_obstacle(model.settings, is_vertical, where, is_weighted)
             for member in (models[own.name].on(dataset) for own in model.members):
-                if not reason and training_obstacle(member.settings, is_vertical, where):
+                if not reason and training_obstacle(
+                    member.settings, is_vertical, where, is_weighted
+                ):
                     reason = f"its member {member.name} is left out"
             if reason := reason or _split_obstacle(datasets[dataset], model, is_vertical):
                 left_out.append((*division, name))

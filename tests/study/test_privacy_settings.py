@@ -103,3 +103,36 @@ def test_bounds_can_be_given_for_a_data_set_named_by_a_number():
     model = PRIVATE | {"per_dataset": {2020: {"bounds": {"age": [0, 120]}}}}
     plan = plan_of({"datasets": ["2020"]}, datasets={"2020": clinic()}, models={"gbdt": model})
     assert plan.runs[0].settings["settings"]["bounds"] == {"age": [0, 120]}
+
+
+@pytest.mark.parametrize(
+    ("values", "name"),
+    [
+        (PRIVATE | {"row_share": 0.5}, "row_share"),
+        (PRIVATE | {"column_share": 0.5}, "column_share"),
+        (PRIVATE | {"gradient_bits": 8}, "gradient_bits"),
+        ({"encryption": "paillier", "gradient_bits": 8}, "gradient_bits"),
+        ({"algorithm": "bagging", "gradient_bits": 8}, "gradient_bits"),
+        ({"gradient_bits": 1}, "gradient_bits"),
+        ({"row_share": 0}, "row_share"),
+    ],
+)
+def test_sampling_and_rounding_are_refused_where_they_cannot_apply(values, name):
+    with pytest.raises(FedtabError, match=name):
+        resolve("gbdt", values)
+
+
+@pytest.mark.parametrize(
+    ("partition", "values", "name"),
+    [
+        ("iid", PRIVATE, "weight_column"),
+        ("vertical", {}, "weight_column"),
+        ("vertical", {"gradient_bits": 8}, "gradient_bits"),
+    ],
+)
+def test_trees_that_cannot_honour_weights_or_bits_are_left_out(partition, values, name):
+    models = {"m": {"type": "gbdt", **values}, "alone": {"type": "gbdt", "algorithm": "solo"}}
+    grid = {"datasets": ["t"], "partitions": [partition], "clients": [2], "models": list(models)}
+    study = plan_of(grid, datasets={"t": clinic(weight_column="days")}, models=models).study
+    assert {run.model for run in study.runs} == {"alone"}
+    assert any(f"`{name}`" in notice for notice in study.notices)
