@@ -13,7 +13,7 @@ from fedtab.survey.findings import Finding, Setting, counted, names, quoted, sho
 SMALL_CLASS, SMALL_CLIENT = 20, 50  # rows, of which a fifth is tested
 MOST_EXAMINED = 50_000
 # A single column often explains most of a numeric target, but seldom most of a class label.
-LEAK_THRESHOLD = {"classification": 0.9, "regression": 0.97}
+LEAK_THRESHOLD = {"classification": 0.85, "regression": 0.97}
 
 
 def check(table: Table) -> list[Finding]:

@@ -113,7 +113,8 @@ def _is_serial(column: Profile) -> bool:
 def _is_named_id(name: str) -> bool:
     words = _words(name)
     owner, *rest = words or [""]
-    if ID_WORDS & {owner, *rest[-1:]} or (owner.removesuffix("id") in OWNERS and not rest):
+    is_one_word = owner in OWNERS or owner in {f"{word}id" for word in OWNERS | RECORDS}
+    if ID_WORDS & {owner, *rest[-1:]} or (is_one_word and not rest):
         return True
     return owner in OWNERS | RECORDS and len(rest) == 1 and rest[0] in {*NUMBER_WORDS, "name"}
 

@@ -13,6 +13,7 @@ from fedtab.registry import BASELINES, MAX_CLIENTS
 from fedtab.runs.grid import RunKey
 from fedtab.study.estimates import TRAINING_SHARE, Size, training
 from fedtab.study.models import resolve_models
+from fedtab.survey.advice import further_questions, rare_share
 from fedtab.survey.findings import SUGGESTED, Setting, comment, flow, yaml_lines
 from fedtab.survey.survey import Survey
 
@@ -173,6 +174,7 @@ def study_text(proposal: Proposal) -> str:
         f"metric: {proposal.metric} # the score that the report leads with",
         f"seeds: {flow([*range(workload.seeds)])} # each draws its own test rows; "
         "more seeds give tighter intervals",
+        *_threshold(survey),
         "",
         *_dataset(proposal),
         "",
@@ -186,6 +188,17 @@ def study_text(proposal: Proposal) -> str:
         *(f"  {name}: {_model(name, settings)}" for name, settings in workload.models.items()),
     ]
     return "\n".join(lines) + "\n"
+
+
+def _threshold(survey: Survey) -> list[str]:
+    if (share := rare_share(survey)) is None:
+        return []
+    why = (
+        f"One class has only {share:.1%} of the rows, so it would seldom be the most likely one. "
+        "`balanced` gives sensitivity and specificity equal weight. To catch 90% of the positive "
+        "cases instead, write {sensitivity: 0.9}. A change retrains nothing."
+    )
+    return [*comment(why), "threshold: balanced"]
 
 
 def _about_models(entry: dict[str, Any]) -> str:
@@ -232,6 +245,11 @@ def _dataset(proposal: Proposal) -> list[str]:
             "study another `name`, and replace the line `federation` with these two:"
         )
         lines += ["#   path: FOLDER", "#   split: per-site"]
+    if questions := list(further_questions(survey, proposal.has_sites)):
+        lines += comment(
+            "The test rows are drawn at random. The data set below can take more keys:"
+        )
+        lines += [line for question in questions for line in comment(question)]
     places = {key: place for place, key in enumerate(ORDER)} | {"sites": len(ORDER) + 1}
     settings.sort(key=lambda setting: places.get(setting.keys[0], len(ORDER)))
     return [*lines, "datasets:", f"  {flow(survey.name)}:", *yaml_lines(settings, indent=2)]

@@ -10,6 +10,7 @@ import numpy as np
 from fedtab.data.table import Table
 from fedtab.ingest.cells.categories import is_yes_no
 from fedtab.ingest.names import name_key
+from fedtab.survey.advice import further_questions, rare_share
 from fedtab.survey.findings import SUGGESTED, WIDTH, counted, names, one_line, quoted, short, some
 from fedtab.survey.profiles import File
 from fedtab.survey.proposal import Proposal
@@ -38,6 +39,9 @@ def summary(proposal: Proposal, study: str) -> list[str]:
         lines.append("The sites round their counts of classes and of missing values.")
     else:
         lines += ["The run would refuse this data as it is.", *_columns_of_files(survey)]
+    if questions := list(further_questions(survey, proposal.has_sites)):
+        lines += ["", "The test rows are drawn at random. The study's data set can take more keys:"]
+        lines += [line for text in questions for line in _item(text)]
     for title, is_urgent in (("Warnings:", False), ("Settle first:", True)):
         texts = [finding.text for finding in survey.findings if finding.is_urgent == is_urgent]
         lines += ["", title, *(line for text in texts for line in _item(text))] * bool(texts)
@@ -162,6 +166,8 @@ def _next_steps(proposal: Proposal, study: str) -> Iterator[str]:
         f"Wrote {study}: {counted(workload.runs, 'run')} with {counted(workload.seeds, 'seed')}, "
         f"roughly {max(round(workload.seconds / 60), 2)} minutes {where}."
     )
+    if (share := rare_share(proposal.survey)) is not None:
+        yield f"One class has only {share:.1%} of the rows, so it sets a `threshold` for flagging."
     if workload.sample:
         yield (
             f"To save time, it uses a sample: {workload.sample:,} of the {proposal.rows:,} rows. "
