@@ -10,7 +10,6 @@ from scipy import special
 
 from fedtab.report.results.measures import MEASURES
 from fedtab.report.results.selection import Run
-from fedtab.runs.record import DataSummary
 
 LEVEL = 0.05
 DIFFERENCE_COLUMNS = ("low", "high", "p_value", "p_holm", "paired_seeds")
@@ -97,15 +96,3 @@ def scores_by_seed(runs: Sequence[Run], metric: str) -> dict[int, float]:
 def gain(score: float, other: float, metric: str) -> float:
     """Positive if `score` is the better one, and zero if they differ only by rounding."""
     return 0.0 if math.isclose(score, other) else MEASURES[metric].gain(score, other)
-
-
-def advantage(own: BySeed, other: BySeed, metric: str, data: DataSummary) -> Difference | None:
-    """How much better `own` is on the seeds that both have, if there are any."""
-    gains = [gain(score, other[seed], metric) for seed, score in own.items() if seed in other]
-    return judge_gains(gains, metric, data, data.test_rows) if gains else None
-
-
-def judge_gains(gains: Sequence[float], metric: str, data: DataSummary, rows: float) -> Difference:
-    """Test the gains, which are one for each seed, each measured on about `rows` test rows."""
-    step = 0 if MEASURES[metric].is_error else 1 / rows
-    return paired_test(gains, data.test_rows / (data.train_rows + data.valid_rows), step)

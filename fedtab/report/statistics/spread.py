@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
 from fedtab.report.statistics.paired import LEVEL
 
-_BISECTIONS = 60
+_BISECTIONS, _QUANTILES = 40, 400
 
 
 class Sample(NamedTuple):
@@ -31,13 +31,16 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Spread:
-    """error: 0 if it is unknown. between: the variance of the sites' true scores."""
+    """error: 0 if it is unknown. at_sites: each held-out site's score and its variance."""
 
     mean: float
     error: float = 0.0
     freedom: float = 1.0
-    between: float = 0.0
-    sites: int = 0
+    at_sites: Sequence[tuple[float, float]] = ()
+
+    @property
+    def sites(self) -> int:
+        return len(self.at_sites)
 
     @property
     def margin(self) -> float:
@@ -49,10 +52,24 @@ class Spread:
 
     @property
     def new_site_margin(self) -> float | None:
-        """Of the prediction interval of Higgins, Thompson and Spiegelhalter (2009)."""
+        """Of the interval in which one further site's true score lies.
+
+        A few sites say little about the variance between sites. So the prediction is averaged over
+        that variance's confidence distribution, as in Nagashima, Noma and Furukawa (2019), but from
+        the Q profile and without random draws.
+        """
         if self.sites < 3 or not self.error:
             return None
-        return math.sqrt(self.between + self.error**2) * _quantile(self.sites - 2)
+        values, within = np.array(self.at_sites).T
+        squares = special.chdtri(self.sites - 1, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
+        between = _between_sites(values, within, squares)
+        of_mean = np.maximum(1 / (1 / (within + between[:, None])).sum(axis=1), self.error**2)
+        scales = np.sqrt(between + of_mean)
+
+        def excess(margin: float) -> float:
+            return float(2 * special.ndtr(-margin / scales).mean() - LEVEL)
+
+        return float(optimize.brentq(excess, 0, 3 * scales.max(), xtol=1e-9 * self.error))
 
 
 def average(samples: Sequence[Sample], weights: Sequence[float] | None = None) -> Sample:
@@ -83,14 +100,15 @@ def over_sites(by_seed: Sequence[Mapping[str, Sample]]) -> Spread:
     names = list(dict.fromkeys(name for own in by_seed for name in own))
     sites = [average([own[name] for own in by_seed if name in own]) for name in names]
     if len(sites) < 2:
-        return Spread(sites[0].value, sites=1)
+        return Spread(sites[0].value, at_sites=[(sites[0].value, math.nan)])
     values, rows = np.array([(site.value, site.rows) for site in sites]).T
     known = [site for site in sites if site.blocks > 1 and not np.isnan(site.shifts).any()]
     per_row = sum((site.blocks - 1) * site.rows * site.shifts @ site.shifts for site in known)
     within = per_row / max(sum(site.blocks - 1 for site in known), 1) / rows
+    at_sites = list(zip(values.tolist(), within.tolist(), strict=True))
     if not np.ptp(values) and not within.any():
-        return Spread(float(values[0]), sites=len(sites))
-    between = _paule_mandel(values, within)
+        return Spread(float(values[0]), at_sites=at_sites)
+    (between,) = _between_sites(values, within, np.array([len(sites) - 1]))  # Paule and Mandel's
     weights = 1 / (within + between)
     # With this estimate of `between`, Hartung and Knapp's factor is at most 1, and Knapp and
     # Hartung (2003) raise it to 1.
@@ -103,16 +121,18 @@ def over_sites(by_seed: Sequence[Mapping[str, Sample]]) -> Spread:
         excess = float(np.var(folds, ddof=1)) / len(folds) - variance
         parts.append((max(excess, 0.0), len(folds) - 1))
     mean = float(np.average(values, weights=weights))
-    return Spread(mean, *_combined(parts), between, len(sites))
+    return Spread(mean, *_combined(parts), at_sites)
 
 
-def _paule_mandel(values: np.ndarray, within: np.ndarray) -> float:
-    """The variance between sites at which the weighted squares are as large as expected."""
-    low, high = 0.0, float(values.var(ddof=1))
+def _between_sites(values: np.ndarray, within: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """The variances between sites at which the weighted squared deviations equal `squares`."""
+    low, high = np.zeros(len(squares)), values.var() * len(values) / squares
     for _ in range(_BISECTIONS):
-        weights = 1 / (within + (middle := (low + high) / 2))
-        squares = weights @ np.square(values - np.average(values, weights=weights))
-        low, high = (middle, high) if squares > len(values) - 1 else (low, middle)
+        middle = (low + high) / 2
+        weights = 1 / (within + middle[:, None])
+        means = weights @ values / weights.sum(axis=1)
+        is_low = (weights * np.square(values - means[:, None])).sum(axis=1) > squares
+        low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
     return low
 
 
