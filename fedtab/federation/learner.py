@@ -49,6 +49,7 @@ class Details(TypedDict, total=False):
     parameters: int
     inputs: int
     batch_size: int
+    not_stacked: str  # why a user's network trains client by client
     participants: int
     variant: str
     refit_of: dict[str, str]  # the stamp of the run that was trained again on all rows

@@ -35,6 +35,7 @@ TYPICAL_POINTS = 15
 ENCRYPTING_THREADS = 4
 # Passes over a client's rows, relative to FedAvg's one.
 PASSES = {"moon": 2, "adcol": 2, "per-fedavg": 2, "fedprox": 1.2, "scaffold": 1.2}
+NEED_AUTOGRAD = ("moon", "adcol", "fedrep")
 OWN_TREES = ("bagging", "fel")  # every client grows a tree in every round, as it does alone
 WEIGHT_COPIES, COPIES_PER_CLIENT = 12, 1  # of a network's weights, held during training
 NEWTON_STEPS, PRODUCTS_PER_STEP = 10, 60  # typical of a regression; the second on wide tables
@@ -179,9 +180,12 @@ def _network_round_seconds(kind: str, settings: Mapping[str, Any], load: Load) -
         batch = JOINT_BATCH if is_joint else min(max(load.rows * share / 32, 32), 128)
     weights = _weights(kind, settings, load)
     if kind == "tabnet":
-        step = 2e-3 * (settings["n_steps"] + 1)
-        width = settings["n_d"] + settings["n_a"]
-        row = settings["n_steps"] * (8e-8 * width + 1.5e-7 * load.columns)
+        steps, width = settings["n_steps"], settings["n_d"] + settings["n_a"]
+        step, row = 2e-3 * (steps + 1), steps * (8e-8 * width + 1.5e-7 * load.columns)
+        is_plain = not settings.get("loss") and settings["algorithm"] not in NEED_AUTOGRAD
+        if is_plain and settings["norm"] == "batch" and batch <= 128:  # its compiled pass
+            step = 2.5e-4 * (steps + 1)
+            row = 7e-8 * (steps + 1) * width + load.columns * (4e-10 * width + 2.5e-9 * steps)
     elif kind == "tabm":  # each member passes through all the matrices
         step, row = 4e-4 * (len(settings["hidden"]) + 1), 1.6e-10 * weights * settings["k"]
     else:

@@ -5,6 +5,7 @@ autograd spends its time on columns that the masks have set to 0, and on a narro
 bookkeeping. This does neither.
 """
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,7 @@ class _Transformer:
     """A feature transformer. The caller multiplies by the first matrix, into `first.product`."""
 
     def __init__(self, stack: _Stack, stock: Any) -> None:
-        first, *others = *stock.shared.glu_layers, *stock.specifics.glu_layers
+        first, *others = chain(stock.shared.glu_layers, stock.specifics.glu_layers)
         self.first = last = _Unit(stack, first, None)
         self._others = [last := _Unit(stack, layer, last.out) for layer in others]
         self.out = last.out

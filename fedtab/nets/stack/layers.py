@@ -32,7 +32,7 @@ class StackedLayer(nn.Module):
     width: int  # numbers per row that a backward pass holds on to, roughly
 
     # It has no parameters or children for `Module` to register, which is slow.
-    __setattr__ = object.__setattr__
+    __setattr__ = object.__setattr__  # type: ignore[assignment]
 
     def use(self, weights: list[Tensor], statistics: list[Tensor]) -> list[Tensor]:
         """Take [clients, numbers] for each tensor. Return the weights as the layer reads them."""
