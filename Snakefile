@@ -25,6 +25,7 @@ include: "rules/lifecycle.smk"
 include: "rules/data.smk"
 include: "rules/tune.smk"
 include: "rules/train.smk"
+include: "rules/validate.smk"
 include: "rules/explain.smk"
 include: "rules/report.smk"
 

@@ -41,7 +41,7 @@ RESULTS = PLAN.root
 WARM = Dispatcher()
 WARM.start()
 # Forcing one of these rules to run does not retrain anything.
-CHEAP_RULES = ("explain", "aggregate", "table", "figure", "report")
+CHEAP_RULES = ("validate", "explain", "aggregate", "table", "figure", "report")
 
 # Only `spec` and `code` decide whether a job runs again; see `Steps.script` for the rest.
 # The spec itself reaches the job in a file.
@@ -115,6 +115,9 @@ PREPROCESS = Steps("preprocess", lambda w: PLAN.data(w.dataset))
 PARTITION = Steps("partition", lambda w: PLAN.shards(run_key(w)))
 TUNE = Steps("tune", lambda w: PLAN.search(run_key(w)))
 TRAIN = Steps("train", lambda w: PLAN.run(run_key(w)))
+VALIDATE = Steps(
+    "validate", lambda w: PLAN.validations[f"{RESULTS}/validations/{w.dataset}/{w.family}.json"]
+)
 EXPLAIN = Steps(
     "explain", lambda w: PLAN.explanations[f"{RESULTS}/explanations/{w.dataset}/{w.family}.json"]
 )

@@ -145,6 +145,7 @@ TUNE_NEEDS = needs_with_clients(
 TRAIN_NEEDS = needs_with_clients(
     lambda w: estimates.training(size(w), model_of(w), run_key(w)), clients_of
 )
+VALIDATE_NEEDS = needs(lambda w: explaining(size(w), VALIDATE.find(w)))
 EXPLAIN_NEEDS = needs_with_clients(
     lambda w: explaining(size(w), EXPLAIN.find(w)), lambda w: EXPLAIN.find(w).context["clients"]
 )

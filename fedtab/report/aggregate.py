@@ -78,7 +78,7 @@ def _decision_columns(
     if decision is None:
         note = f"A threshold needs two classes, but the target has {run.record.data.classes}."
         return {"threshold_note": note} if run.key.dataset in selection.thresholds else {}
-    named = {"threshold": decision.threshold, "positive": decision.positive}
+    named: dict[str, Value] = {"threshold": decision.threshold, "positive": decision.positive}
     if not decision.is_applied and run.record.shares:  # which saves reading the predictions
         shares = run.record.shares
     else:

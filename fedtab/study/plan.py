@@ -23,6 +23,7 @@ from fedtab.study.products import product_steps
 from fedtab.study.searches import search_folder, searches_of, where_tuned
 from fedtab.study.step import Step
 from fedtab.study.study import Study
+from fedtab.study.validations import validation_steps
 from fedtab.tuning.result import CLIENTS, PARTITION, RESULT
 
 DRAWING = Estimate(2, 300)
@@ -45,6 +46,7 @@ class Plan:
     def __iter__(self) -> Iterator[Step]:
         yield from self.downloads.values()
         yield from {s.output: s for run in self.runs for s in reversed(run.lineage())}.values()
+        yield from self.validations.values()
         yield from self.explanations.values()
         yield from self.products.values()
 
@@ -70,6 +72,10 @@ class Plan:
     @cached_property
     def searches(self) -> dict[RunKey, Step]:
         return {key: self.search(key) for key in searches_of(self.study.models, self.study.runs)}
+
+    @cached_property
+    def validations(self) -> dict[str, Step]:
+        return {step.output: step for step in validation_steps(self.study, self.run)}
 
     @cached_property
     def explanations(self) -> dict[str, Step]:

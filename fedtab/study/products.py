@@ -17,6 +17,7 @@ from fedtab.study.explanations import explanation_steps
 from fedtab.study.published import published_figures, published_tables
 from fedtab.study.step import Step
 from fedtab.study.study import Study
+from fedtab.study.validations import validation_steps
 
 SIBLINGS = {".md": (".tex", ".csv", ".html"), ".png": (".pdf",)}
 HEADINGS = {
@@ -42,6 +43,7 @@ Content = tuple[str, str, list[Grid], dict[str, Any]]  # name, kind, runs and se
 
 def product_steps(study: Study, folder: str, run: Callable[[RunKey], Step]) -> list[Step]:
     """The steps that write into `folder`; the report, which shows the others, comes last."""
+    validations = validation_steps(study, run)
 
     def step(name: str, modules: list[str], grids: Sequence[Grid], **settings: Any) -> Step:
         return Step(
@@ -51,7 +53,7 @@ def product_steps(study: Study, folder: str, run: Callable[[RunKey], Step]) -> l
             code=code_digest("draw", *modules),
             context={"root": study.root},
             siblings=SIBLINGS.get(PurePath(name).suffix, ()),
-            sources=tuple(map(run, runs_of(grids))),
+            sources=(*map(run, runs_of(grids)), *validations),
         )
 
     def shown(pattern: str, modules: dict[str, str], writer: str, content: Content) -> Step:
@@ -82,11 +84,13 @@ def product_steps(study: Study, folder: str, run: Callable[[RunKey], Step]) -> l
         "figures": [f"figures/{PurePath(figure.output).stem}" for figure in figures],
     }
     report = step("report.html", ["fedtab.report.page.render"], study.grids, page=page)
+    # The page names a threshold, so the job that gives it to the models comes first.
+    first = [metrics] * bool(metrics.settings["selection"]["thresholds"])
     return [
         metrics,
         *tables,
         *figures,
-        replace(report, sources=(*report.sources, *tables, *figures)),
+        replace(report, sources=(*report.sources, *first, *tables, *figures)),
     ]
 
 

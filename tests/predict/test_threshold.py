@@ -16,9 +16,11 @@ import fedtab
 from fedtab.cli.main import commands
 from fedtab.data.shards import Shards
 from fedtab.errors import FedtabError
+from fedtab.jobs.stamps import write_stamp
 from fedtab.predict.evaluation import evaluate_files
+from fedtab.predict.validation import add_histograms
 from fedtab.report.products import make
-from fedtab.runs.record import read_record
+from fedtab.runs.record import read_record, write_record
 from fedtab.runs.summaries.subgroups import read_subgroups
 from tests.studies import clinic, make_run, plan_of, visits
 
@@ -97,6 +99,23 @@ def test_a_threshold_is_set_changed_and_removed_without_training(model):
             assert recall(loaded, valid, "died" if name == "sensitivity" else "survived") >= share
     finish(model)
     assert (run / "model.json").read_bytes() == description
+
+
+@pytest.mark.parametrize("model", [BOOSTED, BOOSTED | {"algorithm": "solo"}])
+def test_a_run_of_release_0_2_0_gets_the_same_threshold_from_a_further_job(model):
+    keys = {"models": {"m": model}, "datasets": {"clinic": clinic()}, "threshold": "balanced"}
+    run, expected = finish(model, clinic(), threshold="balanced")
+    (step,) = plan_of(SITES, **keys).runs
+    write_stamp(Path(step.output), step.stamp)
+    assert not plan_of(SITES, **keys).validations
+
+    write_record(run, replace(read_record(run), files={}))
+    (run / "validation.json").unlink()
+    assert "no validation scores" in finish(model, clinic(), threshold="balanced")[1].threshold_note
+    assert not plan_of(SITES, **keys | {"threshold": 0.2}).validations
+    (job,) = plan_of(SITES, **keys).validations.values()
+    add_histograms(Path(job.context["root"]), job.settings["runs"], Path(job.output))
+    assert finish(model, clinic(), threshold="balanced")[1].threshold == expected.threshold != 0.5
 
 
 @pytest.mark.parametrize("place", ["study", "dataset"])

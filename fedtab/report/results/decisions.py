@@ -77,13 +77,13 @@ def _follow(
 ) -> tuple[float | None, list[str]]:
     if isinstance(rule, float):
         return rule, []
-    valid = None
-    if VALIDATION in record.files:
-        valid = read_distribution(record.checked_file(selection.root / run.key.folder, VALIDATION))
+    valid, folder = None, selection.root / run.key.folder
+    if (folder / VALIDATION).is_file():
+        valid = read_distribution(record.checked_file(folder, VALIDATION))
     if valid is None or not valid.rows.any(axis=1).all():
         return None, [
-            f"No threshold could be chosen, because {_obstacle(record)}. The model gives the most "
-            "likely class. A probability as `threshold` always works."
+            f"No threshold could be chosen, because {_obstacle(record, valid)}. The model gives "
+            "the most likely class. A probability as `threshold` always works."
         ]
     chosen, notes = choose_threshold(rule, valid), []
     reached, rows = valid.confusion(chosen), valid.rows.sum(axis=1).tolist()
@@ -102,11 +102,11 @@ def _follow(
     return chosen, notes
 
 
-def _obstacle(record: Record) -> str:
+def _obstacle(record: Record, valid: Distribution | None) -> str:
     if "privacy" in record.details:
         return "the privacy budget doesn't cover the validation rows"
-    if "brier" not in record.scores or not record.files:
-        return "an earlier release trained this run: delete its folder to have it trained again"
+    if valid is None:
+        return "the run has no validation scores"
     return "the validation rows don't have both classes"
 
 
