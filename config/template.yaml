@@ -13,12 +13,18 @@ experiments:
     # How the rows are divided among the clients: iid, labels-K, dirichlet-BETA, groups-SHARE,
     # target-S, noise-SIGMA, quantity-BETA, natural or vertical.
     partitions: [iid, dirichlet-0.5]
-    models: [mlp, resnet, tabnet, rf, gbdt, xgb]
+    # Also built in: tabm and linear.
+    models: [glm, mlp, mlp-fedsgd, resnet, tabnet, rf, gbdt, xgb, blend, glm-solo, glm-centralised]
     clients: [5] # or [sites]: one client for each value of the client_column
 
 # Change a built-in model here, or define a new one with a `type` and name it in an experiment.
 models:
   tabnet: {rounds: 100}
+  gbdt: {row_share: 0.8, column_share: 0.5}
+  mlp-fedsgd: {type: mlp, algorithm: fedsgd, encoding: piecewise}
+  blend: {members: [glm, gbdt, mlp]}
+  glm-solo: {type: glm, algorithm: solo} # a baseline: each client trains alone
+  glm-centralised: {type: glm, algorithm: centralised} # another: all rows are pooled
   # gbdt-shallow: {type: gbdt, depth: 3, learning_rate: 0.05}
 
 # Your own tables: CSV, Excel, Parquet or LIBSVM, or a folder with one file per site. Paths are

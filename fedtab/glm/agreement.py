@@ -9,7 +9,7 @@ from fedtab.features.agreement import agree_on_encoding, count_rows
 from fedtab.features.encoding import FAR, GAP, MOST_CATEGORIES, Encoding
 from fedtab.federation.learner import Federation
 from fedtab.glm.model import Design, class_basis
-from fedtab.settings.glm import MOST_PENALISED, USUAL_BINS, GlmSettings
+from fedtab.settings.glm import MOST_PENALISED, MOST_PIECES, USUAL_BINS, GlmSettings
 
 ROWS_PER_PIECE = 5
 
@@ -79,7 +79,7 @@ def affordable_bins(schema: Schema, rows: float) -> int:
     numbers = len(schema.columns) - len(sizes)
     outputs = class_basis(len(schema.classes)).shape[1]
     room = MOST_PENALISED // outputs - 1 - sum(sizes) - len(sizes) - 2 * numbers  # with gaps' flags
-    pieces = min(room, round(rows) // (ROWS_PER_PIECE * outputs)) // max(numbers, 1)
+    pieces = min(room, MOST_PIECES, round(rows) // (ROWS_PER_PIECE * outputs)) // max(numbers, 1)
     return min(pieces + 2, USUAL_BINS) if pieces > 0 else 0
 
 

@@ -121,6 +121,8 @@ class _Refitter:
         if not model_settings(record.model_type, record.settings, own_file).schedule().keep_last:
             rounds = int(record.costs["best_round"])
             record = replace(record, settings=record.settings | {"rounds": rounds})
+        # A regression's penalty may have been raised on validation rows.
+        record = replace(record, settings=record.settings | record.details.get("penalty", {}))
         try:
             fit = self.launcher.persist(partial(self._train, run, record, own_file))
         except ImpossibleError as reason:

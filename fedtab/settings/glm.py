@@ -8,7 +8,7 @@ from fedtab.registry import role_of
 from fedtab.settings.base import Integer, ModelSettings, Number, Schedule, is_off
 
 LARGEST_PENALTY = 1e12
-USUAL_BINS = 32
+USUAL_BINS, MOST_PIECES = 32, 300  # by default: for each column, and for all together
 # The most coefficients whose Hessian is sent whole: with a penalty, and in the textbook fit.
 MOST_PENALISED, MOST_TEXTBOOK = 1000, 3000
 

@@ -17,7 +17,7 @@ from fedtab.errors import FedtabError
 from fedtab.jobs.resources import Estimate
 from fedtab.registry import role_of
 from fedtab.runs.grid import RunKey
-from fedtab.settings.glm import MOST_PENALISED, USUAL_BINS
+from fedtab.settings.glm import MOST_PENALISED, MOST_PIECES, USUAL_BINS
 from fedtab.settings.models import type_settings
 from fedtab.settings.nets import JOINT_BATCH
 from fedtab.settings.weights import count_weights
@@ -157,8 +157,8 @@ def _without_own_settings(model: StudyModel, settings: dict[str, Any]) -> dict[s
 
 
 def _fit_seconds(model: StudyModel, settings: dict[str, Any], load: Load, at_most: bool) -> float:
-    if model.members:  # they only predict, and are charged for their own training
-        return len(model.members) * (1 + 1e-5 * load.rows)
+    if model.type == "blend":  # its members only predict here
+        return len(settings["members"]) * (0.1 + 1e-5 * load.rows)
     if model.type == "glm":
         steps = min(settings["rounds"], NEWTON_STEPS * (3 if at_most else 1))
         return steps * _newton_step_seconds(settings, load)
@@ -233,7 +233,8 @@ def _regression_inputs(settings: Mapping[str, Any], load: Load) -> int:
         return plain
     if settings["bins"]:
         return plain + load.columns * settings["bins"]
-    return max(plain, min(load.columns * USUAL_BINS, MOST_PENALISED // load.outputs))
+    pieces = min(load.columns * USUAL_BINS, MOST_PIECES)
+    return max(plain, min(plain + pieces, MOST_PENALISED // load.outputs))
 
 
 def _newton_step_seconds(settings: Mapping[str, Any], load: Load) -> float:

@@ -4,6 +4,7 @@ Its models, rounds and seeds are chosen so that it takes minutes.
 """
 
 import math
+import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -23,14 +24,14 @@ SMALL_TABLE, SMALL_TABLE_SEEDS = 2000, 8  # its scores vary most, and its runs c
 ROUNDS = (100, 60, 40, 25)
 SAMPLES = (500_000, 200_000, 100_000, 50_000, 20_000, 10_000)
 STEPS_PER_ROUND = 25
-BASELINES_OF = ("gbdt", "mlp")
+BASELINES_OF = ("glm", "gbdt", "mlp")  # also the members of the blend
 SIMULATED_CLIENTS, ROWS_PER_CLIENT = 5, 50
 ORDER = (
     *("path", "federation", "target", "task", "positive"),
     *("client_column", "group_column", "id_column", "rows", "drop"),
 )
 # Real sites answer one request at a time, so a study has fewer models there.
-AT_SITES = ("linear", "mlp", "rf", "gbdt", "gbdt-solo", "mlp-solo")
+AT_SITES = ("glm", "mlp", "rf", "gbdt", "blend", "glm-solo", "gbdt-solo", "mlp-solo")
 SECONDS_AT_SITES = 10  # that a run spends on opening sessions, masks and messages
 ENCRYPTED = ((3, 20), (3, 10), (1, 10), (1, 5), (1, 3))  # seeds and trees
 
@@ -83,18 +84,27 @@ def _models(rounds: int, rows_per_client: float) -> dict[str, dict[str, Any]]:
     quick_network = network | {"learning_rate": 0.003}
     boosting = {"rounds": 4 * rounds, "patience": 20}
     models: dict[str, dict[str, Any]] = {
-        "linear": network,
+        "glm": {},
         "mlp": quick_network,
+        # Unlike FedAvg, it loses nothing where clients differ. A round is a single step.
+        "mlp-fedsgd": {
+            "type": "mlp",
+            "algorithm": "fedsgd",
+            "encoding": "piecewise",
+            "rounds": 10 * rounds,
+        },
         "resnet": quick_network,
         "tabnet": network,
         "rf": {"trees": max(rounds, 50)},
-        "gbdt": boosting,
+        "gbdt": boosting | {"row_share": 0.8, "column_share": 0.5},
         "xgb": boosting,
+        "blend": {"members": [*BASELINES_OF]},
     }
     for kind in BASELINES_OF:
         for algorithm in BASELINES:
             models[f"{kind}-{algorithm}"] = {"type": kind, "algorithm": algorithm, **models[kind]}
-    return models
+    pooled = [f"{kind}-centralised" for kind in BASELINES_OF]
+    return models | {"blend-centralised": {"type": "blend", "members": pooled}}
 
 
 def _workload_at_sites(size: Size, sites: int) -> Workload:
@@ -113,11 +123,12 @@ def _encrypted_workload(size: Size, parties: int) -> Workload:
     for seeds, rounds in ENCRYPTED:
         boosting = {"rounds": rounds, "depth": 3, "bins": 32, "learning_rate": 0.5}
         encrypted = {"gbdt": boosting | {"encryption": "paillier"}}
-        seconds = seeds * (_seconds(size, encrypted, "vertical", parties) + 2 * SECONDS_AT_SITES)
+        seconds = seeds * (_seconds(size, encrypted, "vertical", parties) + 3 * SECONDS_AT_SITES)
         if seconds <= BUDGET_SECONDS:
             break
     alone = {"type": "gbdt", "algorithm": "solo", **boosting}
-    return Workload(seeds, {"gbdt": boosting, "gbdt-solo": alone}, None, seconds)
+    baselines = {"glm-solo": {"type": "glm", "algorithm": "solo"}, "gbdt-solo": alone}
+    return Workload(seeds, {"gbdt": boosting, **baselines}, None, seconds)
 
 
 @dataclass(frozen=True)
@@ -185,7 +196,8 @@ def study_text(proposal: Proposal) -> str:
             + _about_models(survey.entry)
         ),
         "models:",
-        *(f"  {name}: {_model(name, settings)}" for name, settings in workload.models.items()),
+        *(f"  {name}: {_model(name, workload.models)}" for name in workload.models),
+        *_odds_ratios(survey.entry),
     ]
     return "\n".join(lines) + "\n"
 
@@ -205,13 +217,13 @@ def _about_models(entry: dict[str, Any]) -> str:
     if "id_column" in entry:
         return (
             "The gradients are encrypted, so each further round takes long. With solo, the party "
-            "with the target trains alone, with the same settings."
+            "with the target trains alone: boosting with the same settings, and a regression."
         )
     stopping = "Training stops after `patience` rounds without progress on the validation rows."
     if "federation" in entry:
         return (
             f"{stopping} With solo, each site trains alone, with the settings of the federated "
-            "model that it refers to. resnet and tabnet can run on real sites too."
+            "model that it refers to. resnet, tabnet and tabm can run on real sites too."
         )
     return (
         f"{stopping} There are two baselines: with solo, each client trains alone, and with "
@@ -220,8 +232,18 @@ def _about_models(entry: dict[str, Any]) -> str:
     )
 
 
-def _model(name: str, settings: dict[str, Any]) -> str:
-    if kind := settings.get("type"):
+def _odds_ratios(entry: dict[str, Any]) -> list[str]:
+    if "id_column" in entry:
+        return []
+    return [
+        "  # For textbook coefficients with intervals, add this model to the experiment:",
+        "  # textbook: {type: glm, l2: 0, encoding: standard}",
+    ]
+
+
+def _model(name: str, models: dict[str, dict[str, Any]]) -> str:
+    settings = models[name]
+    if settings.get("algorithm") in BASELINES and (kind := settings["type"]) in models:
         return f"{{<<: *{kind}, type: {kind}, algorithm: {settings['algorithm']}}}"
     return f"&{name} " * (name in BASELINES_OF) + flow(settings)
 
@@ -266,13 +288,18 @@ def _experiment(proposal: Proposal) -> list[str]:
             f"partitions: [iid] # rows are divided at random; add {skew} for clients that differ",
             f"clients: [{proposal.clients}] # simulated, because the table names no real sites",
         ]
-    models = list(proposal.workload.models)
-    baselines = [name for name in models if "algorithm" in proposal.workload.models[name]]
+    models, indent = list(proposal.workload.models), " " * 6
+    baselines = [name for name in models if name.rpartition("-")[2] in BASELINES]
     return [
         "experiments:",
         "  - name: comparison",
         f"    datasets: {flow([proposal.survey.name])}",
         *(f"    {line}" for line in division),
         f"    models: [{', '.join(name for name in models if name not in baselines)},",
-        f"      {', '.join(baselines)}]",
+        *textwrap.wrap(
+            f"{', '.join(baselines)}]",
+            initial_indent=indent,
+            subsequent_indent=indent,
+            break_on_hyphens=False,
+        ),
     ]
