@@ -23,9 +23,9 @@ def weighted_and_repeated(classes, unit=1.0):
     )
 
 
-@pytest.mark.parametrize("unit", [1, 1e-6])
-def test_the_encoding(unit):
-    ours, theirs = (encoding_of(each).arrays() for each in weighted_and_repeated(0, unit))
+@pytest.mark.parametrize(("unit", "bins"), [(1, 0), (1e-6, 0), (1, 6)])
+def test_the_encoding(unit, bins):
+    ours, theirs = (encoding_of(each, bins).arrays() for each in weighted_and_repeated(0, unit))
     assert ours.keys() == theirs.keys()
     for name, array in ours.items():
         np.testing.assert_allclose(array, theirs[name], 1e-9, 1e-12, err_msg=name)
