@@ -53,13 +53,13 @@ class ColumnStatistics(ValueCounts):
         """Choose what the next two operations sum: see `moments`."""
         self.close_columns()
         self._is_target, self._bounds = columns is None, bounds
-        self._columns = np.array([0] if columns is None else columns, np.int64)
+        self._chosen = np.array([0] if columns is None else columns, np.int64)
 
     def count_and_sum(self) -> Terms:
         """The number of values and their weighted sum. Then, if rows have weights, their weight."""
 
         def term(rows: Rows) -> np.ndarray:
-            total = np.zeros((3, len(self._columns)))
+            total = np.zeros((3, len(self._chosen)))
             for block, counted, weights in self._blocks(rows):
                 values = np.where(counted, block, 0) * weights
                 total += counted.sum(0), values.sum(0), (counted * weights).sum(0)
@@ -69,7 +69,7 @@ class ColumnStatistics(ValueCounts):
 
     def sum_squares(self, mean: np.ndarray) -> Terms:
         def term(rows: Rows) -> np.ndarray:
-            total = np.zeros(len(self._columns))
+            total = np.zeros(len(self._chosen))
             for block, counted, weights in self._blocks(rows):
                 total += (np.square(np.where(counted, block - mean, 0)) * weights).sum(0)
             return total
@@ -83,9 +83,9 @@ class ColumnStatistics(ValueCounts):
         """The open columns' values, which of them count, and the rows' weights [rows, 1]."""
         table, bounds = rows.target[:, None] if self._is_target else rows.features, self._bounds
         all_weights = rows.weights[:, None]
-        step = max(1, BLOCK_CELLS // max(1, len(self._columns)))
+        step = max(1, BLOCK_CELLS // max(1, len(self._chosen)))
         for first in range(0, len(table), step):
-            block = table[first : first + step].take(self._columns, axis=1).astype(np.float64)
+            block = table[first : first + step].take(self._chosen, axis=1).astype(np.float64)
             weights = all_weights[first : first + step]
             if bounds is None:
                 yield block, ~np.isnan(block), weights
