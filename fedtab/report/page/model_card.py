@@ -155,7 +155,9 @@ def _is_masked(case: Case) -> bool:
 
 def _privacy(case: Case) -> list[str]:
     if not case.choice.run.is_at_sites:
-        setting = "The rows were gathered on one machine, so this study protected nobody."
+        setting = (
+            "The rows were gathered on one machine, so the study itself gave them no protection."
+        )
     elif _is_masked(case):
         setting = "The rows stayed at their sites, and the coordinator saw only masked sums."
     else:
@@ -246,8 +248,9 @@ def _results(case: Case) -> list[str]:
     for what, found in compared.items():
         if found:
             own, other, gain = as_shown(found.score, found.baseline_score, found.metric)
+            outcome = change(found.gain, found.metric, gain) if gain else "scores the same"
             sentences.append(
-                f"Against {what}, the model {change(found.gain, found.metric, gain)}: "
+                f"Against {what}, the model {outcome}: "
                 f"{score_text(own, found.metric)} against {score_text(other, found.metric)}."
             )
     return sentences

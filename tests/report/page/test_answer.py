@@ -76,7 +76,7 @@ def test_a_sites_gain_has_its_name_rows_and_interval(tmp_path):
 def test_older_records_are_compared_on_each_clients_rows(tmp_path):
     answer = card(two_sites(tmp_path), "a")
     assert [number.value for number in answer.numbers] == ["77.50%", "57.50%", "+20.00"]
-    assert "all test rows together, where its accuracy is 70.00%" in answer.basis
+    assert "all test rows together, as in most tables, its accuracy is 70.00%" in answer.basis
     assert "“North”, with 300 training rows, loses 10.00 points" in answer.topics["For whom"]
     assert "The gain is clear for “South”." in answer.topics["For whom"]
     assert answer.topics["Pooling"].startswith("Not known: add a model with “algorithm: central")

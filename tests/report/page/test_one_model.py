@@ -124,6 +124,11 @@ def test_an_unlucky_choice_alone_does_not_flatter_the_gain_in_silence(tmp_path):
     models = MODELS | {"line": ("solo", "linear", (0.6, 0.6), (0.9, 0.7))}
     text = card(at_sites(tmp_path, models), "a").topics["Training alone"]
     assert re.search(r"line throughout would have scored 7[45]\.\d+%.* F-GBDT gains 7\.", text)
+    models = MODELS | {"line": ("solo", "linear", (0.6, 0.6), (0.99, 0.79))}
+    verdict = card(at_sites(tmp_path, models), "a").verdict
+    assert verdict.endswith(
+        "It beats training alone, but that depends on which models the sites pick."
+    )
 
 
 @given(st.floats(0, 1), st.floats(0, 1), st.integers(-12, 12), st.sampled_from(["auc", "mse"]))

@@ -112,7 +112,7 @@ def test_what_the_page_says_follows_from_the_predictions(here):
         "depth 2",
         "sex: <x> small",
         "not on later rows or new sites",
-        "this study protected nobody",
+        "gave them no protection",
         "to predict “outcome” from 5 predictors in 1,500 rows",
     ):
         assert fact in model_card.text

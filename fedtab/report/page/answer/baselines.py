@@ -15,7 +15,13 @@ from fedtab.report.page.answer.sentences import (
 )
 from fedtab.report.phrases import and_list, counted, one_line, shorten
 from fedtab.report.results.measures import MEASURES
-from fedtab.report.statistics.gains import SiteGain, against_best_alone, against_solo, site_gains
+from fedtab.report.statistics.gains import (
+    Contrast,
+    SiteGain,
+    against_best_alone,
+    against_solo,
+    site_gains,
+)
 from fedtab.report.statistics.intervals import difference, score
 from fedtab.report.statistics.paired import Difference
 from fedtab.runs.record import Record
@@ -39,8 +45,13 @@ def worth(case: Case) -> str:
     gain = case.alone.gain
     if not as_shown(case.alone.score, case.alone.baseline_score, case.alone.metric)[2]:
         return "It scores the same as training alone."
+    if gain.is_clear and gain.mean < 0:
+        return "But training alone beats it."
     if gain.is_clear:
-        return "It beats training alone." if gain.mean > 0 else "But training alone beats it."
+        stronger = _stronger_solo(case)
+        if stronger and not (stronger.gain.is_clear and stronger.gain.mean > 0):
+            return "It beats training alone, but that depends on which models the sites pick."
+        return "It beats training alone."
     doubt = "but that is untested" if gain.p_value is None else "but not clearly"
     return f"It is {'ahead of' if gain.mean > 0 else 'behind'} training alone, {doubt}."
 
@@ -58,34 +69,34 @@ def against_alone(case: Case) -> list[str]:
             f"{who} a model trained on its own {own} only. Just one kind has a score, and another "
             "might do better."
         ]
-    sentences.append(_stronger_solo(case, solos) if len(solos) > 1 else "")
+    if found := _stronger_solo(case):
+        _, other, gain = as_shown(found.score, found.baseline_score, found.metric)
+        sentences.append(
+            f"With hindsight, {names(case.selection, found.baselines)} throughout would have "
+            f"scored {score_text(other, found.metric)}. Against that, {case.label} "
+            f"{change(found.gain, found.metric, gain)}."
+        )
     if case.alone.gain.mean < 0 and not case.is_vertical:
         sentences.append("This does not show how a site's own model does at other sites.")
     return [*sentences, _better_federated(case) if case.alone.gain.mean <= 0 else ""]
 
 
-def _stronger_solo(case: Case, solos: Sequence[str]) -> str:
-    """Few validation rows can mislead a site's choice, which would flatter the gain."""
+def _stronger_solo(case: Case) -> Contrast | None:
+    """One SOLO model for all sites, if it does better on the same rows than the sites' picks."""
     assert case.alone
-    cells = {(pair.own.seed, pair.client) for pair in case.alone.pairs}
-    same_rows = {
-        solo: found
-        for solo in solos
-        if (found := against_solo(case.selection, case.division, case.choice.model, solo))
-        and {(pair.own.seed, pair.client) for pair in found.pairs} == cells
-    }
-    best = min(same_rows, key=lambda solo: same_rows[solo].gain.mean, default=None)
-    if best is None:
-        return ""
-    found, metric = same_rows[best], case.alone.metric
-    _, other, gain = as_shown(found.score, found.baseline_score, metric)
-    if gain >= as_shown(case.alone.score, case.alone.baseline_score, metric)[2]:
-        return ""
-    return (
-        f"With hindsight, {names(case.selection, [best])} throughout would have scored "
-        f"{score_text(other, metric)}. Against that, {case.label} "
-        f"{change(found.gain, metric, gain)}."
+
+    def cells(found: Contrast) -> set[tuple[int, int]]:
+        return {(pair.own.seed, pair.client) for pair in found.pairs}
+
+    def gain(found: Contrast) -> float:
+        return as_shown(found.score, found.baseline_score, found.metric)[2]
+
+    own = case.selection, case.division, case.choice.model
+    singles = filter(None, (against_solo(*own, solo) for solo in case.models("alone")))
+    best = min(
+        (each for each in singles if cells(each) == cells(case.alone)), key=gain, default=None
     )
+    return best if best and gain(best) < gain(case.alone) else None
 
 
 def _better_federated(case: Case) -> str:
@@ -155,26 +166,22 @@ def _lacking(case: Case, training: str) -> str:
 
 
 def for_whom(case: Case) -> list[str]:
-    """A summary and a line for each site. With many sites, only the best and worst get a line."""
+    """A summary and a line for each site. With many sites, the lines are left to the table."""
     sites = site_gains(case.selection, case.division, case.alone) if case.alone else []
     scored = sorted(((site, site.gain) for site in sites if site.gain), key=lambda s: -s[1].mean)
     if not (case.alone and scored):
         return []
     metric = case.alone.metric
     better, worse = (sum(side * gain.mean > 0 for _, gain in scored) for side in (1, -1))
-    sentences = [
-        f"Of {counted(len(sites), 'site')}, {better:,} scored better with {case.label} than alone, "
-        f"and {worse:,} worse.",
-        *_clear_sites(scored),
-    ]
+    counts = [f"{better:,} scored better with {case.label} than alone", f"{worse:,} worse"]
+    counts += [f"{same:,} the same"] if (same := len(scored) - better - worse) else []
+    sentences = [f"Of {counted(len(sites), 'site')}, {and_list(counts)}.", *_clear_sites(scored)]
     if unscored := [site for site in sites if not site.gain]:
         sentences.append(f"There is no {MEASURES[metric].name} to compare at {_names(unscored)}.")
-    if len(scored) > MOST_NAMED_SITES:
-        sentences.append("The highest and the lowest gain:")
-        scored = [scored[0], scored[-1]]
-    for site, gain in scored:
+    for site, gain in scored if len(scored) <= MOST_NAMED_SITES else ():
+        size = as_shown(site.score or 0, site.solo_score or 0, metric)[2]
         rows = counted(round(site.train_rows), "training row")
-        sentences.append(f"\n{_names([site])}, with {rows}, {change(gain, metric)}.")
+        sentences.append(f"\n{_names([site])}, with {rows}, {change(gain, metric, size)}.")
     return sentences
 
 

@@ -159,14 +159,14 @@ def _basis(case: Case) -> list[str]:
         )
     elif case.overall and case.overall.sites:
         sites = counted(case.overall.sites, "held-out site")
-        sentences.append(f"This is the mean over {sites}. The tables below average over repeats.")
+        sentences.append(f"This is the mean over {sites}. Most tables average over repeats.")
     else:
         sentences.append(f"It is measured on all test rows together{repeats}.")
     if case.alone and (overall := case.overall):
         shown = score_text(case.alone.score, metric)
         if metric != case.metric or score_text(overall.mean, metric) != shown:
             sentences.append(
-                f"The tables below score all test rows together, where its "
+                f"On all test rows together, as in most tables, its "
                 f"{MEASURES[case.metric].name} is {estimate_text(overall, case.metric)}."
             )
     ends = case.alone.gain.interval if case.alone else case.overall and case.overall.interval

@@ -6,7 +6,7 @@ from statistics import fmean
 from fedtab.report.page.answer.case import Case
 from fedtab.report.page.answer.sentences import score_text
 from fedtab.report.phrases import counted, one_line, shorten
-from fedtab.report.results.decisions import subgroups_of
+from fedtab.report.results.decisions import decision_of, subgroups_of
 from fedtab.report.results.measures import MEASURES
 from fedtab.report.statistics.intervals import score
 
@@ -39,22 +39,31 @@ def flags(case: Case) -> list[str]:
             f"{caught:,.{digits}f} of them and misses {missed:,.{digits}f}.",
             f"\nOf the other {others:,.{digits}f}, it falsely flags {flagged:,.{digits}f}.",
             f"\nThe share that it catches is {test.sensitivity:.0%} (95% interval "
-            f"{100 * low:.0f} to {100 * high:.0f}), from {test.rows[1].sum():,} such test rows of "
-            "the run below.",
+            f"{100 * low:.0f} to {100 * high:.0f}), from {test.rows[1].sum():,} such cases among "
+            f"the stored model's test rows.{_over_repeats(case)}",
         ]
         if decision.rule is None and test.sensitivity < 0.5:
             sentences[0] += " To catch more, set “threshold” in the study; nothing is retrained."
     return sentences
 
 
-def mean_score(case: Case, name: str) -> float | None:
+def _over_repeats(case: Case) -> str:
+    runs = (run for run in case.runs[case.choice.model] if run.status == "ok")
+    tests = (found.test for run in runs if (found := decision_of(case.selection, run)))
+    shares = [test.sensitivity for test in tests if test and test.rows[1].sum()]
+    if len(shares) < 2:
+        return ""
+    return f" Over {len(shares)} repeats, it runs from {min(shares):.0%} to {max(shares):.0%}."
+
+
+def _mean_score(case: Case, name: str) -> float | None:
     values = [r.scores[name] for r in case.choice.records.values() if name in r.scores]
     return fmean(values) if values else None
 
 
 def calibration(case: Case) -> list[str]:
     names = ("predicted_share", "observed_share", "calibration_slope")
-    predicted, observed, slope = (mean_score(case, name) for name in names)
+    predicted, observed, slope = (_mean_score(case, name) for name in names)
     if predicted is None or observed is None:
         return []
     record = case.choice.record

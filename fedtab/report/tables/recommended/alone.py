@@ -18,6 +18,7 @@ HEADER = (
     *("Site", "Gain", "95% interval", "With model", "Alone"),
     *("p (Holm)", "Training rows", "Test rows", "Picked alone"),
 )
+ALIGN = "prrrrrrrl"
 CSV_COLUMNS = (
     *("model", "metric", "site", "train_rows", "test_rows", "score", "solo_score", "gain"),
     *(*DIFFERENCE_COLUMNS, "solo_models"),
@@ -39,7 +40,7 @@ def build(selection: Selection, title: str) -> Table:
     found = against_best_alone(selection, division, choice.model) if choice else None
     if not (choice and found):
         why = "No seed has a score both for it and for training alone." if choice else NO_MODEL
-        return Table(title, HEADER, "p" + "r" * 7 + "p", [], [why], CSV_COLUMNS, [])
+        return Table(title, HEADER, ALIGN, [], [why], CSV_COLUMNS, [])
     sites = sorted(site_gains(selection, division, found), key=lambda site: -site.train_rows)
     data = choice.record.data
     overall = SiteGain(
@@ -75,13 +76,11 @@ def build(selection: Selection, title: str) -> Table:
         for site in (overall, *sites)
     ]
     notes = [
-        f"{form.heading} of {selection.styles[choice.model].label}. {NOTE}",
+        f"The model is {selection.styles[choice.model].label}, and the score {form.heading}. {NOTE}",
         design_of(data).method,
         *sites_note(len(sites)),
     ]
     shown = [overall, *sites[:MOST_SITES]]
     groups = [site is overall for site in shown]
     rows = list(map(cells, shown))
-    return Table(
-        title, HEADER, "p" + "r" * 7 + "p", rows, notes, CSV_COLUMNS, csv_rows, groups=groups
-    )
+    return Table(title, HEADER, ALIGN, rows, notes, CSV_COLUMNS, csv_rows, groups=groups)
