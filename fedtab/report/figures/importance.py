@@ -18,7 +18,7 @@ NAME_SIZE = 8
 # In inches.
 CELL_WIDTH = 0.38
 ROW_HEIGHT, LOWEST_ROW = 0.22, 0.14
-NAME_WIDTH, MODEL_WIDTH = 1.45, 1.0
+NAME_WIDTH, MODEL_WIDTH = 1.45, 1.15
 BLOCKS = {
     "permutation": ("Permutation (points)", "Blues"),
     "gain": ("Split gain (%)", "Greens"),

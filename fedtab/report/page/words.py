@@ -16,8 +16,8 @@ class Kind(NamedTuple):
 KINDS = {
     "glm": Kind("{regression}", 0),
     "linear": Kind("{regression}, fitted like a network", 0),
-    "gbdt": Kind("boosted decision trees", 1),
-    "xgb": Kind("XGBoost's boosted decision trees", 1),
+    "gbdt": Kind("a set of boosted decision trees", 1),
+    "xgb": Kind("a set of decision trees boosted by XGBoost", 1),
     "rf": Kind("a random forest", 1),
     "mlp": Kind("a neural network", 2),
     "resnet": Kind("a residual neural network", 3),

@@ -142,8 +142,9 @@ def test_the_gain_is_the_difference_of_the_numbers_shown(own, other, power, metr
 @pytest.mark.parametrize(
     ("kind", "score", "sent", "seeds", "expected"),
     [
-        ("glm", 0.899, 3_400_000, 5, "other is simpler, and"),
-        ("rf", 0.899, 1000, 5, "other sends only 1.00 kB, and"),
+        ("glm", 0.899, 3_400_000, 5, "other is simpler and is as good"),
+        ("rf", 0.899, 1000, 5, "other sends only 1.00 kB and is as good"),
+        ("glm", 0.99, 1000, 5, "other is simpler, sends only 1.00 kB and does even better"),
         ("rf", 0.899, 3_400_000, 5, ""),
         ("mlp", 0.899, 1000, 5, ""),
         ("glm", 0.87, 1000, 2, ""),  # within the noise of two seeds, but far behind

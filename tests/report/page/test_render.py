@@ -1,7 +1,10 @@
 import base64
 import io
+import shutil
+from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from fedtab.registry import FIGURES, TABLES
@@ -10,9 +13,13 @@ from fedtab.report.figures import clients
 from fedtab.report.figures.drawing.style import save_figure
 from fedtab.report.page.render import write_page
 from fedtab.report.page.sections import SECTIONS
+from fedtab.report.results.selection import Selection
 from fedtab.report.tables.models import scores
 from fedtab.report.tables.table import write_table
 from fedtab.settings.figures import FigureSettings
+from fedtab.study.products import product_steps
+from fedtab.study.step import Step
+from fedtab.study.study import read_study
 from tests.report.reading import Html
 from tests.report.studies import fail, finish, grid, select
 
@@ -98,3 +105,15 @@ def test_only_the_recommended_run_keeps_a_model_card(tmp_path):
 
 def test_a_study_without_results_has_a_page(tmp_path):
     assert "4 planned 4 not run" in page_of(select(tmp_path, grid())).text
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_the_results_of_earlier_releases_have_a_page_and_model_cards(here, release):
+    shutil.copytree(Path(__file__).parents[2] / "released" / release, here, dirs_exist_ok=True)
+    study = read_study(Path("study.yaml"))
+    *_, step = product_steps(study, study.root, lambda key: Step(key.folder, "", {}, ""))
+    selection = Selection.from_json(Path(study.root), step.settings["selection"])
+    page = page_of(selection)
+    assert page.text.count("The federated model to choose is") == len(study.datasets)
+    cards = [Path(study.root, link) for link in page.links if link.endswith(MODEL_CARD)]
+    assert ["We used fedtab" in card.read_text("utf-8") for card in cards] == [True, True]

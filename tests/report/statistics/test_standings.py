@@ -68,6 +68,7 @@ def test_the_lowest_error_leads(tmp_path):
 def test_models_meet_on_the_seeds_that_they_share(tmp_path):
     selection = scored(tmp_path, {"lucky": [0.8], "steady": [0.9, 0.5, 0.5]})
     assert result_of(selection).leader == "steady"
+    assert "behind by 10.00 points of accuracy on the seeds that both finished" in words(selection)
     assert not any(cell.bold for cell in scores.build(selection, "").rows[0])
 
 

@@ -130,7 +130,9 @@ class Panels:
         if key:
             key.draw(self._canvas.get_renderer())  # only this places its lines
             lines = zip(legend, key.get_lines(), strict=True)
-            samples = [self._tile(label, line.get_window_extent()) for (label, _), line in lines]
+            for (label, _), line in lines:
+                box = line.get_window_extent().expanded(0.85, 1)  # so as to stop short of the label
+                samples.append(self._tile(label, box))
         self.figure.tiles = Tiles(title, remark, self.width, self.columns, panels, samples)
         return self.figure
 

@@ -81,6 +81,8 @@ def _margins(selection: Selection, result: Standings) -> list[str]:
     sentences = [f"It ties with {names(selection, tied)}."] if tied else []
     if behind:
         margin = amount(leads[behind[0]], result.metric)
+        if result.scores[behind[0]].keys() != result.scores[result.leader or ""].keys():
+            margin += " on the seeds that both finished"
         sentences.append(f"The next best, {names(selection, behind[:1])}, is behind by {margin}.")
     if beaten := result.beaten:
         worst = p_phrase(max(leads[model].p_holm or 0 for model in beaten))

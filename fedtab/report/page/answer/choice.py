@@ -4,7 +4,7 @@ from statistics import fmean
 
 from fedtab.report.numbers import byte_size, three_digits
 from fedtab.report.page.answer.case import Case
-from fedtab.report.page.answer.sentences import amount, names
+from fedtab.report.page.answer.sentences import amount, by_itself, names
 from fedtab.report.page.words import KINDS, kind_words
 from fedtab.report.phrases import and_list, counted, first_few
 from fedtab.report.results.baselines import finished_by_seed
@@ -61,10 +61,10 @@ def alternative(case: Case) -> list[str]:
             merits += [f"sends only {byte_size(sent)}"] if is_cheaper else []
             side = "behind" if lead.mean > 0 else "ahead"
             gap = f"is {side} by {amount(lead, case.metric)}" if lead.mean else "scores the same"
-            return [
-                f"{names(case.selection, [model])} {and_list(merits)}, and is at least as good "
-                f"within the noise. On all test rows together, it {gap}."
-            ]
+            is_better = lead.mean < 0 and by_itself(lead).is_clear
+            merits.append("does even better" if is_better else "is as good within the noise")
+            name = names(case.selection, [model])
+            return [f"{name} {and_list(merits)}. On all test rows together, it {gap}."]
     return []
 
 

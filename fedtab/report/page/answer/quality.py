@@ -68,8 +68,8 @@ def calibration(case: Case) -> list[str]:
         return []
     record = case.choice.record
     sentences = [
-        f"It expects {100 * predicted:.3g}% of cases to be {quoted(record.data.groups[1])}, and "
-        f"{100 * observed:.3g}% are."
+        f"On average it expects {100 * predicted:.3g}% of cases to be "
+        f"{quoted(record.data.groups[1])}, and {100 * observed:.3g}% are."
     ]
     is_recalibrated = "recalibration" in record.details
     if slope is not None:

@@ -76,7 +76,7 @@ def build(selection: Selection, title: str) -> Table:
         for site in (overall, *sites)
     ]
     notes = [
-        f"The model is {selection.styles[choice.model].label}, and the score {form.heading}. {NOTE}",
+        f"Model: {selection.styles[choice.model].label}. Score: {form.heading}. {NOTE}",
         design_of(data).method,
         *sites_note(len(sites)),
     ]
