@@ -59,11 +59,13 @@ def test_the_textbook_fit_on_heart_equals_statsmodels(division, is_masked, monke
     shards = Path(run.context["shards"]).glob("client_*.parquet")
     rows = pd.concat(map(pd.read_parquet, shards), ignore_index=True).query("split == 'train'")
     warnings = " ".join(record.details.get("warnings", ()))
-    assert "Separation" not in warnings
-    assert all(f"'{term}' follows" in warnings for term in terms.term[terms.estimate.isna()])
-    terms = terms.dropna()
+    terms = terms[[f"'{term}' follows" not in warnings for term in terms.term]]
     inputs = np.column_stack([input_of(term, rows) for term in terms.term]).astype(float)
     target = rows.iloc[:, record.data.features] == record.data.groups[1]
-    peer = sm.Logit(target, inputs).fit(disp=0)
-    np.testing.assert_allclose(terms.estimate, peer.params, 1e-5)
-    np.testing.assert_allclose(terms.std_error, peer.bse, 1e-5)
+    peer = sm.GLM(target.to_numpy() * 1, inputs, sm.families.Binomial()).fit(tol=1e-9)
+    # A few rows with gaps are separated. There, statsmodels only runs away.
+    is_finite = peer.bse < 1000
+    assert list(terms.estimate.notna()) == list(is_finite)
+    assert is_finite.mean() > 0.8
+    np.testing.assert_allclose(terms.estimate[is_finite], peer.params[is_finite], 1e-5)
+    np.testing.assert_allclose(terms.std_error[is_finite], peer.bse[is_finite], 1e-5)
