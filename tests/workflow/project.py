@@ -14,11 +14,21 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
+from fedtab.jobs.warm.dispatcher import Dispatcher
 from fedtab.layout import PACKAGE, WORKFLOW
 from tests.studies import visits
 
 PARTS = ["Snakefile", "README.md", "pyproject.toml"]
 FOLDERS = ["fedtab", "rules", "scripts", "config", "envs", "profiles"]
+SNAKEMAKE = [sys.executable, "-m", "snakemake"]
+DRY_RUN = Path(__file__).with_name("dry_run.py")
+
+
+@cache
+def dispatcher():
+    started = Dispatcher()
+    started.start()
+    return started
 
 
 @cache
@@ -50,7 +60,7 @@ class Project:
         copy_checkout(folder)
         visits().to_csv(folder / "config" / "visits.csv", index=False)
         (folder / "config" / "config.yaml").write_text(yaml.safe_dump(study))
-        return cls(folder, [sys.executable, "-m", "snakemake"])
+        return cls(folder, SNAKEMAKE)
 
     @classmethod
     def with_command(cls, folder, study):
@@ -87,7 +97,15 @@ class Project:
 
     def pending(self, *arguments):
         """The jobs that a dry run lists, such as `table datasets` and `train clinic/iid/3/rf/0`."""
-        jobs = re.findall(r"^Job \d+: (.*)", self.run(*arguments, "--dry-run"), re.MULTILINE)
+        project = self
+        if self.command == SNAKEMAKE:
+            warm = dispatcher().arguments(["snakemake.cli", "snakemake.report", "smart_open"])
+            command = [sys.executable, *warm, DRY_RUN, self.folder]
+            # Jobs share a fork server only if their folder and environment are the same.
+            project = Project(
+                DRY_RUN.parent, command, self.environment | {"PYTEST_CURRENT_TEST": ""}
+            )
+        jobs = re.findall(r"^Job \d+: (.*)", project.run(*arguments, "--dry-run"), re.MULTILINE)
         return {re.sub(r",.*/runs/(.*)\.log| results/.*", r" \1", j).strip() for j in jobs} - {
             "all"
         }

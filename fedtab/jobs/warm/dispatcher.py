@@ -52,7 +52,7 @@ class Dispatcher:
         with self._listener, suppress(OSError):
             while True:
                 caller, _ = self._listener.accept()
-                with caller, suppress(OSError):
+                with caller, suppress(OSError, ValueError):
                     if is_same_user(caller):
                         self._take(caller)
 

@@ -12,6 +12,7 @@ import signal
 import socket
 import sys
 import time
+import warnings
 import weakref
 from contextlib import suppress
 from pathlib import Path
@@ -125,7 +126,10 @@ class ForkServer:
             return False
         sys.stdout.flush()
         server = os.getpid()
-        if job := os.fork():
+        # Python 3.12 warns of any thread. Those of pyarrow's allocator and BLAS expect forks.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            job = os.fork()
+        if job:
             self._callers[job] = caller
             return False
         die_with(server)
