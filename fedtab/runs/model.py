@@ -15,6 +15,7 @@ from fedtab.federation.learner import Arrays, Model, PersonalModels, ReceivedMod
 from fedtab.files import atomic, read_stored, sha256, write_json
 from fedtab.runs.arrays import read_arrays, write_arrays
 from fedtab.runs.folder import ARRAYS, DESCRIPTION, MODEL_VERSION
+from fedtab.runs.summaries.drift import TrainingColumns
 from fedtab.settings.base import ModelSettings
 from fedtab.settings.learners import restoring_module
 from fedtab.settings.models import stored_settings
@@ -40,6 +41,8 @@ class Description(TypedDict):
     schema: SchemaJson
     sites: NotRequired[list[list[str]]]
     at_sites: NotRequired[AtSites]
+    # Added after training, like the keys that `fedtab.runs.decision` reads.
+    training_columns: NotRequired[TrainingColumns]
 
 
 def name_at_sites(folder: Path) -> str:

@@ -172,5 +172,5 @@ def test_the_package_and_the_help_import_nothing_heavy():
         [sys.executable, "-c", program], cwd=PACKAGE.parent, text=True
     )
     exported, imported = printed.splitlines()
-    assert exported == "load_model"
+    assert exported == "load_model load_results"
     assert not {"numpy", "pandas", "pydantic", "snakemake"} & set(imported.split())

@@ -209,6 +209,12 @@ def test_a_wrong_rule_is_refused_by_name(rule):
         plan_of(threshold=rule)
 
 
+def test_a_data_sets_own_setting_wins():
+    for own in (0.2, None):
+        study = plan_of(datasets={"clinic": clinic(threshold=own)}, threshold="balanced").study
+        assert study.decision_setting("threshold", "clinic") == own
+
+
 def test_a_regression_takes_no_threshold():
     days = clinic(target="days", task="regression", drop=["patient"])
     with pytest.raises(FedtabError, match="threshold needs two classes"):

@@ -9,12 +9,15 @@ import pytest
 
 import fedtab
 from fedtab.errors import FedtabError
+from fedtab.predict.scorer import Scorer
 from fedtab.report.products import make
 from fedtab.runs import scoring, training
 from fedtab.runs.decision import read_decision
 from fedtab.runs.scoring import add_scores
 from fedtab.runs.summaries.subgroups import read_subgroups
-from tests.sites.federation import Federation, hospitals
+from fedtab.sites.prediction import predict_jointly
+from fedtab.sites.site.holdings import OwnFile
+from tests.sites.federation import FOLDER, Federation, hospitals, parties
 from tests.sites.test_policy import PRIVATE
 
 MODEL = {"rounds": 5, "depth": 2, "learning_rate": 0.3}
@@ -74,6 +77,29 @@ def test_a_small_group_is_hidden_with_the_next_smallest(monkeypatch, names):
         pairs = zip(sites.messages[::2], sites.messages[1::2], strict=True)
         told = [r[1] for q, r in pairs if isinstance(q, list) and q[-1][1] == "count_subgroup"]
         assert len(told) == 2 and all(np.count_nonzero(counts) == 1 for counts in told)
+
+
+def test_parties_predict_together_by_the_recalibration_and_the_threshold(monkeypatch):
+    tables = parties(500)
+    is_ill = (tables["clinic"].outcome == "transfer") ^ (tables["clinic"].x > 1)
+    tables["clinic"]["outcome"] = np.where(is_ill, "ill", "fine")
+    sites = Federation(monkeypatch, tables, allow=["vertical", "rows"])
+    model, keys = MODEL | {"encryption": None}, {"id_column": "id", "recalibrate": True}
+    (record, folder), (_, other) = sites.train(model, **keys), sites.rehearse(model, **keys)
+    assert (
+        record.details["recalibration"]
+        and "training_columns" not in (folder / "model.json").read_text()
+    )
+    threshold = metrics_of(sites.plan(model, **keys, threshold={"sensitivity": 0.95})).threshold
+    for name, host in sites.hosts.items():
+        tables[name].drop(columns="outcome", errors="ignore").to_csv(f"{name}.csv", index=False)
+        host.new_rows = OwnFile(name, Path(f"{name}.csv"), {})
+    predict_jointly(folder, FOLDER)
+    found = pd.read_csv("clinic/runs/live/t/m/0/predictions.csv")
+    expected = Scorer(other).score([Path("clinic.csv"), Path("agency.csv")], None, {}).predicted
+    np.testing.assert_allclose(found.probability_ill, expected[:, 1])
+    assert ((found.prediction == "ill") == (found.probability_ill >= threshold)).all()
+    assert found.probability_ill.between(threshold, 0.5).any()
 
 
 def test_a_private_run_that_asks_for_validation_scores_is_refused(monkeypatch):
