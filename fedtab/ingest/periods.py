@@ -56,6 +56,18 @@ def choose_periods(name: str, times: np.ndarray, is_date: bool) -> tuple[Periods
     return _cut(name, edges, counts.cumsum() - counts, len(times), is_date)
 
 
+def straddling_warnings(name: str, times: np.ndarray, group: np.ndarray, start: float) -> list[str]:
+    """name: of the group column. start: of the test period."""
+    is_late = times >= start
+    if not (lost := int((is_late & np.isin(group, group[~is_late])).sum())):
+        return []
+    return [
+        f"`split: time` leaves out {lost:,} of the {int(is_late.sum()):,} rows in the test period, "
+        f"as their '{name}' also has earlier rows. If these ids are used again for other cases, "
+        "make them unique, or `drop` the column instead of grouping by it."
+    ]
+
+
 def count_periods(times: np.ndarray, is_date: bool, fewest_rows: int) -> PeriodCounts:
     """In the narrowest round periods that hold most groups, in counts of `fewest_rows` or more."""
     least = max(np.ptp(times) / MOST_PERIODS, 1 if is_date or not (times % 1).any() else 1e-6)

@@ -22,7 +22,7 @@ from fedtab.ingest.column_warnings import number_warnings, outlier_warnings
 from fedtab.ingest.columns import TypedColumn, as_categories, infer_type, text_of
 from fedtab.ingest.combine import ROLES, CombinedColumns, combine_files, named_columns, rows_phrase
 from fedtab.ingest.limits import MAX_CLASSES, MIN_ROWS
-from fedtab.ingest.periods import choose_periods, read_times
+from fedtab.ingest.periods import choose_periods, read_times, straddling_warnings
 from fedtab.ingest.precision import choose_offset, precision_warnings
 from fedtab.ingest.spec import PreprocessSpec
 from fedtab.ingest.subgroups import agree_on_subgroup, describe_levels, subgroup_codes
@@ -86,7 +86,7 @@ def prepare(spec: PreprocessSpec, paths: Sequence[Path]) -> tuple[Table, TableOr
     if "group_column" in spec:
         group, _ = _identities(data, spec["group_column"])
     note_design(spec, len(site_names), data.origin)
-    time = _times(data, spec["time_column"], group) if "time_column" in spec else None
+    time = _times(data, spec, group) if "time_column" in spec else None
     weighted_by = spec.get("weight_column")
     weight = None if weighted_by is None else read_weights(data.columns[weighted_by])
     subgroups, levels = _subgroups(data, spec)
@@ -111,11 +111,14 @@ def note_design(spec: PreprocessSpec, sites: int, origin: TableOrigin) -> None:
         origin["design"] = spec["design"]
 
 
-def _times(data: CombinedColumns, name: str, group: np.ndarray) -> np.ndarray:
+def _times(data: CombinedColumns, spec: PreprocessSpec, group: np.ndarray) -> np.ndarray:
+    name = spec["time_column"]
     column = read_times(name, data.columns[name])
     firsts = first_times(column.values, group)
     data.origin["periods"], warnings = choose_periods(name, firsts, column.kind == "date")
     data.warnings += [*column.warnings, *warnings]
+    start = data.origin["periods"]["test_from"]
+    data.warnings += straddling_warnings(spec.get("group_column", ""), column.values, group, start)
     return column.values
 
 

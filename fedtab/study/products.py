@@ -142,7 +142,8 @@ def _tables(study: Study) -> Iterator[Content]:
     for dataset in study.datasets:
         own = _restricted(study.grids, "datasets", [dataset])
         sites = _restricted(_restricted(own, "partitions", ["natural"]), "clients", ["sites"])
-        if _any_trains_alone(_algorithms(study, sites)):
+        has_new_sites = study.datasets[dataset].settings.split == "new-site"
+        if _any_trains_alone(_algorithms(study, sites)) and not has_new_sites:
             yield f"sites-{dataset}", "sites", sites, {"title": f"Each site's gain: {dataset}"}
             yield f"alone-{dataset}", "alone", own, {"title": f"Against training alone: {dataset}"}
         if sites:

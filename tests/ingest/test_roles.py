@@ -75,6 +75,13 @@ def test_rows_of_weight_0_or_without_a_time_are_dropped_and_counted():
     assert "2 rows with a gap in 'hospital' or 'year'" in said
 
 
+def test_ids_that_return_in_the_test_period_are_warned_of():
+    table, manifest = loaded(group_column="patient", **LATER)
+    late = table.time >= manifest["origin"]["periods"]["test_from"]
+    lost = TABLE.patient[late].isin(TABLE.patient[~late]).sum()
+    assert f"leaves out {lost} of the {late.sum()} rows" in " ".join(manifest["origin"]["warnings"])
+
+
 @pytest.mark.parametrize(
     ("form", "start"), [("{}", "2020"), ("{}-03", "2020-03-01"), ("31.01.{}", "2020-01-31")]
 )

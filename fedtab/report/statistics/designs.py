@@ -14,6 +14,15 @@ class Design:
     method: str
     needs: str
 
+    @property
+    def subgroup_method(self) -> str:
+        if self.name != "new-site":
+            return self.method
+        return (
+            "Each seed holds out other sites. A group's intervals come from the corrected "
+            "resampled t-test over seeds."
+        )
+
 
 def design_of(data: DataSummary) -> Design:
     if data.split == "time":

@@ -24,6 +24,7 @@ Records = Mapping[int, Record]
 Interval = tuple[float, float]
 
 _UNBOUNDED = ("calibration_slope", "calibration_intercept")
+_BY_CLASS = ("auc", "pr_auc", "balanced_accuracy", "macro_f1")  # as certain as the rarer class
 _ERRORS = ("log_loss", "mse", "rmse", "mae")
 
 
@@ -148,6 +149,8 @@ def _sample(record: Record, metric: str, kind: str, name: Sequence[str] = ()) ->
         rows = scores.get("test_rows", 0)
     else:
         scores, rows = (part.scores, part.rows) if part else ({}, 0)
+        if kind == "site" and metric in _BY_CLASS and (share := scores.get("observed_share")):
+            rows *= 4 * share * (1 - share)  # as many rows of equally common classes
     return Sample(scores[metric], *_shifts(part, metric), rows) if metric in scores else None
 
 

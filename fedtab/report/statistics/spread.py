@@ -63,7 +63,8 @@ class Spread:
         values, within = np.array(self.at_sites).T
         squares = special.chdtri(self.sites - 1, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
         between = _between_sites(values, within, squares)
-        of_mean = np.maximum(1 / (1 / (within + between[:, None])).sum(axis=1), self.error**2)
+        least = (self.margin / special.ndtri(1 - LEVEL / 2)) ** 2  # as unsure as the mean itself
+        of_mean = np.maximum(1 / (1 / (within + between[:, None])).sum(axis=1), least)
         scales = np.sqrt(between + of_mean)
 
         def excess(margin: float) -> float:
@@ -103,8 +104,8 @@ def over_sites(by_seed: Sequence[Mapping[str, Sample]]) -> Spread:
         return Spread(sites[0].value, at_sites=[(sites[0].value, math.nan)])
     values, rows = np.array([(site.value, site.rows) for site in sites]).T
     known = [site for site in sites if site.blocks > 1 and not np.isnan(site.shifts).any()]
-    per_row = sum((site.blocks - 1) * site.rows * site.shifts @ site.shifts for site in known)
-    within = per_row / max(sum(site.blocks - 1 for site in known), 1) / rows
+    per_row = [site.rows * site.shifts @ site.shifts for site in known]
+    within = (np.average(per_row, weights=[site.rows for site in known]) if known else 0.0) / rows
     at_sites = list(zip(values.tolist(), within.tolist(), strict=True))
     if not np.ptp(values) and not within.any():
         return Spread(float(values[0]), at_sites=at_sites)

@@ -80,7 +80,9 @@ def test_sites_that_share_a_lucky_model_count_as_one():
         {f"{k}{n}": site(luck, 1e-6, 100) for n in range(9)} for k, luck in enumerate((1, 3, -0.5))
     ]
     assert over_sites([folds[0] | folds[1] | folds[2]]).p_value < 0.001
-    assert over_sites(folds).p_value > 0.3
+    found = over_sites(folds)
+    assert found.p_value > 0.3
+    assert found.new_site_margin >= found.margin
 
 
 @pytest.mark.parametrize("scenario", coverage.SCENARIOS[1::2], ids=lambda each: each.title)

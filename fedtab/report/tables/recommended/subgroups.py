@@ -65,7 +65,8 @@ def build(selection: Selection, title: str) -> Table:
         csv_rows.append(fields)
     notes = [
         f"{selection.styles[choice.model].label}, over the seeds. "
-        f"{design_of(choice.record.data).method} The intervals are not corrected for the number of "
+        f"{design_of(choice.record.data).subgroup_method} "
+        "The intervals are not corrected for the number of "
         f"groups. Test rows are those of the recommended run, seed {choice.run.key.seed}."
     ]
     if decision:
