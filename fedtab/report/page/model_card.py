@@ -205,7 +205,6 @@ def _methods(case: Case) -> list[str]:
         else "in a simulation on one machine"
     )
     algorithm = record.settings.get("algorithm")
-    trials = choice.trials(record)
     target = quoted(schema["target"]) if schema else "the outcome"
     return [
         f"We used fedtab{version} to predict {target} "
@@ -221,9 +220,7 @@ def _methods(case: Case) -> list[str]:
         + f", chosen among {len(case.choice.rivals) + 1} candidates by validation loss"
         * bool(case.choice.rivals)
         + ".",
-        f"Its settings were tuned with {counted(trials, 'trial')} on validation rows."
-        if trials
-        else "Its settings were not tuned.",
+        choice.search(case)[1],
         "Its probabilities were recalibrated on validation rows."
         * ("recalibration" in record.details),
         f"The threshold was {d.threshold:.3g}, {d.wording}."

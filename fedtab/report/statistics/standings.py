@@ -65,11 +65,11 @@ def standings(selection: Selection, division: Division) -> Standings:
     order.remove(leader)
     # The leader was picked by these very scores, so every pair could have been the one tested.
     family = {}
-    for (a, b), found in pairs.items():
+    for (a, b), lead in pairs.items():
         if b == leader:
             family[b, a] = difference(records[b], records[a], metric)
         else:
-            family[a, b] = found
+            family[a, b] = lead
     corrected = with_holm({pair: each for pair, each in family.items() if each})
     leads = {model: corrected.get((leader, model)) for model in order}
     return Standings(metric, {m: scores[m] for m in (leader, *order)}, leads, absent)

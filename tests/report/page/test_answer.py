@@ -97,7 +97,7 @@ def test_tuning_budgets_and_warnings_about_the_data_are_told(tmp_path):
     write_json(tmp_path / "data/a/manifest.json", {"origin": {"warnings": ["Dropped 3 rows."]}})
     answer = card(select(tmp_path, grid()), "a")
     topics = comparison(select(tmp_path, grid()), "a")
-    assert "F-MLP was tuned with 20 trials" in answer.topics["The model"]
+    assert "Its settings were tuned with 20 trials" in answer.topics["The model"]
     assert answer.topics["Privacy"] == "F-MLP has no differential privacy."
     assert "F-GBDT untuned" in topics["Tuning"]
     assert "ε = 0.5 and δ = 1e-05 for F-GBDT" in topics["Privacy"]

@@ -214,7 +214,20 @@ def test_tuning_is_not_claimed_of_a_model_that_left_no_record(tmp_path):
     )
     selection = at_sites(tmp_path / "b", changed(gbdt=tuned, mlp=tuned | {0: "diverged"}), 1)
     assert comparison(selection, "a")["Tuning"].startswith("F-MLP and F-GBDT had a search of 20")
-    assert "were not, which may flatter the gain" in card(selection, "a").topics["The model"]
+    assert "were not tuned, which may flatter the gain" in card(selection, "a").topics["The model"]
+
+
+def test_a_blend_is_as_tuned_as_its_members(tmp_path):
+    tuned = {"details": {"tuning": {"budget": 20}}}
+    mix = {"details": {"blend": {"gbdt": 0.75, "mlp": 0.25}}}
+    models = {name: changed(gbdt=tuned, mlp=tuned)[name] for name in ("gbdt", "mlp")}
+    selection = at_sites(
+        tmp_path, models | {"both": ("mix", "blend", (0.1, 0.1), (0.9, 0.9), mix)}, 1
+    )
+    text = card(selection, "a").topics["The model"]
+    assert "mixes F-GBDT 75% and F-MLP 25%" in text
+    assert text.endswith("Of its 2 members, 2 had a search for settings.")
+    assert "untuned" not in comparison(selection, "a")["Tuning"]
 
 
 statuses = st.sampled_from(["ok", "ok", "failed", "skipped", "missing", "diverged"])

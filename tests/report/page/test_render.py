@@ -48,7 +48,7 @@ def test_the_page_holds_status_causes_warnings_tables_and_figures(tmp_path):
     assert f"Out of memory 1 run {third.folder}" in page.text
     assert "The GPU went unused. 2 runs" in page.text
     assert "80.00 ± 0.00" in page.text
-    assert "F-MLP was not tuned" in page.text
+    assert "Its settings were not tuned" in page.text
     assert "a: test accuracy by number of clients F-MLP F-GBDT Mean and standard" in page.text
     mlp, gbdt, panel = (
         Image.open(io.BytesIO(base64.b64decode(link.removeprefix("data:image/png;base64,"))))

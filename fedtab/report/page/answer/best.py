@@ -121,6 +121,8 @@ def tuning(selection: Selection, division: Division) -> list[str]:
     budgets: dict[int, list[str]] = {}
     unknown = []
     for model, runs in selection.divisions[division].items():
+        if any(run.record and "blend" in run.record.details for run in runs):
+            continue  # only its members have settings
         if records := [run.record for run in runs if run.record and run.status != "skipped"]:
             budgets.setdefault(min(map(trials, records)), []).append(model)
         else:

@@ -25,6 +25,10 @@ def reason(case: Case) -> list[str]:
     selection, choice, record = case.selection, case.choice, case.choice.record
     kind = kind_words(record.model_type, record.data.task) if record.model_type in KINDS else ""
     sentences = [f"{case.label} is {kind}." if kind else ""]
+    if weights := record.details.get("blend"):
+        labels = {model: style.label for model, style in selection.styles.items()}
+        parts = [f"{labels.get(name, name)} {weight:.0%}" for name, weight in weights.items()]
+        sentences.append(f"The stored model mixes {and_list(parts)}.")
     if choice.rivals:
         sentences.append(
             f"It did best of {len(choice.rivals) + 1} federated models on validation rows, which "
@@ -107,18 +111,31 @@ def trials(record: Record) -> int:
     return int(record.details.get("tuning", {}).get("budget", 0))
 
 
+def search(case: Case) -> tuple[bool, str]:
+    """Whether a search chose any of the model's settings, and a sentence that says so."""
+    if members := case.choice.record.details.get("blend"):  # which has no search of its own
+        runs = [finished_by_seed(case.runs, m).values() for m in members if m in case.runs]
+        tuned = sum(any(map(trials, own)) for own in runs)
+        if len(runs) < len(members):
+            return bool(tuned), ""
+        return bool(
+            tuned
+        ), f"Of its {len(members)} members, {tuned or 'none'} had a search for settings."
+    if budget := min(map(trials, case.choice.records.values())):
+        return True, f"Its settings were tuned with {counted(budget, 'trial')} on validation rows."
+    return False, "Its settings were not tuned."
+
+
 def tuning(case: Case) -> list[str]:
     """Of the runs behind the figures at the top."""
-    own = min(map(trials, case.choice.records.values()))
+    is_tuned, sentence = search(case)
     solos = [r for m in case.models("alone") for r in finished_by_seed(case.runs, m).values()]
     are_tuned = [bool(trials(record)) for record in solos if case.alone]
-    if not own:
-        caveat = "though some models trained alone were" if any(are_tuned) else "and might improve"
-        return [f"{case.label} was not tuned, {caveat}."]
-    return [
-        f"{case.label} was tuned with {counted(own, 'trial')}.",
-        "Some models trained alone were not, which may flatter the gain." * (not all(are_tuned)),
-    ]
+    if is_tuned and not all(are_tuned):
+        return [sentence, "Some models trained alone were not tuned, which may flatter the gain."]
+    if sentence and not is_tuned and any(are_tuned):
+        return [sentence, "Some models trained alone were tuned, which may understate the gain."]
+    return [sentence]
 
 
 def privacy(case: Case) -> list[str]:

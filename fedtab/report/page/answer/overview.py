@@ -82,9 +82,11 @@ def _baseline(gains: list[Difference]) -> str:
 
 
 def _tuning(selection: Selection) -> str:
-    tuned = ["tuning" in record.details for record in selection.records if record.status == "ok"]
+    finished = (record.details for record in selection.records if record.status == "ok")
+    tuned = ["tuning" in details for details in finished if "blend" not in details]
     if all(tuned):
         return ""
     if not any(tuned):
         return "No finished run was tuned, and tuning could change the order of the models."
-    return f"{tuned.count(False):,} of {counted(len(tuned), 'finished run')} are untuned."
+    runs = counted(len(tuned), "finished run")
+    return f"{tuned.count(False):,} of {runs} of single models are untuned."

@@ -70,7 +70,11 @@ def build(selection: Selection, title: str) -> Table:
 
     csv_rows: list[dict[str, Value]] = [
         {name: getattr(site, name) for name in CSV_COLUMNS[2:7]}
-        | {"model": choice.model, "metric": found.metric, "gain": site.gain and site.gain.mean}
+        | {
+            "model": choice.model,
+            "metric": found.metric,
+        }
+        | {"gain": site.gain.mean if site.gain else None}
         | difference_fields(site.gain)
         | {"solo_models": " ".join(model for model, _ in site.alone.most_common())}
         for site in (overall, *sites)
