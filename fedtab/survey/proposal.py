@@ -127,7 +127,8 @@ def _encrypted_workload(size: Size, parties: int) -> Workload:
         if seconds <= BUDGET_SECONDS:
             break
     alone = {"type": "gbdt", "algorithm": "solo", **boosting}
-    baselines = {"glm-solo": {"type": "glm", "algorithm": "solo"}, "gbdt-solo": alone}
+    regression: dict[str, Any] = {"type": "glm", "algorithm": "solo"}
+    baselines = {"glm-solo": regression, "gbdt-solo": alone}
     return Workload(seeds, {"gbdt": boosting, **baselines}, None, seconds)
 
 
