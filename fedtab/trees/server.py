@@ -14,6 +14,7 @@ from fedtab.federation.clients import Clients
 from fedtab.federation.learner import Federation
 from fedtab.federation.rounds import ValidationSum
 from fedtab.federation.validation import Validation
+from fedtab.settings.trees import BoostedSettings
 from fedtab.trees.binning import Binning, ColumnBins, category_bins
 from fedtab.trees.objective import Objective
 from fedtab.trees.sums import LOWEST_EXPONENT, mean_of_limbs
@@ -32,6 +33,17 @@ def agree(federation: Federation, bins: int) -> tuple[Binning, Objective]:
     binning = Binning(tuple(column for column, varies in columns if varies) or (columns[-1][0],))
     clients.tell("use_bins", objective.arrays() | binning.arrays())
     return binning, objective
+
+
+def weight_warnings(objective: Objective, settings: BoostedSettings) -> list[str]:
+    """Weights that add up to 1, say, would leave boosting's default penalties no tree to grow."""
+    mean, penalty = objective.mean_weight, max(settings.l2, settings.min_child_weight)
+    if not (objective.weighted and mean < 0.1 and penalty > 100 * mean):
+        return []
+    return [
+        f"The rows' weights average {mean:.2g}, and `l2` and `min_child_weight` are in their "
+        "units, so the trees may hardly grow. Multiply both settings by that average."
+    ]
 
 
 def validation_sum(objective: Objective, to: Sequence[int] | None = None) -> ValidationSum:

@@ -12,7 +12,7 @@ from fedtab.trees.forest.sampling import bootstrap_weights
 from tests.federations import connect, federate
 from tests.tables import make_table
 from tests.trees.forest.test_forest import numeric_table
-from tests.trees.training import TASKS, losses, train, without_validation
+from tests.trees.training import TASKS, details_of, losses, started, train, without_validation
 
 each_task = pytest.mark.parametrize("classes", TASKS)
 SMALL = {"rounds": 3, "depth": 3, "bins": 8}
@@ -111,6 +111,18 @@ def test_a_forests_tree_is_scikit_learns_with_the_same_weights(classes):
     features = rows.features[drawn > 0]
     expected = (tree.predict_proba if classes else tree.predict)(features)
     np.testing.assert_allclose(model.predict(features), expected, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("algorithm", ["histogram", "bagging"])
+def test_weights_too_small_for_the_penalties_are_warned_of(algorithm):
+    cohort, found = without_validation(*weighted(*make_table(200), np.full(200, 1 / 200))), []
+    for penalty in (1, 1 / 200):
+        changes = {"l2": penalty, "min_child_weight": penalty, "algorithm": algorithm}
+        with started("gbdt", cohort, **SMALL | changes) as training:
+            training.run()
+            is_warned = "average 0.005" in "".join(details_of(training).get("warnings", ()))
+            found.append((is_warned, len(training.learner.trees[0].child) > 1))
+    assert found == [(True, False), (False, True)]
 
 
 def test_a_heavy_row_is_still_one_row_whose_value_must_stay_unknown():

@@ -20,7 +20,7 @@ from fedtab.trees.boosting.sampling import columns_of_trees
 from fedtab.trees.ensemble import BoostedTrees, JointLearner, TreeSource
 from fedtab.trees.grower import Grower, Rules
 from fedtab.trees.horizontal.server import connect
-from fedtab.trees.server import validation_sum
+from fedtab.trees.server import validation_sum, weight_warnings
 from fedtab.trees.tree import Tree
 
 
@@ -34,6 +34,7 @@ class Booster(JointLearner):
         self.settings, self._unit = settings, gradient_unit(source.objective)
         rules = Rules(settings.depth, 1, self._unit, settings.l2, settings.min_child_weight)
         self._grower = Grower(source, rules, self.threads)
+        self.warnings += weight_warnings(self.objective, settings)
 
     def train(self, number: int) -> None:
         """Add a tree for each output."""

@@ -9,7 +9,7 @@ from fedtab.settings.trees import BoostedSettings
 from fedtab.trees.binning import Binning
 from fedtab.trees.ensemble import BoostedTrees, EnsembleLearner
 from fedtab.trees.local.schemes import SCHEMES
-from fedtab.trees.server import agree, validation_sum
+from fedtab.trees.server import agree, validation_sum, weight_warnings
 from fedtab.trees.tree import pack_trees, unpack_trees
 
 
@@ -21,6 +21,7 @@ class LocalLearner(EnsembleLearner, TwoPartLearner):
         self._binning, objective = agree(federation, settings.bins)
         super().__init__(objective, BoostedTrees)
         self._sizes = np.array(self.clients.gather("own_rows"))
+        self._warnings = weight_warnings(objective, settings)
 
     def train(self, number: int) -> None:
         turns = self._scheme.turns(self._sizes, number)
@@ -43,12 +44,12 @@ class LocalLearner(EnsembleLearner, TwoPartLearner):
         able = np.count_nonzero(self._sizes)
         heard = len(self.model().trees) // self.objective.outputs
         if not 0 < heard < able:
-            return {}
+            return {"warnings": self._warnings} if self._warnings else {}
         warning = (
             "The model holds trees of only some clients: its best round came before the others "
             "had their turn."
         )
-        return {"warnings": [warning]}
+        return {"warnings": [*self._warnings, warning]}
 
 
 def start(federation: Federation, settings: BoostedSettings) -> LocalLearner:

@@ -38,10 +38,10 @@ class Ranks:
         is_categorical: np.ndarray,
         bins: np.ndarray,
         target: np.ndarray,
-        weight: np.ndarray | None,
         bounds: list[int],
         valid_bins: np.ndarray,
         valid_bounds: list[int],
+        weight: np.ndarray | None = None,
     ) -> Message:
         """Give rank r the rows from `bounds[r]` to `bounds[r + 1]`, and start without trees."""
 

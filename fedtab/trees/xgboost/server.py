@@ -14,7 +14,7 @@ from fedtab.federation.validation import Validation
 from fedtab.settings.trees import XgbSettings
 from fedtab.trees.binning import Binning
 from fedtab.trees.objective import Objective
-from fedtab.trees.server import agree, validation_sum
+from fedtab.trees.server import agree, validation_sum, weight_warnings
 
 _BYTES_PER_BIN = 16  # a gradient and a hessian in float64
 _CELLS_AT_ONCE = 2**24
@@ -51,6 +51,7 @@ class XgbLearner(Learner):
         self._binning, self._objective = agree(federation, settings.bins)
         self._histogram_bytes = _BYTES_PER_BIN * int((self._binning.widths - 1).sum())
         self._rounds = self._kept = 0
+        self._warnings = weight_warnings(self._objective, settings)
 
     def train_round(self, number: int) -> Validation | None:
         traffic, clients = self._clients.traffic, self._clients.count
@@ -75,7 +76,7 @@ class XgbLearner(Learner):
         self._rounds, self._kept = state["rounds"].tolist()
 
     def details(self) -> Details:
-        return {"bytes_computed": True}
+        return {"bytes_computed": True, "warnings": self._warnings}
 
 
 def start(federation: Federation, settings: XgbSettings) -> XgbLearner:
