@@ -258,6 +258,8 @@ def _weights_mb(model: StudyModel, load: Load) -> float:
     if model.type == "glm":  # it holds inputs instead, as float64 and up to a limit
         inputs = max(_regression_inputs(settings, load) for settings in _typical_settings(model))
         return min(8 * load.rows * inputs / 2**20, 512)
+    if model.type == "gbdt":  # it holds the margins and gradients of all classes instead
+        return 40 * load.rows * load.outputs / 2**20
     if model.device is None:
         return 0
     weights = max(_weights(model.type, settings, load) for settings in _typical_settings(model))
