@@ -110,10 +110,9 @@ def _changes(
         if column.name in schema.reading.get("dates", ()):
             yield f"its dates are {'later' if shift > 0 else 'earlier'} than in training"
         else:
-            means = (
-                f"{own['mean'] + offset:.{_DIGITS if offset else 4}g}" for own in (now, before)
-            )
-            yield "its mean is {}, against {} in training".format(*means)
+            decimals = 1 - math.floor(math.log10(abs(shift)))  # two digits of the difference
+            new, old = (round(own["mean"] + offset, decimals) for own in (now, before))
+            yield f"its mean is {new:.15g}, against {old:.15g} in training"
     # Few rows of a skewed column often have a small spread by chance, so only a wider one counts.
     elif now["std"] == high > SPREAD_RATIO * (1 + chance) * low and before["std"]:
         yield f"its standard deviation is {high:.4g}, against {low:.4g} in training"
