@@ -6,8 +6,7 @@ client's rows lie together, nothing is allocated, and gradients are written stra
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import Protocol, Self, cast
+from typing import Any, Protocol, Self, cast
 
 import numpy as np
 import torch
@@ -66,13 +65,19 @@ class FusedLinear:
 
     def forward(self) -> None:
         self._to_output()
-        self.output.values.add_(self._bias)
+        self._add_bias()
 
     def backward(self) -> None:
+        self._add_bias_backward()
         self._to_matrix()
-        torch.sum(self.output.gradient, 1, keepdim=True, out=self._bias_gradient)
         if self._to_source is not None:
             self._to_source()
+
+    def _add_bias(self) -> None:
+        self.output.values.add_(self._bias)
+
+    def _add_bias_backward(self) -> None:
+        torch.sum(self.output.gradient, 1, keepdim=True, out=self._bias_gradient)
 
 
 class FusedBatchEnsemble:
@@ -196,28 +201,6 @@ class FusedBatchNorm:
         torch.sub(gradient, below, alpha=1 / self._rows, out=below).mul_(self._factor)
 
 
-class CompiledBatchNorm:
-    """The same in fewer passes. weights, gradients: all of the clients', [clients, numbers]."""
-
-    def __init__(
-        self, layer: StackedBatchNorm, weights: Tensor, gradients: Tensor, source: Activations
-    ) -> None:
-        from fedtab.nets.stack import kernels  # it loads numba
-
-        self.output, clients = source.of_width(layer.columns), len(weights)
-        values, out = source.values.numpy(), self.output.values.numpy()
-        place = weights.numpy(), layer.leaves[0].storage_offset()
-        running = (part.numpy().reshape(clients, -1) for part in layer.running)
-        kept = np.empty_like(values), np.empty_like(values[:, 0], order="C")
-        self.forward = partial(
-            kernels.normalise, values, *place, *running, layer.momentum, layer.eps, *kept, out
-        )
-        above, below = self.output.gradient.numpy(), source.gradient.numpy()
-        self.backward = partial(
-            kernels.normalise_backward, above, *place, *kept, gradients.numpy(), below
-        )
-
-
 def can_fuse(layers: Layers) -> bool:
     return bool(layers) and all(map(_can_fuse_layer, layers))
 
@@ -241,7 +224,12 @@ class FusedPass:
     ) -> None:
         self._examples, self._clients = examples, len(gradients)
         self._unassigned, self._flat = gradients, (weights, gradients)
-        self._is_compiled = compiling_pays(examples.inputs, _FEWEST_ROWS)
+        self._compiled = None
+        has_norm = any(isinstance(layer, StackedBatchNorm) for layer in layers)
+        if has_norm and compiling_pays(examples.inputs, _FEWEST_ROWS):
+            from fedtab.nets.stack import compiled_layers  # it loads numba
+
+            self._compiled = compiled_layers
         self._input = Activations(
             *gradients.new_empty(2, self._clients, rows, examples.inputs.shape[1])
         )
@@ -260,20 +248,25 @@ class FusedPass:
                 fused.backward()
 
     def _fuse(self, layers: Layers, source: Activations) -> Iterator[FusedLayer]:
-        fused: FusedLayer
+        fused: Any = None
         for layer in layers:
             if isinstance(layer, list):
                 fused = FusedResidual(list(self._fuse(layer, source)), source)
             elif isinstance(layer, StackedLinear):
-                fused = FusedLinear(
-                    layer, self._assign(layer.leaves), source, source is self._input
-                )
+                given = layer, self._assign(layer.leaves), source, source is self._input
+                if self._compiled:
+                    fused = self._compiled.CompiledLinear(*given, self._flat)
+                else:
+                    fused = FusedLinear(*given)
             elif isinstance(layer, StackedBatchNorm):
                 own = self._assign(layer.leaves)
-                if self._is_compiled:
-                    fused = CompiledBatchNorm(layer, *self._flat, source)
+                if self._compiled:
+                    fused = self._compiled.CompiledBatchNorm(layer, source, self._flat)
                 else:
                     fused = FusedBatchNorm(layer, own, source)
+            elif isinstance(layer, nn.ReLU) and hasattr(fused, "has_relu"):
+                fused.has_relu = True
+                continue
             elif isinstance(layer, BatchEnsemble):
                 fused = FusedBatchEnsemble(layer, self._assign(layer.leaves), source)
             elif isinstance(layer, MemberHeads):

@@ -1,7 +1,7 @@
-"""Compiled BatchNorm for a stack on a CPU. Each pass over a client's batch does several jobs.
+"""Compiled layers for a stack on a CPU. Each pass over a client's batch does several jobs.
 
 Values are [clients, rows, columns]. `weights` and `gradients` are [clients, numbers], and a layer's
-scales and then its shifts begin at `at`.
+bias, or its scales and then its shifts, begin at `at`.
 """
 
 import numpy as np
@@ -79,3 +79,32 @@ def normalise_backward(
             for j in range(width):
                 explained = (by_shift[j] + by_scale[j] * standard[c, b, j]) / count
                 below[c, b, j] = (above[c, b, j] - explained) * scale[j] * inverse[c, j]
+
+
+@kernel(f"void({F3}, {F2}, i8, b1)", fastmath=FAST)
+def add_bias(values: np.ndarray, weights: np.ndarray, at: int, has_relu: bool) -> None:
+    clients, rows, width = values.shape
+    for c in range(clients):
+        bias = weights[c, at:]
+        for b in range(rows):
+            for j in range(width):
+                value = values[c, b, j] + bias[j]
+                values[c, b, j] = np.float32(0) if has_relu and value < 0 else value
+
+
+@kernel(f"void({F3}, {F3}, {F2}, i8, b1)", fastmath=FAST)
+def add_bias_backward(
+    gradient: np.ndarray, values: np.ndarray, gradients: np.ndarray, at: int, has_relu: bool
+) -> None:
+    """Turn the gradient by the output into that by the product, and set that by the bias."""
+    clients, rows, width = gradient.shape
+    for c in range(clients):
+        by_bias = gradients[c, at:]
+        for j in range(width):
+            by_bias[j] = 0
+        for b in range(rows):
+            if has_relu:
+                for j in range(width):
+                    gradient[c, b, j] *= np.float32(values[c, b, j] > 0)
+            for j in range(width):
+                by_bias[j] += gradient[c, b, j]

@@ -25,6 +25,7 @@ def compile_always(patch):
         ("tabnet", 3, {"n_steps": 3, "encoding": "piecewise", "bins": 3}),
         ("tabnet", 0, {"gamma": 1}),
         ("resnet", 3, {}),
+        ("mlp", 0, {"norm": "batch"}),
     ],
 )
 def test_the_kernels_source_matches_the_plain_loop_in_float64(name, classes, values, monkeypatch):
@@ -40,7 +41,7 @@ def test_the_kernels_source_matches_the_plain_loop_in_float64(name, classes, val
                 monkeypatch.setattr(module, key, interpreted(kernel))
     settings = settings_of(name, batch_size=8, **SGD, **values)
     assert_equals_loop(federation_of([17, 1, 0, 8], classes), settings, rounds=1)
-    assert len(used) == (9 if name == "tabnet" else 2)
+    assert len(used) == (9 if name == "tabnet" else 4)
 
 
 @pytest.mark.parametrize("name", ["tabnet", "resnet"])
