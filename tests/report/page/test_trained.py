@@ -1,6 +1,5 @@
 """The page and the model card of small studies that are really trained."""
 
-import re
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -144,4 +143,7 @@ def test_new_sites_get_a_summary_and_no_gain_over_training_alone(here):
     assert f"{100 * float(overall['score']):.2f}%" == answer.numbers[0].value
     assert len(sites) == 4
     assert all(float(site["low"]) < float(site["score"]) < float(site["high"]) for site in sites)
-    assert not re.search("t-test", read(Path(plan.root, "report.html")).text)
+    page, groups = (
+        read(Path(plan.root, n)) for n in ("report.html", "tables/subgroups-clinic.html")
+    )
+    assert page.text.count("t-test") == groups.text.count("t-test") == 1  # only subgroups use it
