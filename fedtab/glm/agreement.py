@@ -51,7 +51,7 @@ def agree(federation: Federation, settings: GlmSettings) -> Agreement:
         bins = settings.bins or affordable_bins(schema, total / row_weight)
     encoding = agree_on_encoding(clients, schema, rows, bins, federation.fewest_rows)
 
-    design = _design(encoding, schema, has_every_category=settings.l2 == 0)
+    design = _design(encoding, schema, settings, bins)
     mean_squares = clients.sum("sum_input_squares", design.arrays()) / total
     shares = mean_squares[design.first_flag :]
     is_kept, references = shares > 0, {}
@@ -83,19 +83,21 @@ def affordable_bins(schema: Schema, rows: float) -> int:
     return min(pieces + 2, USUAL_BINS) if pieces > 0 else 0
 
 
-def _design(encoding: Encoding, schema: Schema, has_every_category: bool) -> Design:
+def _design(encoding: Encoding, schema: Schema, settings: GlmSettings, bins: int) -> Design:
     """Each number's straight line and then its pieces, and the flags."""
     ramps = []
     numbers = encoding.number_columns, encoding.mean, encoding.deviation
     for column, mean, deviation in zip(*numbers, strict=True):
         knots = encoding.piece_knots[:, encoding.piece_columns == column].T.tolist()
-        reach = FAR * deviation if knots else np.inf
+        # A column of two values keeps its line whole. Without cuts, only 0 and 1 can be told.
+        is_binary = not knots if bins else np.isclose(deviation**2, mean * (1 - mean))
+        reach = np.inf if is_binary or settings.encoding == "standard" else FAR * deviation
         ramps.append((column, mean - reach, mean + reach, mean, deviation))
         ramps += [(column, low, high, np.clip(mean, low, high), high - low) for low, high in knots]
     columns, *ends_and_scales = np.array(ramps, np.float64).reshape(-1, 5).T.copy()
 
     flags = set(zip(encoding.flag_columns.tolist(), encoding.flag_values.tolist(), strict=True))
-    if has_every_category:  # the encoding leaves the rarest ones out
+    if settings.l2 == 0:  # the encoding leaves the rarest categories out
         for index in set(encoding.flag_columns.tolist()):
             categories = schema.columns[index].categories or ()
             flags |= {(index, value) for value in range(GAP, len(categories))}

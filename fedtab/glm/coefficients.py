@@ -53,7 +53,7 @@ def summarise(
     centre, spread = agreed.target_scale.tolist()
     outputs, width = solution.parameters.shape
     against_first = basis[1:] - basis[0] if len(basis) > 1 else basis
-    coefficients, moving, vague = [], [], []
+    coefficients, moving, vague = list[Coefficient](), [], []
     for place, mix in enumerate(against_first):
         for term in terms:
             row = Coefficient(term.name, span=term.span)

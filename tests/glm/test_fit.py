@@ -246,6 +246,16 @@ def test_a_few_rows_still_give_a_model(classes, values, count):
     assert np.isfinite(fitted.model.predict(rows.features)).all()
 
 
+@pytest.mark.parametrize("rows", [9, 500])  # without pieces, and with
+def test_a_far_value_has_a_bounded_effect_but_a_rare_flag_its_whole_one(rows):
+    x = np.column_stack([np.arange(rows), np.arange(rows) == 1]).astype(np.float32)
+    schema = Schema((Column("x"), Column("flag")), "y")
+    fitted = Fitted(schema, Rows(x, x @ np.array([1.0, 50.0]), np.arange(rows)))
+    far, further, flagged = fitted.model.predict(np.array([[1e5, 0], [1e9, 0], [1e5, 1]]))
+    assert far == further
+    assert flagged - far == pytest.approx(fitted.terms.estimate[2])
+
+
 def test_too_few_rounds_are_reported():
     assert "not converged in 2 rounds" in Fitted(*table(2), **TEXTBOOK, rounds=2).warnings
 

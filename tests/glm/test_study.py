@@ -95,6 +95,14 @@ def test_the_baselines_and_load_results():
     assert dict(hits) == pytest.approx(dict(metrics.accuracy))
 
 
+def test_under_a_vertical_partition_only_the_baselines_run():
+    twins = {name: {"type": "glm", "algorithm": name} for name in ("solo", "centralised")}
+    plan = plan_of({"models": ["glm", *twins], "partitions": ["vertical"]}, models=twins)
+    alone, pooled = map(make_run, plan.runs)
+    assert (alone.status, alone.scope, pooled.status) == ("ok", "global", "ok")
+    assert alone.scores["log_loss"] > pooled.scores["log_loss"]
+
+
 def test_load_results_opens_those_of_release_0_2_0():
     shutil.copytree(RELEASED / "0.2.0", "old")
     (folder,) = Path("old/results").iterdir()

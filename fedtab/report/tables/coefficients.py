@@ -123,8 +123,9 @@ def _about(label: str, run: Run, record: Record, terms: list[Coefficient], count
     ]
     if record.settings["l2"] != 0:
         sentences.append(
-            "Its penalty shrinks the effects and narrows their intervals. For textbook estimates, "
-            "add a model with `l2: 0` and `encoding: standard`."
+            "Its penalty shrinks the effects and their intervals, and pulls a rare category "
+            "towards the average one. For textbook estimates, use a model with “l2: 0” and "
+            "“encoding: standard”."
         )
     if any(term.span for term in terms):
         sentences.append("A column's effect may bend, and is averaged over the range shown.")
