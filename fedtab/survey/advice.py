@@ -41,6 +41,8 @@ def further_questions(survey: Survey, has_sites: bool) -> Iterator[str]:
             f"To test on the latest rows, add `split: time` and `time_column: {flow(times[0])}`."
             + f" Or take the time from {names(times[1:], 3)}." * (len(times) > 1)
         )
+        if group := entry.get("group_column"):
+            yield f"For that, no id in {quoted(group)} may be used again for another case later."
     if has_sites and "id_column" not in entry:
         yield "To test on sites that took no part in training, add `split: new-site`."
     if weight := next((name for name, parts in columns.items() if _is_weight(name, parts)), None):

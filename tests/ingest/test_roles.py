@@ -28,7 +28,9 @@ def test_every_row_keeps_its_weight_and_levels(partition, clients):
     # Features may have the names under which the shards would store these.
     TABLE.assign(row_weight=1, **{"ward (subgroup)": 2}).to_csv("visits.csv", index=False)
     entry = clinic(weight_column="w", subgroups=["ward", {"days": [8, 12.5]}])
-    plan = plan_of({"partitions": [partition], "clients": [clients]}, datasets={"clinic": entry})
+    division = {"partitions": [partition], "clients": [clients]}
+    pooled = {"gbdt": {"algorithm": "centralised"}}  # parties cannot federate with weights
+    plan = plan_of(division, datasets={"clinic": entry}, models=pooled)
     shards = Shards.open(make_shards(plan.runs[0]))
     rows = Rows.joined([*(p for parts in shards.read_clients() for p in parts), shards.read_test()])
     rows, schema = rows.take(np.argsort(rows.row_id)), shards.schema

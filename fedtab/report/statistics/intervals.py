@@ -51,9 +51,10 @@ def score(
         return _bounded(on_fixed_rows(samples), metric)
     if not subgroup and (by_seed := [own for r in records.values() if (own := _sites(r, metric))]):
         spread = over_sites(by_seed)
-        near, far = spread.margin, spread.new_site_margin
-        intervals = (_around(spread.mean, margin, metric) for margin in (near, far))
-        return Estimate(spread.mean, *intervals, sites=spread.sites)
+        near, far = (
+            _around(spread.mean, m, metric) for m in (spread.margin, spread.new_site_margin)
+        )
+        return Estimate(spread.mean, near, far, spread.sites)
     found = _over_splits(samples, metric, data)
     return Estimate(found.mean, _around(found.mean, found.margin, metric))
 
