@@ -130,7 +130,7 @@ def test_sampling_and_rounding_are_refused_where_they_cannot_apply(values, name)
         ("vertical", {"gradient_bits": 8}, "gradient_bits"),
     ],
 )
-def test_trees_that_cannot_honour_weights_or_bits_are_left_out(partition, values, name):
+def test_trees_that_cannot_honour_weights_or_bits_are_left_out(partition, values, name, here):
     models = {"m": {"type": "gbdt", **values}, "alone": {"type": "gbdt", "algorithm": "solo"}}
     grid = {"datasets": ["t"], "partitions": [partition], "clients": [2], "models": list(models)}
     study = plan_of(grid, datasets={"t": clinic(weight_column="days")}, models=models).study
