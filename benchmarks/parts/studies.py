@@ -39,6 +39,7 @@ SPACES = {"mlp": "paper", "gbdt": "wide-search"}
 FEDTAB = ["-c", "from fedtab.cli.main import main; main()"]
 ONE_CORE = ["--cores", "1"]
 WARM_UP = {
+    "name": "study",
     "seeds": [0],
     "experiments": [{"datasets": ["cancer"], "models": ["mlp", "tabnet", "rf", "gbdt", "xgb"]}],
     "models": {"rf": {"trees": 1}} | {m: {"rounds": 1} for m in ("mlp", "tabnet", "gbdt", "xgb")},
