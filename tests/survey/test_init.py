@@ -117,7 +117,16 @@ def test_the_study_holds_what_the_answer_needs():
     assert (study.settings.name, study.settings.metric) == ("My-visits", ("auc",))
     assert {(run.partition, run.clients) for run in study.runs} == {("natural", "sites")}
     kinds = {(model.type, model.settings.algorithm) for model in study.models.values()}
-    assert len({kind for kind, _ in kinds}) == 7
+    assert {kind for kind, _ in kinds} == {
+        "glm",
+        "mlp",
+        "resnet",
+        "tabnet",
+        "rf",
+        "gbdt",
+        "xgb",
+        "blend",
+    }
     assert {(t, a) for t in ("gbdt", "mlp") for a in ("solo", "centralised")} <= kinds
     assert study.models["mlp-solo"].settings.rounds == study.models["mlp"].settings.rounds
     assert job_table().schema.classes == ("no", "yes")
