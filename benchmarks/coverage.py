@@ -142,7 +142,7 @@ def fit(rows: Rows, columns: list[int], rng: np.random.Generator) -> np.ndarray:
 def make_record(
     data: DataSummary, seed: int, name: str, model: np.ndarray, test: Rows, site: np.ndarray
 ) -> Record:
-    """With the parts that `fedtab.runs.jackknife` would give it, as far as they are examined."""
+    """With those parts from `fedtab.runs.server.jackknife` that are examined."""
     predicted = model[0] + test.features @ model[1:]
     if data.classes:
         predicted = special.expit(np.column_stack([-predicted, predicted]))

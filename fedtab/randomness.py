@@ -1,6 +1,7 @@
-"""Independent random streams that all derive from a run's seed."""
+"""Independent random streams and hashes that all derive from a run's seed."""
 
 import zlib
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -14,13 +15,20 @@ def stream(seed: int, purpose: str, *indices: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
 
 
-def hashes(seed: int, purpose: str, index: int, numbers: np.ndarray) -> np.ndarray:
+def hash_keys(seed: int, purpose: str, indices: Iterable[int]) -> np.ndarray:
+    """uint64 [indices, 1]: for each tree or round, what makes its `hashes` its own."""
+    keys = [stream(seed, purpose, index).integers(2**64, dtype=np.uint64) for index in indices]
+    return np.array(keys, np.uint64)[:, None]
+
+
+def hashes(keys: np.ndarray | np.uint64, numbers: np.ndarray) -> np.ndarray:
     """A random uint64 for each number, such as a row's id, whichever others come with it.
 
     It is SplitMix64 (Steele et al. 2014) at these positions: distinct numbers never collide.
     """
-    state = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    state += stream(seed, purpose, index).integers(2**64, dtype=np.uint64)
-    state = (state ^ (state >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> 27)) * np.uint64(0x94D049BB133111EB)
-    return state ^ (state >> 31)
+    state = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + keys
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        state ^= state >> shift
+        state *= np.uint64(factor)
+    state ^= state >> 31
+    return state

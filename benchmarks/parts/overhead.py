@@ -19,7 +19,7 @@ from fedtab.federation import clients, messages
 from fedtab.federation.client import Agent
 from fedtab.nets.client import NetClient
 from fedtab.runs.checkpoint import Checkpoint
-from fedtab.runs.scoring import add_scores
+from fedtab.runs.server.scoring import add_scores
 from fedtab.trees.client import Targets
 from fedtab.trees.horizontal.client import Group
 from fedtab.trees.node_rows import NodeRows

@@ -10,7 +10,7 @@ from fedtab.explain.gains import split_gain
 from fedtab.explain.permutation import find_quantiles
 from fedtab.federation.learner import Federation, Model, PersonalModels
 from fedtab.runs.explanations import Explanation
-from fedtab.runs.scoring import Predictor, target_variance
+from fedtab.runs.server.scoring import Predictor, target_variance
 
 TOO_FEW_ROWS = "its validation rows are too few, or all have the same target"
 NOT_FINITE = "its predictions on shuffled rows are not finite"

@@ -48,13 +48,10 @@ class Encoding:
     def inputs(self, features: np.ndarray) -> np.ndarray:
         """Map `Rows.features` to float32 [rows, width]."""
         inputs = np.zeros((len(features), self.width), np.float32)
-        numbers, flags = len(self.number_columns), len(self.flag_columns)
+        numbers, count = len(self.number_columns), len(self.flag_columns)
         values = features.take(self.number_columns, axis=1)
         inputs[:, :numbers] = _tame((values - self.mean) / self.deviation)
-        values = features.take(self.flag_columns, axis=1)
-        inputs[:, numbers : numbers + flags] = np.where(
-            self.flag_values == GAP, np.isnan(values), values == self.flag_values
-        )
+        inputs[:, numbers : numbers + count] = flags(features, self.flag_columns, self.flag_values)
         if pieces := len(self.piece_columns):
             inputs[:, -pieces:] = self.pieces(features)
         return inputs
@@ -102,6 +99,12 @@ class Encoding:
     def from_arrays(cls, arrays: Arrays) -> Self:
         stored = fields(cls) if "encoding.piece_columns" in arrays else fields(cls)[:-2]
         return cls(*(arrays[f"encoding.{part.name}"] for part in stored))
+
+
+def flags(features: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """[rows, flags]: whether each of these columns holds its value, or for `GAP` none."""
+    held = features.take(columns, axis=1)
+    return np.where(values == GAP, np.isnan(held), held == values)
 
 
 def output_width(schema: Schema) -> int:

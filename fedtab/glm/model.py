@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from fedtab.data.schema import Schema
-from fedtab.features.encoding import GAP
+from fedtab.features.encoding import flags
 from fedtab.federation.fixed_point import FRACTION_BITS
 from fedtab.federation.learner import Arrays
 
@@ -22,7 +22,6 @@ class Design:
     Unlike a network's, they are float64 and exactly linear between knots, so that a weight has a
     meaning in the column's own units.
     A ramp is its column, clipped to [low, high], less the centre, over the scale. It is 0 at a gap.
-    A flag is 1 where its column holds its value, or for `GAP` none.
     """
 
     ramp_columns: np.ndarray
@@ -59,10 +58,7 @@ class Design:
         inputs = np.ones((len(features), self.width))
         values = features.take(self.ramp_columns, axis=1)
         inputs[:, 1 : self.first_flag] = np.where(np.isnan(values), 0, self.ramps(values))
-        values = features.take(self.flag_columns, axis=1)
-        inputs[:, self.first_flag :] = np.where(
-            self.flag_values == GAP, np.isnan(values), values == self.flag_values
-        )
+        inputs[:, self.first_flag :] = flags(features, self.flag_columns, self.flag_values)
         return inputs
 
     def blocks(self, rows: int) -> Iterator[slice]:

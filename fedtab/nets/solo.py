@@ -1,4 +1,4 @@
-"""Networks that train alone, side by side in stacks. It answers `fedtab.runs.solo`.
+"""Networks that train alone, side by side in stacks. It answers `fedtab.runs.server.solo`.
 
 Each client has its own encoding, batch size, best round and patience, from its own rows alone.
 """

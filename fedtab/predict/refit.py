@@ -20,13 +20,13 @@ from fedtab.runs import machine
 from fedtab.runs.blend.model import BlendModel
 from fedtab.runs.coefficients import write_coefficients
 from fedtab.runs.decision import copy_decision
-from fedtab.runs.fitting import Fit
 from fedtab.runs.folder import checksums
 from fedtab.runs.grid import RunKey
 from fedtab.runs.launch import Launcher, launcher_for
 from fedtab.runs.model import name_at_sites, read_at_sites, read_model, write_model
 from fedtab.runs.record import RECORD, Record, read_record, write_history, write_record
-from fedtab.runs.scoring import Predictor
+from fedtab.runs.server.fitting import Fit
+from fedtab.runs.server.scoring import Predictor
 from fedtab.settings.models import model_settings
 from fedtab.settings.nets import names_a_file
 

@@ -19,7 +19,7 @@ from fedtab.federation.processes import ChildProcess
 from fedtab.registry import MAX_PROCESSES, SITE_LAUNCHER, role_of
 from fedtab.runs.client import site, training
 from fedtab.runs.client.site import Assignment, Site, reuses_data
-from fedtab.runs.fitting import Fitter
+from fedtab.runs.server.fitting import Fitter
 from fedtab.settings.base import ModelSettings, Transport
 from fedtab.settings.learners import training_obstacle
 from fedtab.settings.models import model_settings

@@ -15,13 +15,13 @@ from fedtab.registry import BLEND_MEMBERS, Role, role_of
 from fedtab.runs import machine
 from fedtab.runs.checkpoint import checkpoint_prefix, remove_checkpoints
 from fedtab.runs.coefficients import write_coefficients
-from fedtab.runs.fitting import Fit, Fitter
 from fedtab.runs.folder import DESCRIPTION, HASHED, checksums
 from fedtab.runs.grid import RunSpec
 from fedtab.runs.launch import Launcher, launcher_for
 from fedtab.runs.model import AtSites, name_at_sites, write_model
 from fedtab.runs.record import FAILURE, DataSummary, Record, write_history, write_record
-from fedtab.runs.scoring import add_scores
+from fedtab.runs.server.fitting import Fit, Fitter
+from fedtab.runs.server.scoring import add_scores
 from fedtab.settings.blend import BlendSettings
 from fedtab.settings.models import model_settings
 from fedtab.settings.nets import role_in

@@ -27,7 +27,7 @@ def training_sides(settings: ModelSettings, is_vertical: bool) -> Sides:
     if role.is_alone:
         is_stacked = isinstance(settings, NetSettings)
         client = "fedtab.nets.solo" if is_stacked else "fedtab.runs.client.solo"
-        return Sides("fedtab.runs.solo", client)
+        return Sides("fedtab.runs.server.solo", client)
     if role.is_pooled:
         return Sides(family_sides(settings).server, "fedtab.runs.client.centralised")
     if is_vertical:

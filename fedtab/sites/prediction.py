@@ -10,7 +10,7 @@ from fedtab.federation.learner import Federation
 from fedtab.files import read_versioned
 from fedtab.runs import model as stored
 from fedtab.runs.decision import read_decision
-from fedtab.runs.scoring import Predictor
+from fedtab.runs.server.scoring import Predictor
 from fedtab.sites.coordinator import SiteClients, Sites, say
 from fedtab.sites.tables import match_ids
 

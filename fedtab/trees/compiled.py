@@ -1,4 +1,4 @@
-"""What the trees' kernels need: compiling, prefetching, and sharing calls among threads."""
+"""What the trees' compiled kernels need: prefetching, and sharing calls among threads."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -8,10 +8,6 @@ from typing import Any
 from llvmlite import ir  # type: ignore[import-untyped, unused-ignore]
 from numba import types
 from numba.extending import intrinsic
-
-from fedtab.compiled import helper, kernel
-
-__all__ = ["ROWS_AHEAD", "Threads", "helper", "kernel", "prefetch"]
 
 ROWS_AHEAD = 16  # how early kernels `prefetch` scattered rows
 _STEPS_PER_THREAD = 400_000  # with less work than this, waking a thread costs more than it saves

@@ -12,7 +12,8 @@ from typing import Protocol
 import numpy as np
 from numba import uint64
 
-from fedtab.trees.compiled import Threads, kernel
+from fedtab.compiled import kernel
+from fedtab.trees.compiled import Threads
 from fedtab.trees.histograms import Layout, Layouts
 from fedtab.trees.splits import NO_SPLIT, find_splits
 from fedtab.trees.tree import MASK_BYTES, Tree, split_gains

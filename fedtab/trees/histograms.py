@@ -13,7 +13,8 @@ from llvmlite import ir  # type: ignore[import-untyped, unused-ignore]
 from numba import int64, types, uint64
 from numba.extending import intrinsic
 
-from fedtab.trees.compiled import ROWS_AHEAD, helper, kernel, prefetch
+from fedtab.compiled import helper, kernel
+from fedtab.trees.compiled import ROWS_AHEAD, prefetch
 
 LENGTH_BITS = 6  # in which a packed histogram states the length of its numbers
 

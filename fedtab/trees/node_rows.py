@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numba import uint64
 
-from fedtab.trees.compiled import ROWS_AHEAD, Threads, kernel, prefetch
+from fedtab.compiled import kernel
+from fedtab.trees.compiled import ROWS_AHEAD, Threads, prefetch
 from fedtab.trees.histograms import CellForm, Layout, add_rows
 
 _NONE = np.empty(0, np.int64)

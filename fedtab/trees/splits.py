@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numba import int64, uint64
 
+from fedtab.compiled import helper, kernel
 from fedtab.trees.binning import MISSING
-from fedtab.trees.compiled import helper, kernel
 
 NO_SPLIT = -1
 

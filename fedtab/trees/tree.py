@@ -7,9 +7,9 @@ from itertools import repeat
 import numpy as np
 from numba import uint64
 
+from fedtab.compiled import kernel
 from fedtab.federation.learner import Arrays
 from fedtab.federation.messages import Message
-from fedtab.trees.compiled import kernel
 
 MASK_BYTES = 32  # one bit for each of 256 bins
 _ROWS_AT_ONCE = 64

@@ -17,8 +17,8 @@ from fedtab.files import sha256
 from fedtab.registry import role_of
 from fedtab.runs import machine
 from fedtab.runs.checkpoint import checkpoint_prefix, remove_checkpoints
-from fedtab.runs.fitting import Fitter
 from fedtab.runs.launch import launcher_for
+from fedtab.runs.server.fitting import Fitter
 from fedtab.settings.nets import NetSettings
 from fedtab.stamp import fingerprint
 from fedtab.tuning.proposals import propose

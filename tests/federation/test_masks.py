@@ -216,7 +216,7 @@ def test_what_would_show_single_clients_is_refused(operation, remote):
 
 def test_plain_sums_do_not_load_cryptography():
     program = """
-import sys, fedtab.federation.client, fedtab.runs.fitting
+import sys, fedtab.federation.client, fedtab.runs.server.fitting
 sys.exit('cryptography' in sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -45,7 +45,9 @@ def federation_of(sizes, classes=3, valid=30, seed=0):
 def start_exact(cohort, settings, remote=False):
     """Start both sides in float64."""
     if settings.algorithm == "solo":
-        from fedtab.runs.solo import SoloLearner  # it needs pyarrow, unlike the tests for CUDA
+        from fedtab.runs.server.solo import (
+            SoloLearner,  # it needs pyarrow, unlike the tests for CUDA
+        )
 
         sides = connect(cohort, lambda own: StackedSolo(own, settings, torch.float64), remote)
         learner = SoloLearner(sides[0], settings)

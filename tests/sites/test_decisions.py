@@ -11,9 +11,10 @@ import fedtab
 from fedtab.errors import FedtabError
 from fedtab.predict.scorer import Scorer
 from fedtab.report.products import make
-from fedtab.runs import scoring, training
+from fedtab.runs import training
 from fedtab.runs.decision import read_decision
-from fedtab.runs.scoring import add_scores
+from fedtab.runs.server import scoring
+from fedtab.runs.server.scoring import add_scores
 from fedtab.runs.summaries.subgroups import read_subgroups
 from fedtab.sites.prediction import predict_jointly
 from fedtab.sites.site.holdings import OwnFile

@@ -8,7 +8,7 @@ import pytest
 from fedtab.trees.compiled import Threads
 
 SCRIPT = """
-from fedtab.trees.compiled import kernel
+from fedtab.compiled import kernel
 
 @kernel("i8(i8)")
 def double(number):

@@ -16,7 +16,7 @@ from fedtab.nets.algorithms.fedavg import Algorithm
 from fedtab.nets.stack.optimizers import optimizer_for
 from fedtab.nets.stack.stacks import Stack
 from fedtab.nets.stack.trainer import LocalModels
-from fedtab.randomness import hashes
+from fedtab.randomness import hash_keys, hashes
 
 
 class FedSgd(Algorithm):
@@ -48,7 +48,7 @@ class FedSgd(Algorithm):
         trainer, examples = self.trainer, self.trainer.examples
         starts, sizes = examples.starts[places], examples.sizes[places]
         held = np.concatenate([*map(np.arange, starts, starts + sizes)])
-        keys = hashes(self.seed, "joint batches", number, self.row_ids[held])
+        keys = hashes(hash_keys(self.seed, "joint batches", [number])[0], self.row_ids[held])
         is_drawn = (keys >> 11) * 2.0**-53 < trainer.batch_sizes[0] / self.rows
         rows, keys = torch.from_numpy(held[is_drawn]).to(model.device), keys[is_drawn]
 

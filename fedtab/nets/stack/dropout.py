@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from fedtab.nets.stack.layers import interleaved
+from fedtab.randomness import hashes
 
 _LEVELS = 2**16  # each cell gets 16 random bits
 
@@ -86,15 +87,7 @@ class Masks:
             for words, stream in zip(self._words, self._streams, strict=True):
                 words[:] = stream.bit_generator.random_raw((rows, count))
         else:
-            starts = _mixed(keys).reshape(rows, clients, 1).swapaxes(0, 1)
-            self._words[:] = _mixed(starts + np.arange(count, dtype=np.uint64))
+            starts = hashes(np.uint64(0), keys + 1).reshape(rows, clients, 1).swapaxes(0, 1)
+            self._words[:] = hashes(np.uint64(0), starts + np.arange(1, count + 1, dtype=np.uint64))
         for layer, draws in zip(self._layers, self._draws, strict=True):
             layer.take(draws)
-
-
-def _mixed(counters: np.ndarray) -> np.ndarray:
-    """SplitMix64's output at these steps."""
-    x = (counters + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return x ^ (x >> np.uint64(31))

@@ -7,10 +7,10 @@ from pathlib import Path
 from fedtab.errors import ImpossibleError
 from fedtab.federation.learner import Federation, PersonalModels
 from fedtab.runs.blend.model import Member
-from fedtab.runs.fitting import Fit, Fitter
 from fedtab.runs.folder import ARRAYS
 from fedtab.runs.model import read_model_to_send
 from fedtab.runs.record import Record, read_record
+from fedtab.runs.server.fitting import Fit, Fitter
 
 
 def fit_blend(fitter: Fitter, federation: Federation, runs: Sequence[Path]) -> Fit:

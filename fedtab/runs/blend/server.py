@@ -15,7 +15,7 @@ from fedtab.errors import DivergedError
 from fedtab.federation.learner import Arrays, Details, Federation, Learner
 from fedtab.federation.validation import Validation
 from fedtab.runs.blend.model import BlendModel, Member
-from fedtab.runs.scoring import target_variance
+from fedtab.runs.server.scoring import target_variance
 from fedtab.settings.blend import BlendSettings
 
 MOST_SUMS = 100

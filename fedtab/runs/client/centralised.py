@@ -9,7 +9,7 @@ import numpy as np
 from fedtab.data.schema import Rows
 from fedtab.federation.client import Client, Cohort, Operations, Shard
 from fedtab.runs.client.training import fit_alone
-from fedtab.runs.fitting import Fit, Fitter
+from fedtab.runs.server.fitting import Fit, Fitter
 from fedtab.settings.base import ModelSettings
 
 

@@ -1,4 +1,4 @@
-"""A client's side of `fedtab.runs.jackknife`."""
+"""A client's side of `fedtab.runs.server.jackknife`."""
 
 from dataclasses import asdict
 from typing import Any, ClassVar

@@ -1,4 +1,4 @@
-"""Scoring a trained model on a client's own rows. It answers `fedtab.runs.scoring`.
+"""Scoring a trained model on a client's own rows. It answers `fedtab.runs.server.scoring`.
 
 This is the only code that uses test rows.
 """

@@ -1,4 +1,4 @@
-"""Trees that train alone, client after client. It answers `fedtab.runs.solo`.
+"""Trees that train alone, client after client. It answers `fedtab.runs.server.solo`.
 
 Each client runs all its rounds at the first call, and then reports them one by one.
 """
@@ -16,7 +16,7 @@ from fedtab.federation.client import Client, Cohort, Operations, Shard, Terms
 from fedtab.federation.learner import Details, Model, PersonalModels
 from fedtab.federation.rounds import Progress
 from fedtab.runs.client.training import fit_alone
-from fedtab.runs.fitting import Fit, Fitter
+from fedtab.runs.server.fitting import Fit, Fitter
 from fedtab.settings.base import ModelSettings
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from fedtab.runs.client.jackknife import Jackknife
 from fedtab.runs.client.scoring import Scorer
 from fedtab.runs.client.serving import serving_parts
 from fedtab.runs.client.site import Assignment, Site
-from fedtab.runs.fitting import Fit, Fitter
+from fedtab.runs.server.fitting import Fit, Fitter
 from fedtab.settings.learners import family_sides, training_sides
 from fedtab.settings.models import model_settings
 

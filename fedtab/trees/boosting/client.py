@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from fedtab.federation.client import Cohort
+from fedtab.randomness import hash_keys, hashes
 from fedtab.settings.trees import BoostingSettings
 from fedtab.trees.boosting.gradients import Gradients, cell_form, gradient_unit, rounded
 from fedtab.trees.boosting.sampling import leave_out_rows
 from fedtab.trees.client import Targets
 from fedtab.trees.horizontal.client import HorizontalClient, Tally, client_for
 from fedtab.trees.node_rows import NodeRows, RowTerms
-from fedtab.trees.sampling import hash_keys, hashes
 
 
 class Margins(Tally):

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numba import int64, uint64
 
+from fedtab.compiled import kernel
 from fedtab.errors import DivergedError
 from fedtab.settings.trees import BoostedSettings, BoostingSettings
-from fedtab.trees.compiled import kernel
 from fedtab.trees.histograms import CellForm
 from fedtab.trees.objective import Objective
 from fedtab.trees.sums import fixed_point_unit

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from fedtab.randomness import hash_keys, hashes
 from fedtab.settings.trees import BoostingSettings
 from fedtab.trees.grower import ColumnSample
-from fedtab.trees.sampling import hash_keys, hashes, sample_columns, share_of
+from fedtab.trees.sampling import sample_columns, share_of
 
 
 def leave_out_rows(

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from fedtab.randomness import hash_keys, hashes
 from fedtab.trees.histograms import CellForm
 from fedtab.trees.objective import Objective
-from fedtab.trees.sampling import hash_keys, hashes
 from fedtab.trees.sums import fixed_point_unit
 
 LARGEST_WEIGHT = 8

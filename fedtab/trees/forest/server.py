@@ -12,12 +12,13 @@ import numpy as np
 from fedtab.data.schema import Schema
 from fedtab.federation.learner import Arrays, Federation
 from fedtab.federation.validation import Validation
+from fedtab.randomness import hash_keys
 from fedtab.settings.trees import ForestSettings
 from fedtab.trees.ensemble import Ensemble, JointLearner, TreeSource
 from fedtab.trees.forest.sampling import bootstrap_unit, cell_form
 from fedtab.trees.grower import ColumnSample, Grower, Rules
 from fedtab.trees.horizontal.server import connect
-from fedtab.trees.sampling import hash_keys, sample_columns, share_of
+from fedtab.trees.sampling import sample_columns, share_of
 from fedtab.trees.server import read_validation
 
 # Trees share round trips, within a bound on the clients' memory for each one's bootstrap.

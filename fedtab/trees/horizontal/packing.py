@@ -14,7 +14,7 @@ The message is a string of bits, lowest first. For each node in turn it has:
 import numpy as np
 from numba import int64, uint64
 
-from fedtab.trees.compiled import helper, kernel
+from fedtab.compiled import helper, kernel
 from fedtab.trees.histograms import LENGTH_BITS, CellForm, Layout
 from fedtab.trees.tree import MASK_BYTES
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from fedtab.compiled import kernel
 from fedtab.federation.fixed_point import Narrow
-from fedtab.trees.compiled import kernel
 from fedtab.trees.histograms import CellForm, Layout
 from fedtab.trees.tree import MASK_BYTES
 

@@ -1,6 +1,6 @@
 """F-XGB's clients. XGBoost's ranks sum their histograms among themselves, over its own collective.
 
-So this exists in a simulation only, unless there is just one client: see `fedtab.runs.solo`.
+So this exists in a simulation only, unless there is just one client: see `fedtab.runs.server.solo`.
 """
 
 import time

@@ -8,7 +8,7 @@ from torch.nn import functional
 from benchmarks.plain_loop import stock_network
 from fedtab.errors import FedtabError
 from fedtab.nets import network
-from fedtab.randomness import hashes
+from fedtab.randomness import hash_keys, hashes
 from tests.federations import federate
 from tests.nets.cases import (
     assert_same_models,
@@ -91,7 +91,7 @@ def test_it_is_pytorchs_training_on_the_pooled_rows(name, optimizer, monkeypatch
     weight = torch.tensor((1 + rows.row_id % 7) / (1 + rows.row_id % 7).mean())
     for number in (1, 2, 3):
         learner.train_round(number)
-        drawn = hashes(0, "joint batches", number, rows.row_id) / 2**64 < 30 / 90
+        drawn = hashes(hash_keys(0, "joint batches", [number])[0], rows.row_id) / 2**64 < 30 / 90
         outputs = stock(torch.tensor(learner.encoding.inputs(rows.features[drawn])).double())
         outputs, sparsity = outputs if name == "tabnet" else (outputs, 0)
         losses = functional.cross_entropy(

@@ -6,8 +6,8 @@ from fedtab.federation.client import in_process
 from fedtab.federation.learner import Federation
 from fedtab.report.tables.costs import messages
 from fedtab.runs.client.training import Keeper
-from fedtab.runs.fitting import Fitter
 from fedtab.runs.grid import runs_of
+from fedtab.runs.server.fitting import Fitter
 from fedtab.trees.boosting import client
 from tests.report.reading import column, texts
 from tests.report.studies import COSTS, finish, grid, method, select

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from fedtab.randomness import hash_keys, hashes
 from fedtab.trees.boosting.gradients import rounded
 from fedtab.trees.boosting.sampling import leave_out_rows
 from fedtab.trees.histograms import CellForm
-from fedtab.trees.sampling import hash_keys, hashes
 from tests.federations import federate
 from tests.tables import make_table
 from tests.trees.training import TASKS, losses, settings_of, started, train, without_validation

@@ -5,9 +5,10 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from fedtab.data.schema import Column, Rows, Schema
+from fedtab.randomness import hash_keys
 from fedtab.trees.forest import server
 from fedtab.trees.forest.sampling import bootstrap_weights
-from fedtab.trees.sampling import hash_keys, sample_columns
+from fedtab.trees.sampling import sample_columns
 from tests.federations import federate
 from tests.tables import make_table
 from tests.trees.training import TASKS, losses, train, without_validation

@@ -6,7 +6,7 @@ from fedtab.federation.client import in_process
 from fedtab.federation.learner import Federation
 from fedtab.runs import checkpoint
 from fedtab.runs.client.training import Keeper
-from fedtab.runs.fitting import Fitter
+from fedtab.runs.server.fitting import Fitter
 from fedtab.trees import grower
 from fedtab.trees.boosting import client
 from tests.federations import federate

@@ -16,9 +16,9 @@ from fedtab.federation.clients import Clients
 from fedtab.federation.learner import Details, Federation, Model, PersonalModels, joined_details
 from fedtab.runs.decision import Recalibration, amend_description, store_recalibration
 from fedtab.runs.folder import CALIBRATION, SUBGROUPS, VALIDATION
-from fedtab.runs.jackknife import score_parts
 from fedtab.runs.predictions import write_predictions
 from fedtab.runs.record import Record
+from fedtab.runs.server.jackknife import score_parts
 from fedtab.runs.summaries.distribution import Confusion, Distribution, write_distribution
 from fedtab.runs.summaries.drift import summarise
 from fedtab.runs.summaries.subgroups import GAP, Subgroup, are_shown, write_subgroups

@@ -19,7 +19,7 @@ from fedtab.federation.learner import (
 )
 from fedtab.federation.validation import Validation
 from fedtab.runs.model import restorer
-from fedtab.runs.scoring import target_variance
+from fedtab.runs.server.scoring import target_variance
 from fedtab.settings.base import ModelSettings
 
 
