@@ -55,6 +55,7 @@ class ModelCard:
     """Each mapping has a text by its heading."""
 
     data: dict[str, str]
+    scores_heading: str
     scores: dict[str, str]
     scores_note: str
     settings: dict[str, str]
@@ -78,6 +79,7 @@ def model_card(case: Case, about: About) -> ModelCard:
     settings = {"type": record.model_type, **record.settings, "seed": record.seed}
     return ModelCard(
         data=_data(case, about),
+        scores_heading=f"Scores {case.scored_on}",
         scores=scores,
         scores_note="Accuracy and F1 are those of the most likely class, whatever the threshold."
         * bool(case.decision and case.decision.is_applied),
@@ -97,6 +99,7 @@ def _data(case: Case, about: About) -> dict[str, str]:
     schema = model_schema(selection, case.choice.run)
     columns = [quoted(column["name"]) for column in schema.get("columns", ())]
     sites = list(map(quoted, client_names(selection, case.division)))
+    held_out = list(map(quoted, data.held_out))
     totals = map(sum, zip(*data.client_counts, strict=True))
     counts = [f"{quoted(name)} {rows:,}" for name, rows in zip(data.groups, totals, strict=False)]
     target = quoted(schema["target"]) if schema else "The target"
@@ -115,7 +118,8 @@ def _data(case: Case, about: About) -> dict[str, str]:
             "Sites": [_listed(parties(selection, case.division), sites)],
             "Rows": [
                 f"This run has {data.train_rows:,} training, {data.valid_rows:,} validation and "
-                f"{data.test_rows:,} test rows. The test rows are {HELD_OUT[case.design.name]}."
+                f"{data.test_rows:,} test rows. The test rows are {HELD_OUT[case.design.name]}.",
+                f"Those are {and_list(held_out, MOST_NAMES)}." if held_out else "",
             ],
             "Weights": [f"From {quoted(schema['weight'])}." if schema.get("weight") else ""],
             "Exclusions": _exclusions(case, about),
@@ -146,7 +150,13 @@ def _exclusions(case: Case, about: About) -> list[str]:
         rest = "No row was left out for a missing outcome or other gaps." * (not any(rows.values()))
     if sample := about.get("rows"):
         rest += f" The study uses a random sample of at most {sample:,} rows."
-    return [f"Left out: {'; '.join(found)}." if found else "", rest]
+    return [f"Left out: {'; '.join(found)}." if found else "", _left_out_by_split(case), rest]
+
+
+def _left_out_by_split(case: Case) -> str:
+    if case.design.name == "random":
+        return ""
+    return str(case.choice.record.details.get("partition_note", ""))
 
 
 def _is_masked(case: Case) -> bool:
@@ -180,6 +190,9 @@ def _limits(case: Case) -> list[str]:
         UNTESTED[case.design.name],
         "The sites were simulated by dividing the table." * (not is_real),
         f"The scores are means over {seeds} runs, of which this model is one." * (seeds > 1),
+        "It was chosen on the validation rows of all runs, some of which are test rows in other "
+        "runs. That may flatter its scores slightly."
+        * (seeds > 1 and bool(case.choice.rivals) and case.design.name != "time"),
         f"Its test rows have only {counted(rarest, 'case')} of the rarer class."
         if rarest is not None and rarest < FEW_CASES
         else "",
@@ -209,10 +222,11 @@ def _methods(case: Case) -> list[str]:
     return [
         f"We used fedtab{version} to predict {target} "
         f"from {counted(data.features, 'predictor')} in {counted(total, 'row')}.",
-        f"Training was federated over {parties(case.selection, case.division)}, {where}"
+        f"Training was federated over {_trainers(case)}, {where}"
         f"{', with secure aggregation' * _is_masked(case)}.",
         f"The data was split into {data.train_rows:,} training, {data.valid_rows:,} validation and "
         f"{data.test_rows:,} test rows ({HELD_OUT[case.design.name]}).",
+        _left_out_by_split(case),
         f"The analysis was repeated with {seeds} seeds; the counts are those of the first."
         * (seeds > 1),
         f"Rows were weighted by {quoted(schema['weight'])}." if schema.get("weight") else "",
@@ -231,13 +245,26 @@ def _methods(case: Case) -> list[str]:
     ]
 
 
+def _trainers(case: Case) -> str:
+    """A site may be held out, or have only later rows."""
+    counts, everyone = case.choice.record.data.client_counts, parties(case.selection, case.division)
+    active = sum(map(any, counts))
+    return everyone if case.is_vertical or active == len(counts) else f"{active:,} of {everyone}"
+
+
 def _results(case: Case) -> list[str]:
     sentences = []
     if case.overall:
         name = MEASURES[case.metric].name
         sentences.append(f"The test {name} was {estimate_text(case.overall, case.metric)}.")
+    if (decision := case.decision) and decision.is_applied and (test := decision.test):
+        sentences += [
+            f"At the threshold, the stored model had a sensitivity of {test.sensitivity:.1%} and a "
+            f"specificity of {test.specificity:.1%} on its test rows."
+        ] * bool(test.rows.any(axis=1).all())
+    who = "the party with the labels" if case.is_vertical else "each site"
     compared = {
-        "each site training alone, with its best model by validation loss": case.alone,
+        f"{who} training alone, with its best model by validation loss": case.alone,
         "training on the pooled data": pooling(case),
     }
     if case.alone and not case.is_vertical:

@@ -11,9 +11,10 @@ import numpy as np
 
 from fedtab.report.results.baselines import finished_by_seed
 from fedtab.report.results.files import client_names
+from fedtab.report.results.measures import MEASURES
 from fedtab.report.results.scores import client_metric, client_scores
 from fedtab.report.results.selection import Division, Selection
-from fedtab.report.statistics.intervals import client_gain
+from fedtab.report.statistics.intervals import Estimate, client_gain, score
 from fedtab.report.statistics.paired import Difference, gain, with_holm
 from fedtab.report.statistics.recommendation import LOSS_OF_TASK, has_loss, validation_losses
 from fedtab.runs.record import Record
@@ -43,6 +44,7 @@ class Contrast:
     """Scores are the clients' own, weighted by their test rows, and then averaged over seeds.
 
     Rows are not pooled for scoring: a pooled AUC would reward SOLO for knowing each row's site.
+    Under `split: new-site` they are means over the held-out sites instead, like the gain.
     """
 
     metric: str
@@ -54,10 +56,14 @@ class Contrast:
 
     @property
     def score(self) -> float:
+        if self._at_new_sites:
+            return self._at_new_sites.mean
         return self._mean([pair.own for pair in self.pairs])
 
     @property
     def baseline_score(self) -> float:
+        if self._at_new_sites:
+            return score_before(self.score, self.gain, self.metric)
         return self._mean([pair.baseline for pair in self.pairs])
 
     @property
@@ -75,6 +81,12 @@ class Contrast:
         """The same model on the same rows, against another baseline."""
         shared = (pair for pair in self.pairs if pair.own.seed in records)
         return contrast([p._replace(baseline=records[p.own.seed]) for p in shared], self.metric)
+
+    @cached_property
+    def _at_new_sites(self) -> Estimate | None:
+        if self.pairs[0].own.data.split != "new-site":
+            return None
+        return score({pair.own.seed: pair.own for pair in self.pairs}, self.metric)
 
     def _mean(self, records: Sequence[Record]) -> float:
         by_seed: dict[int, list[tuple[float, float]]] = {}
@@ -99,6 +111,11 @@ class SiteGain:
     solo_score: float | None
     gain: Difference | None
     alone: Counter[str]
+
+
+def score_before(own: float, gained: Difference, metric: str) -> float:
+    """The baseline's score, such that the gain is the difference of the two."""
+    return own + gained.mean if MEASURES[metric].is_error else own - gained.mean
 
 
 def contrast(pairs: Iterable[Pair], metric: str) -> Contrast | None:
@@ -215,8 +232,8 @@ def client_gains(
     gains = []
     for seed, record in records.items():
         solo_scores = client_scores(alone[seed], metric) if seed in alone else {}
-        for client, (score, rows) in client_scores(record, metric).items():
+        for client, (own, rows) in client_scores(record, metric).items():
             if client in solo_scores:
                 solo = solo_scores[client].score
-                gains.append(Gain(seed, client, rows, score, solo, gain(score, solo, metric)))
+                gains.append(Gain(seed, client, rows, own, solo, gain(own, solo, metric)))
     return gains

@@ -26,7 +26,7 @@ MODELS = {
 SHOWN = ("alone-clinic", "by-site-clinic", "subgroups-clinic")
 
 
-def trained(seeds=(0, 1), **changes):
+def trained(seeds=(0, 1), experiment=(), **changes):
     """Return the plan and the selection. Of the page's parts, only the tables in SHOWN are made."""
     random, table = np.random.default_rng(0), visits(1500)
     is_long = table.days + random.normal(0, 3, len(table)) > 15
@@ -36,9 +36,11 @@ def trained(seeds=(0, 1), **changes):
         year=random.integers(2000, 2010, len(table)),
         w=random.integers(1, 5, len(table)),
     )
+    if "group_column" in changes:
+        table["pair"] = np.arange(len(table)) // 2
     table.to_csv("visits.csv", index=False)
     plan = plan_of(
-        {"models": list(MODELS), "partitions": "natural", "clients": "sites"},
+        {"models": list(MODELS), "partitions": "natural", "clients": "sites", **dict(experiment)},
         models=MODELS,
         datasets={"clinic": clinic(subgroups=["sex"], **changes)},
         seeds=list(seeds),
@@ -112,6 +114,7 @@ def test_what_the_page_says_follows_from_the_predictions(here):
         "sex: <x> small",
         "not on later rows or new sites",
         "gave them no protection",
+        f"a sensitivity of {np.average(flagged[truth], weights=test.weight[truth]):.1%} and",
         "to predict “outcome” from 5 predictors in 1,500 rows",
     ):
         assert fact in model_card.text
@@ -125,11 +128,17 @@ def test_what_the_page_says_follows_from_the_predictions(here):
 
 
 def test_later_rows_have_an_interval_from_one_seed(here):
-    _, selection = trained([0], split="time", time_column="year")
+    _, selection = trained([0], split="time", time_column="year", group_column="pair")
     answer = card(selection, "clinic")
     assert "earlier rows" in answer.question
     assert answer.numbers[2].remark.startswith("95% interval")
-    assert "not at new sites" in read(Path(answer.command.split()[2], MODEL_CARD)).text
+    text, data = (
+        read(Path(answer.command.split()[2], MODEL_CARD)).text,
+        answer.case.choice.record.data,
+    )
+    assert "not at new sites" in text
+    left_out = 1500 - data.train_rows - data.valid_rows - data.test_rows
+    assert text.count(f"Left out {left_out} of the rows") == 2  # exclusions and methods
 
 
 def test_new_sites_get_a_summary_and_no_gain_over_training_alone(here):
@@ -147,3 +156,17 @@ def test_new_sites_get_a_summary_and_no_gain_over_training_alone(here):
         read(Path(plan.root, n)) for n in ("report.html", "tables/subgroups-clinic.html")
     )
     assert page.text.count("t-test") == groups.text.count("t-test") == 1  # only subgroups use it
+    text = read(Path(answer.command.split()[2], MODEL_CARD)).text
+    assert "federated over 3 of 4 sites" in text
+    assert "all test rows together" not in text
+    assert f"Brier score {float(overall['brier']):.4f}" in text
+    assert f"slope {float(overall['calibration_slope']):.2f};" in answer.topics["Probabilities"]
+
+
+def test_the_gain_of_parties_at_new_sites_is_the_centre_of_its_interval(here):
+    vertical = {"partitions": "vertical", "clients": 2}
+    answer = card(trained(range(3), vertical, split="new-site")[1], "clinic")
+    found = answer.case.alone
+    assert found.score - found.baseline_score == pytest.approx(np.mean(found.gain.interval))
+    assert found.score == answer.case.overall.mean
+    assert "the mean over 3 held-out sites" in answer.basis

@@ -20,6 +20,7 @@ from fedtab.report.statistics.gains import (
     SiteGain,
     against_best_alone,
     against_solo,
+    score_before,
     site_gains,
 )
 from fedtab.report.statistics.intervals import difference, score
@@ -131,14 +132,16 @@ def _paired_means(
     shared = {seed: record for seed, record in own.items() if seed in other}
     found = score(shared, case.metric)
     assert found
-    return found.mean, found.mean + (1 if MEASURES[case.metric].is_error else -1) * gain.mean
+    return found.mean, score_before(found.mean, gain, case.metric)
 
 
 def against_pooling(case: Case) -> list[str]:
     if (found := pooling(case)) is None:
         return [_lacking(case, "pooled")]
     own, other, gain = as_shown(found.score, found.baseline_score, found.metric)
-    start = f"With all data in one place, the best model scores {score_text(other, found.metric)}"
+    assert case.pooled
+    pooled = names(case.selection, [case.pooled.model])
+    start = f"With all data in one place, {pooled} scores {score_text(other, found.metric)}"
     if not gain:
         return [f"{start}, the same as {case.label}."]
     certainty = (

@@ -155,7 +155,7 @@ def _basis(case: Case) -> list[str]:
     sentences = [SCORES[metric]]
     if case.alone and not case.is_vertical:
         sentences.append(
-            f"Each site is scored on its own test rows, and counts by their number{repeats}."
+            f"Each site is scored on its own test rows{repeats}, and larger sites count more."
         )
     elif case.overall and case.overall.sites:
         sites = counted(case.overall.sites, "held-out site")

@@ -42,6 +42,12 @@ class Case:
         """The headline score on all test rows together."""
         return score(self.choice.records, self.metric)
 
+    @property
+    def scored_on(self) -> str:
+        """What `overall` and the differences between models are measured on."""
+        is_by_site = self.overall and self.overall.sites
+        return "as a mean over the held-out sites" if is_by_site else "on all test rows together"
+
     @cached_property
     def alone(self) -> Contrast | None:
         return against_best_alone(self.selection, self.division, self.choice.model)

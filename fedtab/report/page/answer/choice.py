@@ -31,8 +31,8 @@ def reason(case: Case) -> list[str]:
         sentences.append(f"The stored model mixes {and_list(parts)}.")
     if choice.rivals:
         sentences.append(
-            f"It did best of {len(choice.rivals) + 1} federated models on validation rows, which "
-            "are kept apart from the test rows."
+            f"It did best of {len(choice.rivals) + 1} federated models on validation rows. Test "
+            "scores played no part in the choice."
         )
     else:
         sentences.append("It was the only candidate.")
@@ -68,7 +68,7 @@ def alternative(case: Case) -> list[str]:
             is_better = lead.mean < 0 and by_itself(lead).is_clear
             merits.append("does even better" if is_better else "is as good within the noise")
             name = names(case.selection, [model])
-            return [f"{name} {and_list(merits)}. On all test rows together, it {gap}."]
+            return [f"{name} {and_list(merits)}. {case.scored_on.capitalize()}, it {gap}."]
     return []
 
 

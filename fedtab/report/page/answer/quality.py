@@ -62,8 +62,7 @@ def _mean_score(case: Case, name: str) -> float | None:
 
 
 def calibration(case: Case) -> list[str]:
-    names = ("predicted_share", "observed_share", "calibration_slope")
-    predicted, observed, slope = (_mean_score(case, name) for name in names)
+    predicted, observed = (_mean_score(case, f"{side}_share") for side in ("predicted", "observed"))
     if predicted is None or observed is None:
         return []
     record = case.choice.record
@@ -72,8 +71,8 @@ def calibration(case: Case) -> list[str]:
         f"{quoted(record.data.groups[1])}, and {100 * observed:.3g}% are."
     ]
     is_recalibrated = "recalibration" in record.details
-    if slope is not None:
-        low, high = FAIR_SLOPES
+    if found := score(case.choice.records, "calibration_slope"):
+        slope, (low, high) = found.mean, FAIR_SLOPES
         fault = "too extreme" if slope < low else "too close to the mean" if slope > high else ""
         look = f"are {fault}" if fault else "are spread about right"
         sentences.append(

@@ -19,6 +19,8 @@ CALIBRATION = {
     "predicted_share": ScoreFormat("Predicted (%)", 0.01, 1),
     "observed_share": ScoreFormat("Observed (%)", 0.01, 1),
 }
+# Over all sites, these are combined in the same way as the score, and as in the model card.
+AS_THE_SCORE = ("brier", "calibration_slope", "calibration_intercept")
 CSV_COLUMNS = ("model", "metric", "site", "test_rows", "score", "low", "high", *CALIBRATION)
 CALIBRATION_NOTE = (
     "The Brier score is the mean squared error of the probabilities. Ideally the slope is 1 and "
@@ -37,6 +39,9 @@ def build(selection: Selection, title: str) -> Table:
     held_out = site_scores(choice.records, metric) if design.name == "new-site" else {}
     together = [{**record.scores, "test_rows": record.data.test_rows} for record in records]
     overall = _fields("All", together, metric, score(choice.records, metric))
+    for name in AS_THE_SCORE:
+        if found := score(choice.records, name):
+            overall[1][name] = found.mean
     sites = [
         _fields(name, own, metric, held_out.get(name))
         for client, name in enumerate(client_names(selection, division))
