@@ -22,7 +22,7 @@ from benchmarks.clock import MissingError
 
 PARTS = (
     *("networks", "boosting", "forest", "jobs", "overhead", "scaling", "memory"),
-    *("masks", "paillier", "mechanisms", "sites", "traffic", "release", "studies"),
+    *("masks", "paillier", "mechanisms", "sites", "traffic", "release", "studies", "grid"),
 )
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)

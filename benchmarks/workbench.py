@@ -4,7 +4,8 @@ import os
 import resource
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
@@ -116,18 +117,25 @@ class Workbench:
             "models": {model: settings},
             "datasets": {dataset: {**sample, **self.datasets.get(dataset, {})}},
         }
-        try:
+        with missing_on_error():
             plan = Plan(load_study(study, [Path("bench.yaml")]))
-            run = prepare_run(plan, plan.study.runs[0], rows)
-        except FedtabError as error:
-            raise MissingError(" ".join(str(error).split())) from error
+        run = prepare_run(plan, plan.study.runs[0], rows)
         for module in training_modules(run.settings, bool(run.shards.holdings)):
             import_module(module)  # so that no sample includes loading it
         return run
 
 
+@contextmanager
+def missing_on_error() -> Iterator[None]:
+    try:
+        yield
+    except FedtabError as error:
+        raise MissingError(" ".join(str(error).split())) from error
+
+
 def prepare_run(plan: Plan, key: RunKey, rows: int | None = None) -> Run:
-    data, shards = _make_table(plan, key.dataset), plan.shards(key)
+    with missing_on_error():
+        data, shards = _make_table(plan, key.dataset), plan.shards(key)
     folder = Path(shards.output).parent
     if rows:
         data, folder = _repeat_rows(data, rows), folder / f"{rows}-rows"

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,12 +20,13 @@ from benchmarks.relay import Relay
 from benchmarks.release import RELEASE, Case, Outcome, in_step, versions
 from benchmarks.training import train_run
 from benchmarks.workbench import Workbench
-from fedtab.runs.predictions import PREDICTIONS
+from fedtab.runs.folder import PREDICTIONS
 
 DATASET, CLIENTS = "adult", 10
 PLAIN, MASKED = {"secure_aggregation": False}, {"secure_aggregation": True}
 QUANTISED = {"gradient_bits": 8}
-CASES = (  # model, settings, settings that the release lacks, how many times fewer bytes
+# The model, its settings, those that the release lacks, and how many times fewer bytes to send.
+CASES: tuple[tuple[str, dict[str, Any], dict[str, Any], int], ...] = (
     ("gbdt", PLAIN, {}, 6),
     ("gbdt", MASKED, {}, 2),
     ("gbdt", PLAIN, QUANTISED, 15),
@@ -44,7 +46,7 @@ def run(bench: Workbench) -> Iterator[str]:
             (before,) = in_step(sides[:1], Case((DATASET, model, CLIENTS), settings))
             (now,) = in_step(sides[1:], Case((DATASET, model, CLIENTS), settings | added))
             same = "yes" if _predict_alike(before, now) else "no"
-            sizes.append([model, settings | added, same, *_fewer(*map(_mb, (before, now)), aim)])
+            sizes.append([model, settings | added, same, *_fewer(_mb(before), _mb(now), aim)])
             if model == "rf":
                 counts = before.costs["round_trips"], now.costs["round_trips"]
                 trips.append(["A forest", DATASET, *_fewer(*counts, FEWER_FOREST_TRIPS)])

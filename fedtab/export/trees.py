@@ -80,8 +80,8 @@ def _ensemble(
         _add_nodes(lists, tree, model.binning)
         lists["leaf_weights"] += values.tolist()
         lists["leaf_targetids"] += [target] * len(values)
-    kinds = dict.fromkeys(("nodes_splits", "leaf_weights", "membership_values"), np.dtype(float))
-    kinds["nodes_modes"] = np.dtype(np.uint8)
+    kinds = dict.fromkeys(("nodes_splits", "leaf_weights", "membership_values"), "float64")
+    kinds["nodes_modes"] = "uint8"
     attributes: dict[str, Any] = {
         name: np.array(values, kinds[name]) if name in kinds else values
         for name, values in lists.items()

@@ -48,7 +48,7 @@ class Decision:
         if len(schema.classes) != 2:
             has = f"has {len(schema.classes)}" if schema.classes else "is a quantity"
             raise FedtabError(f"A threshold needs two classes, but '{schema.target}' {has}.")
-        if isinstance(threshold, bool) or not isinstance(threshold, Real) or not 0 < threshold < 1:
+        if not isinstance(threshold, Real) or not 0 < float(threshold) < 1:
             raise FedtabError(f"The threshold {threshold!r} should be a number between 0 and 1.")
         return Decision(self.recalibration, float(threshold))
 

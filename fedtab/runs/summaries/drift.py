@@ -90,7 +90,7 @@ def drift_warnings(trained: TrainingColumns, features: np.ndarray, schema: Schem
 
 
 def _changes(
-    column: Column, before: ColumnSummary, now: ColumnSummary, rows: Sequence[int], schema: Schema
+    column: Column, before: ColumnSummary, now: ColumnSummary, rows: Sequence[float], schema: Schema
 ) -> Iterator[str]:
     if _has_moved(before["gaps"], now["gaps"], rows):
         yield f"{now['gaps']:.0%} of its cells are gaps, against {before['gaps']:.0%} in training"

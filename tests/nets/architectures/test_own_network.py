@@ -195,7 +195,10 @@ def test_the_guides_example_learns_and_predicts_only_where_its_code_is_trusted(m
     Path("my_net.py").write_text(source)
     step = guides_run(rounds=10)
     assert make_run(step).scores["accuracy"] > 0.7
-    folder, rows = shutil.copytree(Path(step.output).parent, "model"), pd.read_csv("visits.csv").dropna()
+    folder, rows = (
+        shutil.copytree(Path(step.output).parent, "model"),
+        pd.read_csv("visits.csv").dropna(),
+    )
     expected = fedtab.load_model(folder).predict_proba(rows)
 
     Path("my_net.py").write_text(f"# A remark.\n{source}")
@@ -232,7 +235,9 @@ def test_an_algorithm_of_release_0_2_0_keeps_settings_of_these_names():
     models = {"own": {"type": "mlp", "algorithm": "own.py:Own", "rounds": 2}, "mlp": {"rounds": 2}}
     own, plain = plan_of({"models": ["own", "mlp"]}, models=models).runs
     assert make_run(own).scores == make_run(plain).scores
-    assert len(fedtab.load_model(Path(own.output).parent).predict(pd.read_csv("visits.csv").dropna()))
+    assert len(
+        fedtab.load_model(Path(own.output).parent).predict(pd.read_csv("visits.csv").dropna())
+    )
 
 
 def test_a_site_runs_only_its_own_copy_and_trains_as_a_rehearsal_does(monkeypatch):
