@@ -6,6 +6,7 @@ from dataclasses import replace
 from fedtab.errors import FedtabError, suggest
 from fedtab.settings.blend import MOST_MEMBERS, BlendSettings
 from fedtab.settings.nets import role_in, uses_masks
+from fedtab.settings.own_code import pinned_in
 from fedtab.settings.trees import BoostingSettings
 from fedtab.study.models import StudyModel
 
@@ -57,13 +58,19 @@ def with_members(model: StudyModel, models: Mapping[str, StudyModel]) -> StudyMo
 
 
 def _obstacle(member: StudyModel) -> str | None:
-    variants = [own.settings for own in (member, *member.per_dataset.values())]
+    variants = member, *member.per_dataset.values()
     if isinstance(member.settings, BlendSettings):
         return "is a blend itself. Name the models that it mixes instead"
     if role_in(member.settings).is_personal:
         return "gives each client a model of its own, and a blend mixes global models"
-    if any(isinstance(own, BoostingSettings) and own.epsilon for own in variants):
+    if any(isinstance(v.settings, BoostingSettings) and v.settings.epsilon for v in variants):
         return "has an `epsilon`, whose budget does not pay for weights from validation rows"
-    if any(getattr(own, "network", None) for own in variants):
+    if any(map(_may_have_own_network, variants)):
         return "has a `network` of your own, whose code a blend cannot hold"
     return None
+
+
+def _may_have_own_network(model: StudyModel) -> bool:
+    searched = model.search.space.get("network", ()) if model.search else ()
+    values = model.values().get("network"), *searched
+    return any(pinned_in({"network": value}) for value in values)

@@ -66,8 +66,8 @@ class FedSgd(Algorithm):
     def start_server(self, model: Tensor) -> None:
         if len(model) > self.weight_count:
             raise ImpossibleError(
-                "fedsgd cannot train BatchNorm, whose statistics would depend on who holds which "
-                "rows. Use LayerNorm"
+                "fedsgd takes no network with frozen parameters or with buffers, such as "
+                "BatchNorm's statistics, which would depend on who holds which rows. Use LayerNorm"
             )
         self._optimizer = optimizer_for(model.clone()[None], self.settings)
         state = vars(self._optimizer).items()

@@ -101,10 +101,14 @@ class OwnNetwork(Network):
             self.module = self._build(arguments)
             self._check(settings)
             self.obstacle = self._try_stacking()
+        with seeded(0):  # afresh, without any tensor that it has kept from the trials
+            self.module = self._build(arguments)
+        self._masks.clear()
         if self.obstacle:
             log.info("%s trains client by client: %s", self._code.name, self.obstacle)
-            with seeded(0):  # afresh, with its own dropout
-                self.module, self._uses = self._build(arguments), [_Seeds(0)]
+            self._uses = [_Seeds(0)]
+        else:
+            self._replace_dropouts()
 
     def stack(self) -> dict[str, StackedLayer]:
         return dict(self._layers)
@@ -143,8 +147,11 @@ class OwnNetwork(Network):
             if after[name] is not tensor:  # the module assigned to a buffer
                 tensor.copy_(after[name].detach())
         width = self._widths[1]
-        if isinstance(outputs, Tensor) and outputs.dim() == 1 and width == 1:
-            outputs = outputs[:, None]
+        if isinstance(outputs, Tensor) and outputs.dim() < 2:  # as after `squeeze()`
+            if width == 1:
+                outputs = outputs.reshape(-1, 1)
+            elif len(inputs) == 1:
+                outputs = outputs[None]
         if not isinstance(outputs, Tensor) or outputs.shape != (inputs.shape[0], width):
             is_tensor = isinstance(outputs, Tensor)
             found = f"shape {list(outputs.shape)}" if is_tensor else f"a {type(outputs).__name__}"
@@ -175,7 +182,8 @@ class OwnNetwork(Network):
                     f"network: {self._code.name} should be a subclass of torch.nn.Module."
                 )
             if any(map(nn.parameter.is_lazy, module.parameters())):
-                module.eval()(torch.zeros(_TRIAL_ROWS[0], self._widths[0]))
+                with torch.no_grad():
+                    module.eval()(torch.zeros(_TRIAL_ROWS[0], self._widths[0]))
         return module.float()
 
     def _check(self, settings: MlpSettings) -> None:
@@ -201,9 +209,7 @@ class OwnNetwork(Network):
         if uses != again or any(not has_rows for _, has_rows, _ in uses):
             return "a dropout's values are not a fixed number for each row"
         self._uses = [_Use(rate, per_row) for rate, _, per_row in uses]
-        for path, module in list(self.module.named_modules(remove_duplicate=False)):
-            if type(module) is nn.Dropout and module.p:
-                self.module.set_submodule(path, _Masked(module, self._masks))
+        self._replace_dropouts()
         rows = _TRIAL_ROWS[0]
         masks = [torch.ones(2, *use.shape(rows)) for use in self._uses]
         try:
@@ -215,6 +221,11 @@ class OwnNetwork(Network):
         except Exception as error:  # it has just worked without vmap
             return str(error).partition("\n")[0].partition(". ")[0][:200]
         return ""
+
+    def _replace_dropouts(self) -> None:
+        for path, module in list(self.module.named_modules(remove_duplicate=False)):
+            if type(module) is nn.Dropout and module.p:
+                self.module.set_submodule(path, _Masked(module, self._masks))
 
     def _trial_alone(self, rows: int) -> list[tuple[float, bool, tuple[int, ...]]]:
         """Return each dropout's rate, whether its first axis is the rows, and its other axes."""

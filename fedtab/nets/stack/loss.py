@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.func import vmap
 from torch.nn import functional
 
@@ -61,6 +61,12 @@ class OwnLoss:
         with code.blamed():
             own = code.load()
             self._function = own() if isinstance(own, type) else own
+        if isinstance(self._function, nn.Module) and any(
+            parameter.requires_grad for parameter in self._function.parameters()
+        ):
+            raise ConflictError(
+                f"loss: {code.name} has parameters, but only those of the network are trained."
+            )
 
     def __call__(
         self, outputs: Tensor, targets: Tensor, weights: Tensor | None, clients: int

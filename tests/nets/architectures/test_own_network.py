@@ -125,6 +125,26 @@ def test_a_restored_model_has_the_random_indices_that_it_trained_with():
     np.testing.assert_allclose(stored.predict(features), expected)
 
 
+@pytest.mark.parametrize(("extra", "classes"), [("x", 0), ("x", 3), (BRANCHING, 3)])
+def test_a_module_may_squeeze_its_outputs_and_keep_its_hidden_values(extra, classes):
+    source = SOURCE.replace("* self.scale)", "* self.scale).squeeze()")
+    source = source.replace("x = self.dropout(", "self.kept = x = self.dropout(").format(extra, "")
+    settings = pinned(source=source, network_arguments={"dropout": 0.5})
+    training = start_exact(federation := federation_of([9], classes), settings)
+    stored = restore(training.learner.model().arrays(), federation.schema, settings)
+    stored.module()  # the copy that an export traces
+    features = federation.shards[0].train.features
+    np.testing.assert_allclose(stored.predict(features[:1]), stored.predict(features)[:1], 1e-5)
+
+
+def test_a_blend_refuses_it_also_as_a_later_choice_of_a_search():
+    Path("own.py").write_text("from torch.nn import Linear as A")
+    for own in ({"network": "own.py:A"}, {"search": {"network": [None, "own.py:A"]}}):
+        models = {"mlp": own, "blend": {"members": ["glm", "mlp"]}}
+        with pytest.raises(FedtabError, match="'mlp' has a `network` of your own"):
+            plan_of({"models": ["blend"]}, models=models)
+
+
 @pytest.mark.parametrize(
     ("kind", "classes", "returned"),
     [
@@ -176,6 +196,7 @@ def test_an_own_loss_is_weighted_by_row_if_it_can_be():
         ({"loss": "own.py:loss", "returned": "1 / 0"}, r"loss: own.py, line 24: ZeroDivision"),
         ({"loss": "own.py:loss", "returned": "outputs"}, r"but it returned shape \[16, 3\]"),
         ({"loss": "own.py:loss", "returned": "targets * 1.0"}, r"has no gradient"),
+        ({"loss": "own.py:L", "source": "from torch.nn import PReLU as L"}, r"L has parameters"),
         ({"loss": "absent.py:loss"}, r"loss: absent.py cannot be read"),
     ],
 )
@@ -233,7 +254,8 @@ def test_an_algorithm_of_release_0_2_0_keeps_settings_of_these_names():
         "        dropout: float = 2.0; weight_decay: float = 50.0\n"
     )
     models = {"own": {"type": "mlp", "algorithm": "own.py:Own", "rounds": 2}, "mlp": {"rounds": 2}}
-    own, plain = plan_of({"models": ["own", "mlp"]}, models=models).runs
+    models["blend"] = {"members": ["own", "mlp"]}
+    own, plain, _ = plan_of({"models": ["own", "mlp", "blend"]}, models=models).runs
     assert make_run(own).scores == make_run(plain).scores
     assert len(
         fedtab.load_model(Path(own.output).parent).predict(pd.read_csv("visits.csv").dropna())
