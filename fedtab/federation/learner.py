@@ -55,6 +55,7 @@ class Details(TypedDict, total=False):
     refit_of: dict[str, str]  # the stamp of the run that was trained again on all rows
     blend: dict[str, float]  # each member's weight
     penalty: dict[str, float]  # a regression's `l2` and `l2_pieces`, if it chose them
+    counted_rows: int  # the rows that a regression's weights stand for, if it took them for counts
 
 
 def joined_details(*parts: Details) -> Details:

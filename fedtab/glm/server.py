@@ -158,6 +158,8 @@ class GlmLearner(Learner):
                 "standard errors, and no checks for separation and collinear columns."
             )
         details = Details(parameters=self._kept.size, inputs=self._agreed.design.width - 1)
+        if self._schema.weight and self._agreed.are_counts:
+            details["counted_rows"] = round(self._agreed.total_weight)
         if settings.l2 == "auto":
             names = ["l2", "l2_pieces"][: 1 + int(self._agreed.design.is_piece.any())]
             details["penalty"] = dict(zip(names, self._l2.tolist(), strict=False))

@@ -69,6 +69,19 @@ def test_the_table_has_the_intervals_of_statsmodels(target):
     assert "Logistic &lt;regression&gt;" in page.with_suffix(".html").read_text()
 
 
+def test_the_table_says_that_whole_weights_count_as_repeated_rows():
+    dataset = {"target": "days", "task": "regression", "drop": [*NOISY["drop"], "long"]}
+    plan, table = finished({"odds": ODDS}, **dataset, weight_column="age")
+    shards = Path(plan.runs[0].context["shards"]).glob("client_*.parquet")
+    rows = table.loc[pd.concat(map(pd.read_parquet, shards)).query("split == 'train'").row_id]
+    formula = f"days ~ C(ward, Treatment('{rows.groupby('ward').age.sum().idxmax()}'))"
+    peer = smf.ols(formula, rows.loc[rows.index.repeat(rows.age)]).fit()
+    page = drawn(plan, "tables/coefficients-clinic.md")
+    shown = pd.read_csv(page.with_suffix(".csv"))
+    np.testing.assert_allclose(shown[["low", "high"]], peer.conf_int(), 1e-5)
+    assert f"those of {rows.age.sum():,} rows" in page.read_text()
+
+
 def test_terms_survive_their_file_and_are_no_formulas():
     terms = [
         Coefficient("=1+1", -0.1, 1e-300, ("-1", "a,b")),

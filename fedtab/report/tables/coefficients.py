@@ -78,7 +78,8 @@ def _values(term: Coefficient, record: Record) -> dict[str, Value]:
     if term.std_error is not None:
         quantile = stats.norm.ppf(0.975)
         if record.data.task == "regression" and record.settings["l2"] == 0:
-            spare = record.data.train_rows - record.details["parameters"]
+            rows = record.details.get("counted_rows", record.data.train_rows)
+            spare = rows - record.details["parameters"]
             quantile = stats.t.ppf(0.975, max(spare, 1))
         margin = float(quantile) * term.std_error
         found |= {"low": term.estimate - margin, "high": term.estimate + margin}
@@ -121,6 +122,12 @@ def _about(label: str, run: Run, record: Record, terms: list[Coefficient], count
     sentences = [
         f"{label}: fitted on the {record.data.train_rows:,} training rows of seed {run.key.seed}."
     ]
+    if (counted := record.details.get("counted_rows", 0)) > record.data.train_rows:
+        sentences.append(
+            "Their weights are whole numbers, and are taken for counts, so the intervals are "
+            f"those of {counted:,} rows. If they are sampling weights, the intervals are too "
+            "narrow: divide the weights by a number that leaves fractions."
+        )
     if record.settings["l2"] != 0:
         sentences.append(
             "Its penalty shrinks the effects and their intervals, and pulls a rare category "
