@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+import yaml
 
 from fedtab.cli.listing import list_plan
 from fedtab.errors import FedtabError
@@ -181,6 +182,17 @@ def test_uneven_searches_get_a_notice():
 def test_the_presets_give_every_model_an_equal_search(files):
     study = read_study(*(WORKFLOW / "config" / f"{name}.yaml" for name in files))
     assert len({(m.search.trials, m.search.on_each) for m in study.models.values()}) == 1
+
+
+def test_the_wide_search_has_spaces_for_later_models_and_adds_no_run():
+    paper, wide = (WORKFLOW / "config" / f"{name}.yaml" for name in ("paper", "wide-search"))
+    models = read_study(paper, wide).models
+    assert models.keys() == read_study(paper).models.keys()
+    assert models["gbdt"].search.space == models["xgb"].search.space
+    later = ["glm", "tabm", "mlp-fedsgd", "gbdt-sampled"]
+    plan = plan_of({"models": later}, models=yaml.safe_load(wide.read_text())["models"])
+    assert all(plan.study.models[name].search for name in later)
+    assert not plan.study.notices
 
 
 def test_the_plan_lists_searches_and_counts_their_trials():
