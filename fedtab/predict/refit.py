@@ -13,19 +13,19 @@ from tempfile import TemporaryDirectory
 
 from fedtab.data.shards import MANIFEST, Shards
 from fedtab.errors import FedtabError, ImpossibleError
-from fedtab.federation.learner import Model, PersonalModels, joined_details
+from fedtab.federation.learner import Federation, Model, PersonalModels, joined_details
 from fedtab.predict.scorer import Scorer
 from fedtab.registry import role_of
 from fedtab.runs import machine
 from fedtab.runs.blend.model import BlendModel
 from fedtab.runs.coefficients import write_coefficients
-from fedtab.runs.decision import copy_decision
+from fedtab.runs.decision import copy_decision, read_decision
 from fedtab.runs.folder import checksums
 from fedtab.runs.grid import RunKey
 from fedtab.runs.launch import Launcher, launcher_for
 from fedtab.runs.model import name_at_sites, read_at_sites, read_model, write_model
 from fedtab.runs.record import RECORD, Record, read_record, write_history, write_record
-from fedtab.runs.server.fitting import Fit
+from fedtab.runs.server.fitting import Fit, Fitter
 from fedtab.runs.server.scoring import Predictor
 from fedtab.settings.models import model_settings
 from fedtab.settings.nets import names_a_file
@@ -66,6 +66,8 @@ class _Refitter:
         model: Model | PersonalModels
         if record.model_type == "blend":
             model, fits = self._blend(run)
+            if self.launcher.transport == "sites":
+                self.launcher.persist(partial(self._hand_out_blend, run, record, model))
         else:
             record, fit, model = self._fit(run, record)
             fits = [fit]
@@ -133,13 +135,31 @@ class _Refitter:
         return record, fit, fit.model
 
     def _train(self, run: Path, record: Record, own_file: Path | None) -> Fit:
+        with self._training(run, record, own_file) as (fitter, sides):
+            if (fit := fitter.fit(sides)).model is not None:
+                _hand_out(fit.model, run, sides)
+            return fit
+
+    def _hand_out_blend(self, run: Path, record: Record, blend: BlendModel) -> None:
+        with self._training(run, record, None) as (_, sides):
+            _hand_out(blend, run, sides)
+
+    @contextmanager
+    def _training(
+        self, run: Path, record: Record, own_file: Path | None
+    ) -> Iterator[tuple[Fitter, Federation]]:
         with TemporaryDirectory(dir=self.folder) as scratch:
             asked = record.model_type, record.settings, record.seed, Path(scratch, "refit")
-            with self.launcher.training(*asked, own_file, _name_at_sites(run)) as (fitter, sides):
-                if (fit := fitter.fit(sides)).model is not None:
-                    Predictor(sides, fit.model)  # real sites keep a copy of what they serve
-                    sides.clients.gather("predicts_jointly")  # carries what they were told
-                return fit
+            with self.launcher.training(*asked, own_file, _name_at_sites(run)) as both:
+                yield both
+
+
+def _hand_out(model: Model | PersonalModels, run: Path, sides: Federation) -> None:
+    """Real sites keep a copy of what they serve. The threshold fits it only once recalibrated."""
+    labelled = Predictor(sides, model).labelled
+    if line := read_decision(run).recalibration:
+        sides.clients.tell("recalibrate", line.intercept, line.slope, to=labelled)
+    sides.clients.gather("predicts_jointly")  # carries what they were told
 
 
 def _name_at_sites(run: Path) -> str:

@@ -15,6 +15,7 @@ from fedtab.predict.scorer import Scorer
 from fedtab.runs.arrays import read_arrays
 from fedtab.runs.decision import amend_description, read_decision
 from fedtab.runs.record import read_record
+from fedtab.runs.training import train
 from fedtab.sites.prediction import predict_jointly
 from tests.sites.federation import FOLDER, Federation, hospitals, parties
 from tests.studies import LEGACY_MEDIAN, clinic, make_run, plan_of, visits
@@ -83,12 +84,27 @@ def test_an_own_algorithm_runs_only_from_a_file_that_is_named():
 
 def test_real_sites_give_the_refit_of_their_rehearsal_and_keep_a_copy(monkeypatch):
     federation = Federation(monkeypatch, hospitals())
-    for name, train in (("real", federation.train), ("rehearsed", federation.rehearse)):
-        refitted(train({"rounds": 3})[1], Path(name))
+    for name, make in (("real", federation.train), ("rehearsed", federation.rehearse)):
+        refitted(make({"rounds": 3})[1], Path(name))
     (copy,) = Path("basel").rglob("*-refit/model.npz")
     for path in (Path("real/model.npz"), copy):
         np.testing.assert_equal(read_arrays(path), read_arrays(Path("rehearsed/model.npz")))
     assert read_arrays(copy)["target_counts"].sum() == sum(map(len, hospitals().values()))
+
+
+def test_a_sites_copy_of_a_refitted_blend_is_recalibrated_too(monkeypatch):
+    frames = {name: rows.replace("transfer", "stay") for name, rows in hospitals().items()}
+    federation = Federation(monkeypatch, frames)
+    federation.other_models = {"a": {"type": "gbdt", "rounds": 2}, "b": {"type": "glm"}}
+    federation.train({"rounds": 1})  # for the shards
+    steps = federation.plan({"type": "blend", "members": ["a", "b"]}).runs
+    for step in sorted(steps, key=lambda step: step.output):  # the members first
+        train(step.settings, federation.shards, Path(step.output).parent, {}, federation=FOLDER)
+    run = Path("results/live/runs/t/natural/sites/m/0")
+    amend_description(run, recalibration={"intercept": -1, "slope": 0.5})
+    final, copy = refitted(run), fedtab.load_model("basel/runs/live/t/m/0-refit")
+    assert read_decision(FINAL).recalibration
+    np.testing.assert_allclose(*(model.predict_proba(frames["oslo"]) for model in (final, copy)))
 
 
 def test_parties_predict_together_with_their_refit(monkeypatch):

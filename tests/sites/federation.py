@@ -56,7 +56,7 @@ class Federation:
 
     def __init__(self, monkeypatch, frames, **policy):
         Path("files").mkdir()
-        self.hosts, self.messages = {}, []
+        self.hosts, self.messages, self.other_models = {}, [], {}
         self.said = {name: [] for name in frames}
         self.policies = dict.fromkeys(frames, Policy(**policy))
         self.on_request = lambda name, request: request
@@ -98,7 +98,7 @@ class Federation:
             "name": "rehearsal" if rehearsed else "live",
             "seeds": [0],
             "datasets": {"t": entry},
-            "models": {"m": {"type": "gbdt", **model}},
+            "models": {"m": {"type": "gbdt", **model}, **self.other_models},
             "experiments": [
                 {"datasets": "t", "partitions": partition, "clients": "sites", "models": "m"}
             ],

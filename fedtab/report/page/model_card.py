@@ -18,9 +18,11 @@ from fedtab.report.page.answer.sentences import (
 )
 from fedtab.report.page.words import KINDS, kind_words, parties
 from fedtab.report.phrases import and_list, counted
+from fedtab.report.results.baselines import finished_by_seed
 from fedtab.report.results.files import client_names, data_manifest, model_schema
 from fedtab.report.results.measures import MEASURES
 from fedtab.report.statistics.intervals import score
+from fedtab.runs.record import Record
 
 MOST_NAMES = 60
 FEW_CASES = 100  # of the rarest class among the test rows
@@ -77,6 +79,8 @@ def model_card(case: Case, about: About) -> ModelCard:
             ends = " to ".join(map(form, found.interval or ()))
             scores[heading] = form(found.mean) + f" (95% interval {ends})" * bool(ends)
     settings = {"type": record.model_type, **record.settings, "seed": record.seed}
+    for member, _ in _members(case):
+        settings[f"member {member.model}"] = {"type": member.model_type, **member.settings}
     return ModelCard(
         data=_data(case, about),
         scores_heading=f"Scores {case.scored_on}",
@@ -88,6 +92,19 @@ def model_card(case: Case, about: About) -> ModelCard:
         limits=list(filter(None, _limits(case))),
         methods=" ".join(filter(None, _methods(case))),
     )
+
+
+def _members(case: Case) -> list[tuple[Record, float]]:
+    """A blend's, with their weights. Empty unless the report has them all."""
+    weights, seed = case.choice.record.details.get("blend", {}), case.choice.record.seed
+    found = [finished_by_seed(case.runs, name).get(seed) for name in weights if name in case.runs]
+    members = [(record, weights[record.model]) for record in found if record]
+    return members if len(members) == len(weights) else []
+
+
+def _kind(record: Record) -> str:
+    is_known = record.model_type in KINDS
+    return kind_words(record.model_type, record.data.task) if is_known else "a model"
 
 
 def _value_text(value: Any) -> str:
@@ -119,7 +136,7 @@ def _data(case: Case, about: About) -> dict[str, str]:
             "Rows": [
                 f"This run has {data.train_rows:,} training, {data.valid_rows:,} validation and "
                 f"{data.test_rows:,} test rows. The test rows are {HELD_OUT[case.design.name]}.",
-                f"Those are {and_list(held_out, MOST_NAMES)}." if held_out else "",
+                f"Held out: {and_list(held_out, MOST_NAMES)}." if held_out else "",
             ],
             "Weights": [f"From {quoted(schema['weight'])}." if schema.get("weight") else ""],
             "Exclusions": _exclusions(case, about),
@@ -169,7 +186,10 @@ def _privacy(case: Case) -> list[str]:
             "The rows were gathered on one machine, so the study itself gave them no protection."
         )
     elif _is_masked(case):
-        setting = "The rows stayed at their sites, and the coordinator saw only masked sums."
+        setting = (
+            "The rows stayed at their sites, and the sums of training were masked. The coordinator "
+            "also saw each site's numbers of rows and, if its policy allows that, its own scores."
+        )
     else:
         setting = "The rows stayed at their sites. The coordinator saw each site's own messages."
     return [
@@ -209,7 +229,7 @@ def _limits(case: Case) -> list[str]:
 def _methods(case: Case) -> list[str]:
     record, data, seeds = case.choice.record, case.choice.record.data, len(case.choice.records)
     schema = model_schema(case.selection, case.choice.run)
-    kind = kind_words(record.model_type, data.task) if record.model_type in KINDS else "a model"
+    mixed = [f"{_kind(member)} ({weight:.0%})" for member, weight in _members(case)]
     version = f" {record.versions['fedtab']}" if "fedtab" in record.versions else ""
     total = data.train_rows + data.valid_rows + data.test_rows
     where = (
@@ -230,10 +250,13 @@ def _methods(case: Case) -> list[str]:
         f"The analysis was repeated with {seeds} seeds; the counts are those of the first."
         * (seeds > 1),
         f"Rows were weighted by {quoted(schema['weight'])}." if schema.get("weight") else "",
-        f"The model was {kind}{f' (algorithm: {algorithm})' * bool(algorithm)}"
+        f"The model was {_kind(record)}{f' (algorithm: {algorithm})' * bool(algorithm)}"
         + f", chosen among {len(case.choice.rivals) + 1} candidates by validation loss"
         * bool(case.choice.rivals)
         + ".",
+        f"It mixed {and_list(mixed, MOST_NAMES)}, with weights fitted on validation rows."
+        if mixed
+        else "",
         choice.search(case)[1],
         "Its probabilities were recalibrated on validation rows."
         * ("recalibration" in record.details),

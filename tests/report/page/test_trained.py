@@ -13,8 +13,11 @@ from fedtab.jobs.stamps import write_stamp
 from fedtab.report import MODEL_CARD
 from fedtab.report.figures import decision
 from fedtab.report.page.answer.card import card
+from fedtab.report.page.answer.case import Case
+from fedtab.report.page.model_card import model_card
 from fedtab.report.products import make
 from fedtab.report.results.selection import Selection
+from fedtab.report.statistics.recommendation import choose
 from fedtab.settings.figures import FigureSettings
 from tests.report.reading import Html, assert_fits_a_phone, read_csv
 from tests.studies import clinic, make_run, plan_of, visits
@@ -104,8 +107,8 @@ def test_what_the_page_says_follows_from_the_predictions(here):
 
     [link] = (each for each in read(root / "report.html").links if not each.startswith("#"))
     assert root / unquote(link) == folder / MODEL_CARD
-    model_card = read(folder / MODEL_CARD)
-    assert "x" not in model_card.tags
+    written = read(folder / MODEL_CARD)
+    assert "x" not in written.tags
     for fact in (
         *(number.value for number in answer.numbers),
         "4 sites: “A”, “B”, “C” and “NA”",
@@ -117,7 +120,7 @@ def test_what_the_page_says_follows_from_the_predictions(here):
         f"a sensitivity of {np.average(flagged[truth], weights=test.weight[truth]):.1%} and",
         "to predict “outcome” from 5 predictors in 1,500 rows",
     ):
-        assert fact in model_card.text
+        assert fact in written.text
 
     for step in (*plan.runs, *plan.products.values()):
         for output in map(Path, step.outputs):
@@ -125,6 +128,21 @@ def test_what_the_page_says_follows_from_the_predictions(here):
             output.touch()
         write_stamp(Path(step.output), step.stamp)
     assert "\n".join(answer.summary) in "\n".join(messages.success(plan.anew()))
+
+
+def test_the_card_of_a_blend_describes_its_members(here):
+    models = {"a": {"type": "gbdt", "rounds": 2}, "b": {"type": "glm"}}
+    models["both"] = {"type": "blend", "members": ["a", "b"]}
+    plan = plan_of({"models": list(models)}, models=models)
+    for run in plan.runs:
+        make_run(run)
+    settings = plan.products["results/t/report.html"].settings
+    selection = Selection.from_json(Path(plan.root), settings["selection"])
+    division = selection.main_division("clinic")
+    case = Case(selection, division, choose(selection, division, ["both"]))
+    found, weights = model_card(case, {}), case.choice.record.details["blend"]
+    assert f"trees ({weights['a']:.0%}) and a logistic regression (" in found.methods
+    assert '"rounds": 2' in found.settings["member a"]
 
 
 def test_later_rows_have_an_interval_from_one_seed(here):
