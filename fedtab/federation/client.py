@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 # What an operation's method returns, and so how the server must call it:
 #   nothing      for `tell`.
-#   sum          `Terms`, for `sum`. Masks keep every digit.
+#   sum          `Terms`, for `sum`. Masks keep every digit. `Narrow` ones are for `sum_narrow`.
 #   rounded sum  the same, but masks round floats to fixed point, which takes far fewer bytes.
 #   packed sum   the client's term as bytes, for `sum_packed`. Given `out`, the method adds its
 #                clients' terms to that, and returns the number of bytes that they would take.
@@ -212,7 +212,7 @@ class Agent:
         if isinstance(terms, np.ndarray):
             if len(self._cohort.numbers) == self._cohort.clients > 1:
                 words, form = encode(terms, len(members) if is_rounded else None)
-                return pack(words, form[-1]), form  # all masks cancel
+                return pack(words, terms, is_rounded), form  # all masks cancel
             (only,) = self._cohort.numbers
             terms = [(only, terms)]
         total: Any = 0
@@ -220,7 +220,7 @@ class Agent:
             words, form = encode(term, len(members) if is_rounded else None)
             masks.apply(words, self._last_masked_sum, members, members.index(client))
             total += words
-        return pack(total, form[-1]), form
+        return pack(total, term, is_rounded), form
 
     def _method(self, operation: str, *replies: Reply) -> Any:
         method, reply = self._operations.get(operation, (None, None))

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from fedtab.errors import DivergedError, FedtabError, ImpossibleError
-from fedtab.federation.fixed_point import decode, unpack
+from fedtab.federation.fixed_point import decode
 from fedtab.federation.messages import Connection, Message, payload_bytes
 
 if TYPE_CHECKING:
@@ -116,6 +116,18 @@ class Clients(ABC):
         self.settle()
         self.traffic.bytes_down += payload_bytes(arguments) * self.count
         self.traffic.bytes_up += self._add_packed(operation, arguments, out, read)
+        self.traffic.add_round_trip(self.count)
+
+    def sum_narrow(self, operation: str, *arguments: Message, read: Reader) -> None:
+        """A masked sum of `Narrow` terms. `read` gets each one's bytes, or those of their total."""
+        assert self.is_masked and self.host is None
+        asked, masking = range(self.count), self._next_masking(None)
+        self._send(asked, repeat(("sum", operation, arguments, masking)))
+        self.settle()
+        for client, (sent, _) in enumerate(self._terms(operation, arguments, asked, masking, None)):
+            self._read(client, operation, sent, read)
+        self.traffic.bytes_down += payload_bytes(arguments) * self.count
+        self.traffic.bytes_up += sent.nbytes * self.count
         self.traffic.add_round_trip(self.count)
 
     def sum_later(
@@ -219,10 +231,7 @@ class Clients(ABC):
         self, operation: str, arguments: Arguments, to: Sequence[int] | None
     ) -> Callable[[np.ndarray | None], np.ndarray]:
         """Return the function that waits for the total, given `out`, and counts the bytes."""
-        asked, masking = self._asked(to), None
-        if self.is_masked:
-            self._masked_sums += 1
-            masking = [self._masked_sums, None if to is None else list(to)]
+        asked, masking = self._asked(to), self._next_masking(to)
         self._send(asked, repeat(("sum", operation, arguments, masking)))
 
         def receive(out: np.ndarray | None) -> np.ndarray:
@@ -231,13 +240,27 @@ class Clients(ABC):
             if masking:
                 replies = list(self._terms(operation, arguments, asked, masking, None))
                 sent, form = replies[0]
-                total = decode(add_terms(unpack(own, form[-1]) for own, _ in replies), *form)
+                total = decode(add_terms(own for own, _ in replies), *form)
             else:
                 sent = total = add_terms(self._terms(operation, arguments, asked, None, out))
             self.traffic.bytes_up += sent.nbytes * away
             return total
 
         return receive
+
+    def _next_masking(self, to: Sequence[int] | None) -> Message:
+        if not self.is_masked:
+            return None
+        self._masked_sums += 1
+        return [self._masked_sums, None if to is None else list(to)]
+
+    def _read(self, client: int, operation: str, sent: Message, read: Reader) -> None:
+        is_bytes = isinstance(sent, np.ndarray) and sent.dtype == np.uint8 and sent.ndim == 1
+        if not (is_bytes and read(sent)):
+            raise self._refused(client, f"It is not a term of the sum `{operation}`.")
+
+    def _refused(self, client: int, why: str) -> FedtabError:
+        return FedtabError(f"A reply from client {client} was refused. {why}")
 
     def _asked(self, to: Sequence[int] | None) -> Sequence[int]:
         return range(self.count) if to is None else to
@@ -342,13 +365,8 @@ class Remote(Clients):
     ) -> int:
         replies = self._receive(range(self.count))
         for client, sent in enumerate(replies):
-            is_bytes = isinstance(sent, np.ndarray) and sent.dtype == np.uint8 and sent.ndim == 1
-            if not (is_bytes and read(sent)):
-                raise self._refused(client, f"It is not a term of the sum `{operation}`.")
+            self._read(client, operation, sent, read)
         return payload_bytes(replies)
-
-    def _refused(self, client: int, why: str) -> FedtabError:
-        return FedtabError(f"A reply from client {client} was refused. {why}")
 
     def _replies(self, operation: str, requests: Mapping[int, Arguments]) -> list[Message]:
         return self._receive(requests)

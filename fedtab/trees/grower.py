@@ -36,8 +36,13 @@ class HistogramSource(Protocol):
     widths: np.ndarray
     is_categorical: np.ndarray
 
-    def add_histograms(self, nodes: np.ndarray, layout: Layout, cells: np.ndarray) -> None:
-        """Add the histograms of these nodes, over all rows, to `cells`, which are zeros."""
+    def add_histograms(
+        self, nodes: np.ndarray, weights: np.ndarray, layout: Layout, cells: np.ndarray
+    ) -> None:
+        """Add the histograms of these nodes, over all rows, to `cells`, which are zeros.
+
+        weights: the nodes' own, as their parents' histograms gave them. A root's is 0.
+        """
 
     def split(self, nodes: np.ndarray, columns: np.ndarray, masks: np.ndarray) -> None:
         """Move these nodes' rows to their children, which take the next free numbers in turn."""
@@ -170,7 +175,7 @@ class Grower:
         layout = self._layouts.of(len(nodes), sampled)
         cells = self._pool[top : top + layout.cells]
         cells.fill(0)
-        self._source.add_histograms(nodes[:, NUMBER].copy(), layout, cells)
+        self._source.add_histograms(nodes[:, NUMBER].copy(), nodes[:, -1], layout, cells)
         nodes[:, START] = layout.offsets[:, 0] + top
         if depth == 0:
             for root, start, column in zip(

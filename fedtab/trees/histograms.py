@@ -26,12 +26,14 @@ class CellForm:
     With several outputs, the responses are class counts and the weight is their sum.
     shifts: for a response and for a weight, how many of the lowest bits are always zero.
     largest: for each of the two, what no sum over rows can exceed in size.
+    powers: a share s of the rows cannot exceed `largest` times s to these.
     """
 
     outputs: int
     shifts: tuple[int, int]
     largest: tuple[int, int]
     is_signed: bool
+    powers: tuple[float, float] = (1, 1)
 
     @property
     def numbers(self) -> int:

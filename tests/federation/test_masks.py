@@ -15,14 +15,11 @@ from scipy.sparse.csgraph import connected_components
 from fedtab.errors import DivergedError, FedtabError
 from fedtab.federation.fixed_point import (
     FRACTION_BITS,
-    Narrow,
     decode,
     encode,
     from_fixed_point,
-    pack,
     to_fixed_point,
     to_words,
-    unpack,
 )
 from fedtab.federation.masks import MOST_PEERS, Masks, peers_of
 from fedtab.study import estimates
@@ -70,18 +67,10 @@ def test_narrow_integers_stay_narrow_under_masks(remote, dtype):
     assert clients.traffic.bytes_up == 4 * 32 + terms.nbytes
 
 
-@quick
-@given(st.lists(st.tuples(st.integers(0, 20), st.integers(1, 64)), min_size=1, max_size=4))
-def test_a_ring_of_any_width_takes_just_its_bits(runs):
-    bits = np.array([width for count, width in runs for _ in range(count)], object)
-    terms = np.random.default_rng(0).integers(-(2**63), 2**63, (3, len(bits)))
-    encoded = [encode(Narrow(term, runs), None) for term in terms]
-    sent = [pack(words, runs) for words, _ in encoded]
-    assert 0 <= sent[0].nbytes - sum(bits) / 8 < 7 * len(runs)  # a bit of all words fills bytes
-    total = decode(sum(unpack(own, runs) for own in sent), *encoded[0][1])
-    assert total.view(np.uint64).tolist() == (terms.astype(object).sum(axis=0) % 2**bits).tolist()
+def test_a_term_that_lacks_a_word_is_refused():
+    words, form = encode(np.ones(3), None)
     with pytest.raises(FedtabError, match="should have"):
-        unpack(np.append(sent[0], sent[0].dtype.type(0)), runs)
+        decode(words[1:], *form)
 
 
 def test_the_words_of_a_sum_do_not_count_its_negative_terms():

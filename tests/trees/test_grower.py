@@ -30,9 +30,9 @@ def test_a_level_is_one_request_for_one_of_each_two_siblings(monkeypatch):
     training = start(cohort, settings_of("gbdt", depth=4))
     requested, add = [], HorizontalSource.add_histograms
 
-    def record(source, nodes, layout, cells):
+    def record(source, nodes, *others):
         requested.append(len(nodes))
-        add(source, nodes, layout, cells)
+        add(source, nodes, *others)
 
     monkeypatch.setattr(HorizontalSource, "add_histograms", record)
     training.learner.train_round(1)

@@ -33,6 +33,6 @@ def cell_form(objective: Objective) -> CellForm:
     shift, largest = unit.bit_length() - 1, LARGEST_WEIGHT * objective.rows * unit
     if objective.weighted:  # their mean is 1, but for rounding
         shift, largest = 0, 2 * largest
-    if objective.is_regression:  # standardised values have a mean size of at most 1
-        return CellForm(1, (0, shift), (2 * largest, largest), is_signed=True)
+    if objective.is_regression:  # by Cauchy-Schwarz, since standardised values have variance 1
+        return CellForm(1, (0, shift), (2 * largest, largest), is_signed=True, powers=(0.5, 1))
     return CellForm(objective.outputs, (shift, shift), (largest, largest), is_signed=False)

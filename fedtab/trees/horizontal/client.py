@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from fedtab.features.value_counts import train_weights
 from fedtab.federation.client import Cohort, Operations, Terms
 from fedtab.federation.learner import Arrays
 from fedtab.settings.trees import JointSettings
@@ -14,7 +15,7 @@ from fedtab.trees.client import Targets, TreeClient, bin_rows
 from fedtab.trees.compiled import Threads
 from fedtab.trees.histograms import CellForm, Layout, Layouts
 from fedtab.trees.horizontal.packing import pack_cells
-from fedtab.trees.horizontal.rings import Paths, narrow
+from fedtab.trees.horizontal.rings import Paths, bin_sizes
 from fedtab.trees.node_rows import Meter, NodeRows, RowTerms
 from fedtab.trees.objective import Objective
 from fedtab.trees.tree import bytes_in_use
@@ -60,7 +61,7 @@ class Group:
 
     def __init__(self, tally: Tally, bins: np.ndarray, valid: np.ndarray, threads: Threads) -> None:
         self.tally, self.valid = tally, NodeRows(valid, threads)
-        self.train = NodeRows(bins, threads)
+        self.bins, self.train = bins, NodeRows(bins, threads)
         self._weightless = [NodeRows(bins, threads)] if tally.follows_all else []
 
     def start_trees(self, number: int, first: int, count: int) -> None:
@@ -170,19 +171,42 @@ class HorizontalClient(TreeClient):
 
 
 class MaskedClient(HorizontalClient):
-    operations: ClassVar[Operations] = {**HorizontalClient.operations, "sum_histograms": "sum"}
+    """See `fedtab.trees.horizontal.rings`."""
+
+    operations: ClassVar[Operations] = {
+        **HorizontalClient.operations,
+        **dict.fromkeys(("sum_bin_sizes", "sum_histograms"), "sum"),
+        **dict.fromkeys(("use_bin_bits", "use_node_bits"), "nothing"),
+    }
+
+    def prepare(self, binning: Binning, objective: Objective) -> None:
+        super().prepare(binning, objective)
+        self._objective = objective
+
+    def sum_bin_sizes(self) -> Terms:
+        weights = (train_weights(own) if self._objective.weighted else None for own in self.groups)
+        return self.by_client(
+            bin_sizes(group.bins, self.widths, weight, self._objective)
+            for group, weight in zip(self.rows, weights, strict=True)
+        )
+
+    def use_bin_bits(self, bits: np.ndarray) -> None:
+        self._bin_bits = bits
+
+    def use_node_bits(self, bits: np.ndarray) -> None:
+        """For the next request."""
+        self._node_bits = bits
 
     def start_trees(self, number: int, first: int, count: int) -> None:
         super().start_trees(number, first, count)
-        self._paths = Paths(self.widths, count)
+        self._paths = Paths(self.widths, self._bin_bits, self.form, count)
 
     def sum_histograms(
         self, nodes: np.ndarray, sampled: np.ndarray | None, out: np.ndarray | None = None
     ) -> Terms:
         layout = self.layout(nodes, sampled)
-        sent, _ = self._paths.cells(nodes.astype(np.int64), layout)
-        blocks = (group.histograms(nodes, layout) for group in self.rows)
-        return self.by_client(narrow(blocks, sent, self.form))
+        rings = self._paths.rings(nodes.astype(np.int64), self._node_bits, layout)
+        return self.by_client(rings.term(group.histograms(nodes, layout)) for group in self.rows)
 
     def follow(self, *splits: np.ndarray) -> None:
         super().follow(*splits)

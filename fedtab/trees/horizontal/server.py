@@ -11,7 +11,7 @@ from fedtab.settings.trees import JointSettings
 from fedtab.trees.binning import Binning
 from fedtab.trees.histograms import CellForm, Layout
 from fedtab.trees.horizontal.packing import add_packed
-from fedtab.trees.horizontal.rings import Paths, widen
+from fedtab.trees.horizontal.rings import Paths, bin_bits, node_bits
 from fedtab.trees.objective import Objective
 from fedtab.trees.server import agree
 from fedtab.trees.tree import Tree, bytes_in_use
@@ -34,9 +34,11 @@ class HorizontalSource:
         self._clients.tell("start_trees", number, first, count)
         self._nodes = count
 
-    def add_histograms(self, nodes: np.ndarray, layout: Layout, cells: np.ndarray) -> None:
+    def add_histograms(
+        self, nodes: np.ndarray, weights: np.ndarray, layout: Layout, cells: np.ndarray
+    ) -> None:
         request = "sum_histograms", self._narrow(nodes), layout.sampled(len(self.widths))
-        self._ask(request, nodes, layout, cells)
+        self._ask(request, nodes, weights, layout, cells)
         self._clients.traffic.add_batch(len(nodes), self._clients.count)
 
     def split(self, nodes: np.ndarray, columns: np.ndarray, masks: np.ndarray) -> None:
@@ -51,7 +53,14 @@ class HorizontalSource:
     def binning(self) -> Binning:
         return self._binning
 
-    def _ask(self, request: tuple, nodes: np.ndarray, layout: Layout, cells: np.ndarray) -> None:
+    def _ask(
+        self,
+        request: tuple,
+        nodes: np.ndarray,
+        weights: np.ndarray,
+        layout: Layout,
+        cells: np.ndarray,
+    ) -> None:
         self._clients.sum(*request, out=cells)
 
     def _narrow(self, nodes: np.ndarray) -> np.ndarray:
@@ -67,7 +76,14 @@ class PackedSource(HorizontalSource):
         super().__init__(clients, binning, objective)
         self._form = form
 
-    def _ask(self, request: tuple, nodes: np.ndarray, layout: Layout, cells: np.ndarray) -> None:
+    def _ask(
+        self,
+        request: tuple,
+        nodes: np.ndarray,
+        weights: np.ndarray,
+        layout: Layout,
+        cells: np.ndarray,
+    ) -> None:
         read = partial(add_packed, cells, layout, self.widths, self._form)
         self._clients.sum_packed(*request, out=cells, read=read)
 
@@ -79,19 +95,30 @@ class MaskedSource(HorizontalSource):
         self, clients: Clients, binning: Binning, objective: Objective, form: CellForm
     ) -> None:
         super().__init__(clients, binning, objective)
-        self._form = form
+        self._form, self._bits = form, bin_bits(clients.sum("sum_bin_sizes"), objective.rows, form)
+        clients.tell("use_bin_bits", self._bits)
 
     def start_trees(self, number: int, first: int, count: int) -> None:
         super().start_trees(number, first, count)
-        self._paths = Paths(self.widths, count)
+        self._paths = Paths(self.widths, self._bits, self._form, count)
 
     def split(self, nodes: np.ndarray, columns: np.ndarray, masks: np.ndarray) -> None:
         super().split(nodes, columns, masks)
         self._paths.split(nodes, columns, masks)
 
-    def _ask(self, request: tuple, nodes: np.ndarray, layout: Layout, cells: np.ndarray) -> None:
-        total = self._clients.sum(*request)
-        widen(total, *self._paths.cells(nodes, layout), layout, self._form, cells)
+    def _ask(
+        self,
+        request: tuple,
+        nodes: np.ndarray,
+        weights: np.ndarray,
+        layout: Layout,
+        cells: np.ndarray,
+    ) -> None:
+        self._clients.tell("use_node_bits", bits := node_bits(weights, self._form))
+        rings = self._paths.rings(nodes, bits, layout)
+        total = np.zeros(len(rings.places), np.uint64)
+        self._clients.sum_narrow(*request, read=partial(rings.add, total))
+        rings.widen(total, layout, cells)
 
 
 def connect(

@@ -45,7 +45,9 @@ class GrowerBooster:
         sample = columns_of_trees(settings, self._seed, number, outputs, len(self.widths))
         return self._grower.grow(len(outputs), partial(newton_steps, settings), sample)
 
-    def add_histograms(self, nodes: np.ndarray, layout: Layout, cells: np.ndarray) -> None:
+    def add_histograms(
+        self, nodes: np.ndarray, weights: np.ndarray, layout: Layout, cells: np.ndarray
+    ) -> None:
         self._rows.add_histograms(nodes, layout, cells)
 
     def split(self, nodes: np.ndarray, columns: np.ndarray, masks: np.ndarray) -> None:

@@ -60,7 +60,9 @@ class VerticalSource:
             (gradients,) = self._clients.gather("gradients", to=HOLDER)
             self._clients.tell("use_gradients", *gradients, to=self._others)
 
-    def add_histograms(self, nodes: np.ndarray, layout: Layout, cells: np.ndarray) -> None:
+    def add_histograms(
+        self, nodes: np.ndarray, weights: np.ndarray, layout: Layout, cells: np.ndarray
+    ) -> None:
         clients, owner, outputs = self._clients, self._owner[layout.columns], cells.shape[1] - 1
         for sides in self._unsent:
             clients.tell("follow", *sides, to=self._others)

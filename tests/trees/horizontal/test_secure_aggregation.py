@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from fedtab.errors import FedtabError
-from fedtab.federation.fixed_point import pack
+from fedtab.federation import client as agents
 from fedtab.federation.masks import Masks
 from tests.federation.cases import as_bytes
 from tests.federations import federate
@@ -47,10 +47,12 @@ def test_the_model_is_the_plain_one_and_every_upload_is_masked(name, classes, ma
     model, expected = secure.learner.model(), plain.learner.model()
     np.testing.assert_array_equal(model.predict(rows.features), expected.predict(rows.features))
     sums = secure.clients.traffic.messages // 2 - 5  # all but the exchange of keys
-    assert len(masked) == sums == plain.clients.traffic.messages // 2
+    assert len(masked) == sums == plain.clients.traffic.messages // 2 + 5  # the bins' sizes
 
 
-def test_messages_look_uniform_and_no_mask_repeats(name, masked):
+def test_messages_look_uniform_and_no_mask_repeats(name, masked, monkeypatch):
+    packed, pack = [], agents.pack
+    monkeypatch.setattr(agents, "pack", lambda *call: packed.append(call) or pack(*call))
     cohort, _ = cohort_of(classes=0)
     with started(name, cohort, remote=True, secure_aggregation=True, **SMALL) as training:
         training.run()
@@ -58,8 +60,9 @@ def test_messages_look_uniform_and_no_mask_repeats(name, masked):
     assert len(np.unique(masks)) == len(masks) > 10_000
     for client, wire in enumerate(training.wires):
         replies = [reply for request, reply in wire.log if request[-1][0] == "sum"]
-        for (sent, form), (_, words) in zip(replies, masked[client::5], strict=True):
-            np.testing.assert_array_equal(sent, pack(words, form[-1]))
+        steps = zip(replies, masked[client::5], packed[client::5], strict=True)
+        for (sent, _), (_, words), (_, *how) in steps:
+            np.testing.assert_array_equal(sent, pack(words, *how))
         words = np.concatenate([words for _, words in masked[client::5]])
         for octets in words.view(np.uint8).reshape(-1, 8).T:
             assert stats.chisquare(np.bincount(octets, minlength=256)).pvalue > 1e-9
@@ -68,7 +71,7 @@ def test_messages_look_uniform_and_no_mask_repeats(name, masked):
 def test_the_form_of_a_message_tells_nothing_of_a_clients_rows(name):
     """It is the same for a client without rows, and for another division of the rows."""
     cohort, rows = cohort_of(classes=4)
-    forms = set()
+    forms, told = set(), set()
     for division in (cohort, federate(cohort.schema, rows, rows.row_id % 5)):
         with started(name, division, remote=True, secure_aggregation=True, **SMALL) as training:
             training.run()
@@ -77,4 +80,5 @@ def test_the_form_of_a_message_tells_nothing_of_a_clients_rows(name):
         for wire in training.wires:
             sums = [(request, reply) for request, reply in wire.log if request[-1][0] == "sum"]
             forms.add(as_bytes([(r[-1], sent.nbytes, form) for r, (sent, form) in sums]))
-    assert len(forms) == 1
+            told.add(as_bytes([call for r, _ in sums for call in r if call[1].endswith("_bits")]))
+    assert len(forms) == len(told) == 1
