@@ -125,7 +125,8 @@ class Clients(ABC):
         self._send(asked, repeat(("sum", operation, arguments, masking)))
         self.settle()
         for client, (sent, _) in enumerate(self._terms(operation, arguments, asked, masking, None)):
-            self._read(client, operation, sent, read)
+            if not _size_if_read(sent, read):
+                raise self._not_a_term(client, operation)
         self.traffic.bytes_down += payload_bytes(arguments) * self.count
         self.traffic.bytes_up += sent.nbytes * self.count
         self.traffic.add_round_trip(self.count)
@@ -254,10 +255,8 @@ class Clients(ABC):
         self._masked_sums += 1
         return [self._masked_sums, None if to is None else list(to)]
 
-    def _read(self, client: int, operation: str, sent: Message, read: Reader) -> None:
-        is_bytes = isinstance(sent, np.ndarray) and sent.dtype == np.uint8 and sent.ndim == 1
-        if not (is_bytes and read(sent)):
-            raise self._refused(client, f"It is not a term of the sum `{operation}`.")
+    def _not_a_term(self, client: int, operation: str) -> FedtabError:
+        return self._refused(client, f"It is not a term of the sum `{operation}`.")
 
     def _refused(self, client: int, why: str) -> FedtabError:
         return FedtabError(f"A reply from client {client} was refused. {why}")
@@ -267,6 +266,12 @@ class Clients(ABC):
 
     def _away(self, asked: Collection[int]) -> int:
         return len(asked) - (self.host is not None and self.host in asked)
+
+
+def _size_if_read(sent: Message, read: Reader) -> int:
+    """Of bytes that were well formed; otherwise 0."""
+    is_bytes = isinstance(sent, np.ndarray) and sent.dtype == np.uint8 and sent.ndim == 1
+    return sent.nbytes if is_bytes and read(sent) else 0
 
 
 def add_terms(terms: Iterable[np.ndarray]) -> np.ndarray:
@@ -363,10 +368,11 @@ class Remote(Clients):
     def _add_packed(
         self, operation: str, arguments: Arguments, out: np.ndarray, read: Reader
     ) -> int:
-        replies = self._receive(range(self.count))
-        for client, sent in enumerate(replies):
-            self._read(client, operation, sent, read)
-        return payload_bytes(replies)
+        # Each is added as it comes, since those of all clients together may not fit in memory.
+        sizes = [_size_if_read(sent, read) for sent in self._in_turn(range(self.count))]
+        if 0 in sizes:
+            raise self._not_a_term(sizes.index(0), operation)
+        return sum(sizes)
 
     def _replies(self, operation: str, requests: Mapping[int, Arguments]) -> list[Message]:
         return self._receive(requests)
@@ -383,11 +389,18 @@ class Remote(Clients):
         return sum(self._connections[c].bytes_moved for c in clients if c != self.host)
 
     def _receive(self, clients: Collection[int]) -> list[Message]:
-        before = self._bytes_moved(clients)
+        return list(self._in_turn(clients))
+
+    def _in_turn(self, clients: Collection[int]) -> Iterator[Message]:
         # Every reply is read before any error is raised, so that the next exchange starts in step.
-        replies = [self._connections[client].receive() for client in clients]
-        self.traffic.wire_bytes += self._bytes_moved(clients) - before
-        for error, content in replies:
+        errors = []
+        for client in clients:
+            before = self._bytes_moved([client])
+            error, content = self._connections[client].receive()
+            self.traffic.wire_bytes += self._bytes_moved([client]) - before
             if error:
-                raise ERRORS[error](content)
-        return [content for _, content in replies]
+                errors.append(ERRORS[error](content))
+            elif not errors:
+                yield content
+        if errors:
+            raise errors[0]

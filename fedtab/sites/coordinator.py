@@ -170,7 +170,7 @@ class SiteClients(Remote):
             usual = _form(out, is_masked=False)
         for client, term, form in zip(asked, terms, forms, strict=True):
             if not form or form != usual:
-                raise self._refused(client, f"It is not a term of the sum `{operation}`.")
+                raise self._not_a_term(client, operation)
             self._require_finite(client, term)
         return terms
 

@@ -2,7 +2,7 @@
 
 A level of all the trees is one request to the source, while its histograms fit in memory. A larger
 one is cut into blocks, and each block's subtrees are finished before the next. So the server holds
-at most `POOL_BYTES` of histograms, however many trees, nodes and clients there are.
+at most a fixed pool of histograms, however many trees, nodes and clients there are.
 """
 
 from collections.abc import Callable, Iterator
@@ -20,6 +20,9 @@ from fedtab.trees.tree import MASK_BYTES, Tree, split_gains
 
 POOL_BYTES = 192 * 2**20
 BLOCK_BYTES = 64 * 2**20  # of one request
+# Only the occupied cells of a packed request travel, so it may be this many times as large. That
+# holds a whole level of depth 6 for 784 columns and 10 classes, and the pool holds two.
+PACKED_ROOM = 8
 _LEAST_GAIN = 1e-6  # as in XGBoost: less may be rounding
 
 # Nodes are the rows of an int64 table with these columns, and then their sums. A root's place is 1,
@@ -78,8 +81,12 @@ class ColumnSample:
 
 
 class Grower:
-    def __init__(self, source: HistogramSource, rules: Rules, threads: Threads) -> None:
+    def __init__(
+        self, source: HistogramSource, rules: Rules, threads: Threads, room: int = 1
+    ) -> None:
+        """room: a request may hold this many times `BLOCK_BYTES`."""
         self._source, self._rules, self._threads = source, rules, threads
+        self._block_bytes = room * BLOCK_BYTES
         self._widths, self._is_categorical = source.widths, source.is_categorical
         self._least_weight = int(min(max(rules.least_weight * rules.unit, 1), 2**62 - 1))
         # Reused from tree to tree, since fresh memory costs more than filling it.
@@ -109,8 +116,8 @@ class Grower:
         node = self._node_cells = int(
             self._most_cells[self._sample.count - 1 if self._sample else -1]
         )
-        self._block_nodes = max(BLOCK_BYTES // (node * cell_bytes), 1)
-        self._pool_nodes = max(POOL_BYTES // (node * cell_bytes), depth)
+        self._block_nodes = max(self._block_bytes // (node * cell_bytes), 1)
+        self._pool_nodes = max(max(POOL_BYTES, 2 * self._block_bytes) // (node * cell_bytes), depth)
         held = self._pool_nodes if self._subtracts else self._block_nodes
         cells = node * min(held, trees << depth - 1)
         if len(self._pool) < cells:

@@ -18,7 +18,7 @@ def test_neither_small_blocks_nor_threads_change_the_model(name, changes, monkey
     schema, rows = make_table(classes=3)
     expected, _ = train(name, without_validation(schema, rows), **changes)
     monkeypatch.setattr(grower, "POOL_BYTES", 200_000)
-    monkeypatch.setattr(grower, "BLOCK_BYTES", 50_000)
+    monkeypatch.setattr(grower, "BLOCK_BYTES", 10_000)
     monkeypatch.setattr(compiled, "_STEPS_PER_THREAD", 1)
     model, _ = train(name, without_validation(schema, rows, threads=3), **changes)
     np.testing.assert_array_equal(model.predict(rows.features), expected.predict(rows.features))
@@ -46,7 +46,9 @@ def test_memory_is_bounded_however_many_nodes_and_clients(name, changes, monkeyp
     rows = Rows(features, features.sum(axis=1, dtype=float), np.arange(8000))
     schema = Schema(tuple(Column(str(index)) for index in range(20)), "y")
     monkeypatch.setattr(grower, "POOL_BYTES", 10 * 2**18)
-    monkeypatch.setattr(grower, "BLOCK_BYTES", 2**18)
+    monkeypatch.setattr(
+        grower, "BLOCK_BYTES", 2**18 // (grower.PACKED_ROOM if name == "gbdt" else 1)
+    )
     cohort = without_validation(schema, rows, clients=100)
     learner = start(cohort, settings_of(name, 1, depth=10, **changes)).learner
     tracemalloc.start()

@@ -18,8 +18,8 @@ from fedtab.settings.trees import BoostingSettings
 from fedtab.trees.boosting.gradients import cell_form, gradient_unit, newton_steps
 from fedtab.trees.boosting.sampling import columns_of_trees
 from fedtab.trees.ensemble import BoostedTrees, JointLearner, TreeSource
-from fedtab.trees.grower import Grower, Rules
-from fedtab.trees.horizontal.server import connect
+from fedtab.trees.grower import PACKED_ROOM, Grower, Rules
+from fedtab.trees.horizontal.server import PackedSource, connect
 from fedtab.trees.server import validation_sum, weight_warnings
 from fedtab.trees.tree import Tree
 
@@ -33,7 +33,8 @@ class Booster(JointLearner):
         super().__init__(federation, source, BoostedTrees)
         self.settings, self._unit = settings, gradient_unit(source.objective)
         rules = Rules(settings.depth, 1, self._unit, settings.l2, settings.min_child_weight)
-        self._grower = Grower(source, rules, self.threads)
+        room = PACKED_ROOM if isinstance(source, PackedSource) else 1
+        self._grower = Grower(source, rules, self.threads, room)
         self.warnings += weight_warnings(self.objective, settings)
 
     def train(self, number: int) -> None:

@@ -16,9 +16,11 @@ from fedtab.trees.compiled import Threads
 from fedtab.trees.histograms import CellForm, Layout, Layouts
 from fedtab.trees.horizontal.packing import pack_cells
 from fedtab.trees.horizontal.rings import Paths, bin_sizes
-from fedtab.trees.node_rows import Meter, NodeRows, RowTerms
+from fedtab.trees.node_rows import Meter, NodeRows, Reading, RowTerms
 from fedtab.trees.objective import Objective
 from fedtab.trees.tree import bytes_in_use
+
+_BYTES_AT_ONCE = 2**24  # of cells that wait to be packed
 
 
 class Tally(ABC):
@@ -128,9 +130,16 @@ class HorizontalClient(TreeClient):
         (group,), layout = self.rows, self.layout(nodes, sampled)
         if out is not None:
             return group.train.add_metered(nodes, layout, out, self._meter).size
-        cells = np.zeros((layout.cells, self.form.outputs + 1), np.int64)
-        reading = group.train.add_metered(nodes, layout, cells, self._meter)
-        return pack_cells(cells, layout, self.widths, self.form, reading.lengths, reading.size)
+        numbers = self.form.outputs + 1
+        step = max(len(nodes) * _BYTES_AT_ONCE // (layout.cells * 8 * numbers), 1)
+
+        def summed(part: slice) -> tuple[np.ndarray, Layout, Reading]:
+            own = self.layout(nodes[part], None if sampled is None else sampled[part])
+            cells = np.zeros((own.cells, numbers), np.int64)
+            return cells, own, group.train.add_metered(nodes[part], own, cells, self._meter)
+
+        parts = (summed(slice(first, first + step)) for first in range(0, len(nodes), step))
+        return pack_cells(parts, self.widths, self.form)
 
     def split(self, nodes: np.ndarray, columns: np.ndarray, in_use: np.ndarray) -> None:
         is_in_use = self._in_use.take(columns, axis=0)

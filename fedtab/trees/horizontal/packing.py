@@ -11,29 +11,32 @@ The message is a string of bits, lowest first. For each node in turn it has:
 `add_rows` tells the length of this message without making it, which is all that a simulation needs.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 from numba import int64, uint64
 
 from fedtab.compiled import helper, kernel
 from fedtab.trees.histograms import LENGTH_BITS, CellForm, Layout
+from fedtab.trees.node_rows import Reading
 from fedtab.trees.tree import MASK_BYTES
 
 _SPARE_WORDS = 2  # after the last whole one, so that any number can be written and read as two
 
 
 def pack_cells(
-    cells: np.ndarray,
-    layout: Layout,
-    widths: np.ndarray,
-    form: CellForm,
-    lengths: np.ndarray,
-    size: int,
+    parts: Iterable[tuple[np.ndarray, Layout, Reading]], widths: np.ndarray, form: CellForm
 ) -> np.ndarray:
-    """lengths, size: the `Reading` of these cells."""
-    words = np.zeros(size // 8 + _SPARE_WORDS, np.uint64)
-    bits = _pack(cells, layout.columns, layout.offsets, widths, form.packing, lengths, words)
-    assert -(-bits // 8) == size
-    return words.view(np.uint8)[:size]
+    """parts: the cells of some nodes after another, so that they need not all be in memory."""
+    whole, last, used = [], np.zeros(1, np.uint64), 0
+    for cells, layout, reading in parts:
+        words = np.zeros(reading.size // 8 + 1 + _SPARE_WORDS, np.uint64)
+        words[:1], where = last, (layout.columns, layout.offsets, widths)
+        stop = _pack(cells, *where, form.packing, reading.lengths, words, used)
+        assert -(-(stop - used) // 8) == reading.size
+        whole.append(words[: stop // 64].view(np.uint8))
+        last, used = words[stop // 64 :][:1], stop % 64
+    return np.concatenate([*whole, last.view(np.uint8)[: -(-used // 8)]])
 
 
 def add_packed(
@@ -69,7 +72,7 @@ def _read(words: np.ndarray, position: int, bits: int, is_signed: int) -> int:
     return int64(found) >> (64 - bits) if is_signed else int64(found >> uint64(64 - bits))
 
 
-@kernel("i8(i8[:, ::1], i8[:, ::1], i8[:, ::1], i8[::1], i8[:, ::1], u1[:, ::1], u8[::1])")
+@kernel("i8(i8[:, ::1], i8[:, ::1], i8[:, ::1], i8[::1], i8[:, ::1], u1[:, ::1], u8[::1], i8)")
 def _pack(
     cells: np.ndarray,
     columns: np.ndarray,
@@ -78,8 +81,9 @@ def _pack(
     packing: np.ndarray,
     lengths: np.ndarray,
     words: np.ndarray,
+    position: int,
 ) -> int:
-    position, weight, one = int64(0), cells.shape[1] - 1, int64(1)
+    weight, one = cells.shape[1] - 1, int64(1)
     for node in range(len(columns)):
         has_rows = int64(0)
         for number in range(len(packing)):

@@ -7,8 +7,10 @@ from fedtab.errors import FedtabError
 from fedtab.trees import compiled
 from fedtab.trees.compiled import Threads
 from fedtab.trees.histograms import CellForm, Layout
+from fedtab.trees.horizontal import client
 from fedtab.trees.horizontal.packing import add_packed, pack_cells
 from fedtab.trees.node_rows import Meter, NodeRows
+from tests.federation.cases import as_bytes
 from tests.federations import federate
 from tests.tables import make_table
 from tests.trees.training import started
@@ -53,13 +55,25 @@ def test_the_meter_tells_the_size_of_messages_that_add_up_to_its_cells(
         own = slice(stop - rows, stop)
         terms = response[:, own], weight[:, own], output[own]
         cells, alone = metered(bins[own], terms, [rows], masks, layout, form, Threads(1))
-        sent = pack_cells(cells, layout, WIDTHS, form, alone.lengths, alone.size)
+        sent = pack_cells([(cells, layout, alone)], WIDTHS, form)
         assert add_packed(total, layout, WIDTHS, form, sent)
         for damaged in (sent[:-1], np.append(sent, np.uint8(0))):
             assert not add_packed(total.copy(), layout, WIDTHS, form, damaged)
         size += sent.nbytes
     np.testing.assert_array_equal(total, fused)
     assert size == reading.size
+
+
+@pytest.mark.parametrize("name", ["gbdt", "rf"])
+def test_a_message_is_the_same_if_it_is_packed_node_by_node(name, monkeypatch):
+    schema, rows = make_table(200, classes=3)
+    cohort, logs = federate(schema, rows, rows.row_id % 2), set()
+    for at_once in (2**24, 1):
+        monkeypatch.setattr(client, "_BYTES_AT_ONCE", at_once)
+        with started(name, cohort, remote=True, rounds=2, bins=8) as training:
+            training.run()
+        logs.add(as_bytes(training.wires[0].log))
+    assert len(logs) == 1
 
 
 def test_a_cell_takes_only_the_bits_that_it_needs():

@@ -1,7 +1,9 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
+from fedtab.data.schema import Column
 from fedtab.federation.client import in_process
 from fedtab.federation.learner import Federation
 from fedtab.runs import checkpoint
@@ -85,6 +87,21 @@ def round_trips(name, classes, rounds, **changes):
 @pytest.mark.parametrize(("changes", "more"), [({}, 0), ({"gradient_bits": 8}, 1)])
 def test_the_trees_of_all_classes_share_their_round_trips(changes, more):
     assert round_trips("gbdt", 12, rounds=3, **changes) == 3 * (DEPTH + more) + 1
+
+
+def test_packed_requests_hold_a_whole_level_of_784_columns_and_10_classes(monkeypatch):
+    """At a scale of 1 to 512, for the columns' cells and for memory alike."""
+    for name in ("BLOCK_BYTES", "POOL_BYTES"):
+        monkeypatch.setattr(grower, name, getattr(grower, name) // 512)
+    rng = np.random.default_rng(0)
+    schema, rows = make_table(3000, classes=10)
+    schema = replace(schema, columns=(Column("a"), Column("b")))
+    cohort = federate(schema, replace(rows, features=rng.random((3000, 2), "f4")), rows.row_id % 3)
+    with started("gbdt", cohort, depth=6, bins=195, min_child_weight=0) as training:
+        assert training.learner.source.widths.sum() * 512 == 784 * 256
+        before = training.clients.traffic.round_trips
+        training.learner.train_round(1)
+        assert training.clients.traffic.round_trips - before == 6 + 1
 
 
 def test_ten_trees_of_a_forest_share_their_round_trips():
