@@ -17,6 +17,7 @@ from fedtab.compiled import helper, kernel
 from fedtab.trees.compiled import ROWS_AHEAD, prefetch
 
 LENGTH_BITS = 6  # in which a packed histogram states the length of its numbers
+MARK_WORDS = 4  # that have a bit for each cell of a small client
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,16 @@ def _lower_bit_length(typing_context: Any, number: Any) -> Any:
 _bit_length: Any = intrinsic(_lower_bit_length)
 
 
+def _lower_bit_count(typing_context: Any, number: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.int64), generate
+
+
+_bit_count: Any = intrinsic(_lower_bit_count)
+
+
 @helper
 def _count_changed(numbers: np.ndarray, first: int, step: int, size: int, last: np.ndarray) -> int:
     """Count where `numbers[first::step]` differs from `last[:size]`, which takes its values."""
@@ -140,7 +151,7 @@ def _count_changed(numbers: np.ndarray, first: int, step: int, size: int, last: 
 @kernel(
     "void(i8[:, ::1], i8[:, ::1], i8[:, ::1], i8, i8, u1[:, ::1], u4[::1], i8[:, ::1],"
     " i8[:, ::1], i8[:, ::1], i8[::1], i8[::1], u4[::1], i8[::1], i8[:, ::1],"
-    " u1[:, ::1], i8[::1], i8[::1], i8[::1])"
+    " i8[:, ::1], u1[:, ::1], i8[::1], i8[::1], i8[::1])"
 )
 def add_rows(
     cells: np.ndarray,
@@ -158,6 +169,7 @@ def add_rows(
     owner: np.ndarray,
     ends: np.ndarray,
     packing: np.ndarray,
+    marks: np.ndarray,
     lengths: np.ndarray,
     bits: np.ndarray,
     sizes: np.ndarray,
@@ -171,11 +183,14 @@ def add_rows(
     The arguments from `widths` on are those of a `Meter`, and `ends` is empty without one. A
     node's rows ascend, so its clients come one after another. After each, its occupied cells are
     counted. With many rows, those are the cells whose weight has changed. With few, it is quicker
-    to visit them again, and stamp them. Both ways use `last`, which starts as zeros.
+    to visit them again, and stamp them. Both ways use `last`, which starts as zeros. Quicker
+    still is to join the rows' `marks`, if there are any and the node has all columns.
     """
     # Unsigned indices spare numba the check for negative ones, and views would cost it a lock.
     outputs, step, slots = uint64(cells.shape[1] - 1), cells.shape[1], stop - first
     has_all_columns, is_metered = columns.shape[1] == bins.shape[1], len(ends) > 0
+    shift, weight_shift, signs = packing[0, 0], packing[-1, 0], packing[:, 1].sum()
+    is_marked = has_all_columns and len(marks) > 0
     numbers, stamp, ahead = cells.reshape(cells.size), 0, uint64(ROWS_AHEAD)
     for node in range(uint64(len(spans))):
         position, end, tree = uint64(spans[node, 0]), uint64(spans[node, 1]), uint64(spans[node, 2])
@@ -183,7 +198,7 @@ def add_rows(
         if is_metered:
             size = offsets[node, stop - 1] + widths[columns[node, stop - 1]] - base
             visits = int64(end - position) * slots * (3 if outputs == 1 else 1)
-            has_many_rows = visits > size * (len(ends) + 1)
+            has_many_rows = not is_marked and visits > size * (len(ends) + 1)
             for cell in range(uint64(size if has_many_rows else 0)):
                 last[cell] = 0
         while position < end:
@@ -191,7 +206,7 @@ def add_rows(
             if is_metered:
                 client = uint64(owner[order[position]])
                 limit = ends[client]
-            response_size, weight_size = 0, 0
+            response_size, weight_size, a, b, c, d = 0, 0, 0, 0, 0, 0
             while position < end and order[position] < limit:
                 coming = order[min(position + ahead, uint64(len(order) - 1))]
                 prefetch(bins, coming * bins.shape[1] + columns[node, uint64(first)])
@@ -202,6 +217,11 @@ def add_rows(
                 response, weight = responses[tree, row], weights[tree, row]
                 response_size += abs(response)
                 weight_size += weight
+                if is_marked:
+                    prefetch(marks, coming * MARK_WORDS)
+                    prefetch(owner, int64(coming))
+                    a, b = a | marks[row, 0], b | marks[row, 1]
+                    c, d = c | marks[row, 2], d | marks[row, 3]
                 if outputs > 1:
                     row_output = uint64(output[row])
                     sizes[row_output] += response
@@ -221,7 +241,10 @@ def add_rows(
                 break
 
             occupied = slots
-            if has_many_rows and outputs == 1:  # a constant step lets it use vector instructions
+            if is_marked:  # the first thread counts for all
+                occupied = _bit_count(a) + _bit_count(b) + _bit_count(c) + _bit_count(d)
+                occupied *= first == 0
+            elif has_many_rows and outputs == 1:  # a constant step lets it use vector instructions
                 occupied = _count_changed(numbers, 2 * base + 1, 2, size, last)
             elif has_many_rows:
                 occupied = _count_changed(numbers, step * (base + 1) - 1, step, size, last)
@@ -234,13 +257,15 @@ def add_rows(
                         cell = uint64(offsets[node, slot] - base + index)
                         occupied += last[cell] != stamp
                         last[cell] = stamp
+            cell_bits = signs
             if outputs == 1:
-                sizes[0], sizes[1] = response_size, weight_size
-            cell_bits = 0
-            for number in range(uint64(len(packing))):
-                length = _bit_length(sizes[number] >> packing[number, 0])
+                lengths[node, 0] = length = _bit_length(response_size >> shift)
+                lengths[node, 1] = weight_length = _bit_length(weight_size >> weight_shift)
+                cell_bits += length + weight_length
+            for number in range(outputs if outputs > 1 else uint64(0)):
+                length = _bit_length(sizes[number] >> shift)
                 lengths[node, number], sizes[number] = length, 0
-                cell_bits += length + packing[number, 1]
+                cell_bits += length
             # As `fedtab.trees.horizontal.packing` writes it. Threads add up their parts.
             bits[client] += size + cell_bits * (occupied - slots)
             if first == 0:

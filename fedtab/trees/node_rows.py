@@ -7,25 +7,53 @@ from numba import uint64
 
 from fedtab.compiled import kernel
 from fedtab.trees.compiled import ROWS_AHEAD, Threads, prefetch
-from fedtab.trees.histograms import CellForm, Layout, add_rows
+from fedtab.trees.histograms import MARK_WORDS, CellForm, Layout, add_rows
 
 _NONE = np.empty(0, np.int64)
-_NO_LENGTHS = np.empty((0, 0), np.uint8)
+_NO_BYTES = np.empty((0, 0), np.uint8)
 _START, _STOP, _TREE, _IS_SPLIT = range(4)  # the columns of a span
 
 RowTerms = tuple[np.ndarray, ...]  # the arguments of `NodeRows.start_trees`
 
 
+@kernel("b1(u1[:, ::1], i8[::1], i8[::1], i8[::1], i8[:, ::1])")
+def _mark(
+    bins: np.ndarray, starts: np.ndarray, ends: np.ndarray, numbers: np.ndarray, marks: np.ndarray
+) -> bool:
+    """Give each client's cells a bit each, and set those of each row. Return whether they fit."""
+    start, count = 0, 0
+    for end in ends:
+        first = count
+        for row in range(start, end):
+            for column in range(bins.shape[1]):
+                cell = starts[column] + bins[row, column]
+                if numbers[cell] < first:
+                    numbers[cell], count = count, count + 1
+                bit = numbers[cell] - first
+                if bit >= 64 * marks.shape[1]:
+                    return False
+                marks[row, bit >> 6] |= 1 << (bit & 63)
+        start = end
+    return True
+
+
 class Meter:
     """Tells the size of each client's packed histograms, while all add to the same cells.
 
-    rows: how many each client has. They lie end to end.
+    rows: how many each client has. They lie end to end in `bins`.
     """
 
-    def __init__(self, rows: np.ndarray, widths: np.ndarray, form: CellForm) -> None:
+    def __init__(
+        self, bins: np.ndarray, rows: np.ndarray, widths: np.ndarray, form: CellForm
+    ) -> None:
         owner = np.arange(len(rows), dtype=np.uint32).repeat(rows)
-        self.arguments = widths, owner, np.cumsum(rows, dtype=np.int64), form.packing
-        self._clients, self._cells, self.numbers = len(rows), int(widths.sum()), form.numbers
+        ends, cells = np.cumsum(rows, dtype=np.int64), int(widths.sum())
+        is_small = len(bins) < len(rows) * cells  # otherwise it is as quick to look at every cell
+        marks = np.zeros((len(bins) * is_small, MARK_WORDS), np.int64)
+        if is_small and not _mark(bins, widths.cumsum() - widths, ends, np.full(cells, -1), marks):
+            marks = marks[:0].copy()
+        self.arguments = widths, owner, ends, form.packing, marks
+        self._clients, self._cells, self.numbers = len(rows), cells, form.numbers
 
     def scratch(self, numbers: int) -> tuple[np.ndarray, ...]:
         """The last arguments of `add_rows`, for one thread. numbers: those of a cell."""
@@ -33,7 +61,7 @@ class Meter:
         return zeros[:sizes], zeros[sizes : sizes + numbers], zeros[sizes + numbers :]
 
 
-_NO_METER = Meter(_NONE, _NONE, CellForm(1, (0, 0), (0, 0), is_signed=False))
+_NO_METER = Meter(_NO_BYTES, _NONE, _NONE, CellForm(1, (0, 0), (0, 0), is_signed=False))
 
 
 @dataclass(frozen=True)
@@ -78,7 +106,7 @@ class NodeRows:
         _fill_roots(is_in, self._order, self._spans)
 
     def add_histograms(self, nodes: np.ndarray, layout: Layout, cells: np.ndarray) -> None:
-        self._add(nodes, layout, cells, _NO_METER, _NO_LENGTHS)
+        self._add(nodes, layout, cells, _NO_METER, _NO_BYTES)
 
     def add_metered(
         self, nodes: np.ndarray, layout: Layout, cells: np.ndarray, meter: Meter

@@ -117,8 +117,8 @@ class HorizontalClient(TreeClient):
             tally = self._tally(Targets(group, objective), self.settings, self.cohort.seed)
             self.rows.append(Group(tally, *bin_rows(group, binning), self._threads))
         self.form = self.rows[0].tally.form
-        sizes = np.array([len(own.train) for own in self.cohort.shards])
-        self._meter = Meter(sizes, self.widths, self.form)
+        sizes = np.array([len(own.train) for own in self.groups[0]])
+        self._meter = Meter(self.rows[0].bins, sizes, self.widths, self.form)
 
     def start_trees(self, number: int, first: int, count: int) -> None:
         for group in self.rows:

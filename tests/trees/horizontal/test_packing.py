@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fedtab.errors import FedtabError
-from fedtab.trees import compiled
+from fedtab.trees import compiled, node_rows
 from fedtab.trees.compiled import Threads
 from fedtab.trees.histograms import CellForm, Layout
 from fedtab.trees.horizontal import client
@@ -23,10 +23,10 @@ def metered(bins, terms, sizes, masks, layout, form, threads):
     rows, cells = NodeRows(bins, threads), np.zeros((layout.cells, form.outputs + 1), np.int64)
     rows.start_trees(*map(np.ascontiguousarray, terms))
     rows.split(np.arange(2), np.array([1, 2]), masks)
-    return cells, rows.add_metered(NODES, layout, cells, Meter(np.array(sizes), WIDTHS, form))
+    return cells, rows.add_metered(NODES, layout, cells, Meter(bins, np.array(sizes), WIDTHS, form))
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=100, deadline=None, derandomize=True)
 @given(
     sizes=st.lists(st.sampled_from([0, 1, 2, 5, 250]), min_size=1, max_size=4),
     outputs=st.sampled_from([1, 3]),
@@ -34,9 +34,10 @@ def metered(bins, terms, sizes, masks, layout, form, threads):
     bits=st.sampled_from([1, 9, 52]),
     shift=st.sampled_from([0, 1]),
     threads=st.sampled_from([1, 3]),
+    is_marked=st.booleans(),
 )
 def test_the_meter_tells_the_size_of_messages_that_add_up_to_its_cells(
-    sizes, outputs, count, bits, shift, threads
+    sizes, outputs, count, bits, shift, threads, is_marked
 ):
     rng, shape = np.random.default_rng(sum(sizes)), (2, sum(sizes))
     bins = rng.integers(0, WIDTHS, (sum(sizes), len(WIDTHS)), dtype=np.uint8)
@@ -47,6 +48,8 @@ def test_the_meter_tells_the_size_of_messages_that_add_up_to_its_cells(
     masks, pool = rng.integers(0, 256, (2, 32), np.uint8), Threads(threads)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(compiled, "_STEPS_PER_THREAD", 1)
+        if not is_marked:
+            patch.setattr(node_rows, "_mark", lambda *arguments: False)
         fused, reading = metered(bins, (response, weight, output), sizes, masks, layout, form, pool)
     pool.close()
 
@@ -79,9 +82,9 @@ def test_a_message_is_the_same_if_it_is_packed_node_by_node(name, monkeypatch):
 def test_a_cell_takes_only_the_bits_that_it_needs():
     """Two rows of weight 3 have 3 bits for their weights, and 4 and a sign for responses ±4."""
     layout, form = Layout.of(np.array([[0, 1]]), WIDTHS), CellForm(1, (0, 0), (9, 9), True)
-    rows = NodeRows(np.uint8([[1, 5, 0, 0], [1, 6, 0, 0]]), Threads(1))
+    rows = NodeRows(bins := np.uint8([[1, 5, 0, 0], [1, 6, 0, 0]]), Threads(1))
     rows.start_trees(np.array([[4, -4]]), np.array([[3, 3]]))
-    cells, meter = np.zeros((43, 2), np.int64), Meter(np.array([2]), WIDTHS, form)
+    cells, meter = np.zeros((43, 2), np.int64), Meter(bins, np.array([2]), WIDTHS, form)
     header, bitmaps, numbers = 1 + 2 * 6, 3 + 40, (1 + 2 - 1) * (3 + 4 + 1)
     assert rows.add_metered(np.zeros(1, int), layout, cells, meter).size == 9
     assert header + bitmaps + numbers == 8 * 9
