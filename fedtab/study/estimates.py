@@ -27,6 +27,7 @@ from fedtab.study.models import StudyModel
 TRAINING_SHARE = 0.72
 START_SECONDS = 3
 PROCESS_MB = 350
+HISTOGRAMS_MB = 1024  # the most that boosting holds
 USUAL_SITES = 10  # planning does not count them
 BYTES_PER_CELL = 4  # in a file that has not been read yet
 UNEVEN = {"dirichlet": 2, "labels": 2, "natural": 2, "quantity": 3.5}  # largest client over mean
@@ -258,8 +259,10 @@ def _weights_mb(model: StudyModel, load: Load) -> float:
     if model.type == "glm":  # it holds inputs instead, as float64 and up to a limit
         inputs = max(_regression_inputs(settings, load) for settings in _typical_settings(model))
         return min(8 * load.rows * inputs / 2**20, 512)
-    if model.type == "gbdt":  # it holds the margins and gradients of all classes instead
-        return 40 * load.rows * load.outputs / 2**20
+    if model.type == "gbdt":  # it holds all classes' margins, gradients and histograms instead
+        cells = max(s["bins"] * 2 ** (s["depth"] - 1) for s in _typical_settings(model))
+        histograms = 16 * cells * load.columns * load.outputs / 2**20
+        return 40 * load.rows * load.outputs / 2**20 + min(histograms, HISTOGRAMS_MB)
     if model.device is None:
         return 0
     weights = max(_weights(model.type, settings, load) for settings in _typical_settings(model))
