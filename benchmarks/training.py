@@ -49,8 +49,8 @@ def time_rounds(run: Run, between: Callable[[], None] = lambda: None) -> tuple[l
     return laps, record
 
 
-def mean_rounds(run: Run) -> Iterator[Sample]:
-    """Train again and again, each time giving the mean of the rounds after the first."""
+def mean_rounds(run: Run, first: int = 1) -> Iterator[Sample]:
+    """Train again and again, each time giving the mean of the rounds after the `first` ones."""
     while True:
         laps, record = time_rounds(run)
-        yield Sample(mean(laps[1:]), record.scores["accuracy"])
+        yield Sample(mean(laps[first:]), record.scores["accuracy"])

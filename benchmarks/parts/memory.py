@@ -12,6 +12,7 @@ from benchmarks import markdown
 from benchmarks.workbench import Workbench, python_seconds
 from fedtab.registry import MODEL_TYPES
 from fedtab.runs.record import read_record
+from fedtab.trees.forest.server import TREES_AT_ONCE
 
 ROWS = 382_705
 ROUNDS = 2
@@ -22,7 +23,7 @@ def run(bench: Workbench) -> Iterator[str]:
     yield "### Memory at FEMNIST's real shape"
     rows = []
     for model in (kind for kind in MODEL_TYPES if kind != "blend"):
-        length: dict[str, Any] = {"trees" if model == "rf" else "rounds": ROUNDS}
+        length: dict[str, Any] = {"trees": TREES_AT_ONCE} if model == "rf" else {"rounds": ROUNDS}
         job = bench.prepare("femnist", model, rows=ROWS, **length)
         seconds = python_seconds(job.command())
         record = read_record(job.folder)
