@@ -16,7 +16,7 @@ from fedtab.trees.compiled import Threads
 from fedtab.trees.histograms import CellForm, Layout, Layouts
 from fedtab.trees.horizontal.packing import pack_cells
 from fedtab.trees.horizontal.rings import Paths, bin_sizes
-from fedtab.trees.node_rows import Meter, NodeRows, Reading, RowTerms
+from fedtab.trees.node_rows import Meter, NodeRows, RowTerms
 from fedtab.trees.objective import Objective
 from fedtab.trees.tree import bytes_in_use
 
@@ -133,10 +133,11 @@ class HorizontalClient(TreeClient):
         numbers = self.form.outputs + 1
         step = max(len(nodes) * _BYTES_AT_ONCE // (layout.cells * 8 * numbers), 1)
 
-        def summed(part: slice) -> tuple[np.ndarray, Layout, Reading]:
+        def summed(part: slice) -> tuple[np.ndarray, Layout, np.ndarray, int]:
             own = self.layout(nodes[part], None if sampled is None else sampled[part])
             cells = np.zeros((own.cells, numbers), np.int64)
-            return cells, own, group.train.add_metered(nodes[part], own, cells, self._meter)
+            reading = group.train.add_metered(nodes[part], own, cells, self._meter)
+            return cells, own, reading.lengths, reading.size
 
         parts = (summed(slice(first, first + step)) for first in range(0, len(nodes), step))
         return pack_cells(parts, self.widths, self.form)

@@ -18,22 +18,21 @@ from numba import int64, uint64
 
 from fedtab.compiled import helper, kernel
 from fedtab.trees.histograms import LENGTH_BITS, CellForm, Layout
-from fedtab.trees.node_rows import Reading
 from fedtab.trees.tree import MASK_BYTES
 
 _SPARE_WORDS = 2  # after the last whole one, so that any number can be written and read as two
 
 
 def pack_cells(
-    parts: Iterable[tuple[np.ndarray, Layout, Reading]], widths: np.ndarray, form: CellForm
+    parts: Iterable[tuple[np.ndarray, Layout, np.ndarray, int]], widths: np.ndarray, form: CellForm
 ) -> np.ndarray:
-    """parts: the cells of some nodes after another, so that they need not all be in memory."""
+    """parts: for a few nodes at a time, their cells and layout, and their `Reading`'s two fields."""
     whole, last, used = [], np.zeros(1, np.uint64), 0
-    for cells, layout, reading in parts:
-        words = np.zeros(reading.size // 8 + 1 + _SPARE_WORDS, np.uint64)
+    for cells, layout, lengths, size in parts:
+        words = np.zeros(size // 8 + 1 + _SPARE_WORDS, np.uint64)
         words[:1], where = last, (layout.columns, layout.offsets, widths)
-        stop = _pack(cells, *where, form.packing, reading.lengths, words, used)
-        assert -(-(stop - used) // 8) == reading.size
+        stop = _pack(cells, *where, form.packing, lengths, words, used)
+        assert -(-(stop - used) // 8) == size
         whole.append(words[: stop // 64].view(np.uint8))
         last, used = words[stop // 64 :][:1], stop % 64
     return np.concatenate([*whole, last.view(np.uint8)[: -(-used // 8)]])

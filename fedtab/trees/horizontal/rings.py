@@ -266,8 +266,8 @@ def _imply(cells: np.ndarray, offsets: np.ndarray, implied: np.ndarray) -> None:
             for slot in range(slots):
                 after, own = node * slots + slot + 1, 0
                 stop = firsts[after] if after < len(firsts) else len(cells)
-                for cell in range(uint64(offsets[node, slot]), uint64(stop)):
-                    own += cells[cell, number]
+                for cell in range(offsets[node, slot], stop):
+                    own += cells[uint64(cell), number]
                 if slot:
                     cells[implied[node, slot], number] = total - own
                 else:

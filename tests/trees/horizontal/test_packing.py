@@ -58,7 +58,7 @@ def test_the_meter_tells_the_size_of_messages_that_add_up_to_its_cells(
         own = slice(stop - rows, stop)
         terms = response[:, own], weight[:, own], output[own]
         cells, alone = metered(bins[own], terms, [rows], masks, layout, form, Threads(1))
-        sent = pack_cells([(cells, layout, alone)], WIDTHS, form)
+        sent = pack_cells([(cells, layout, alone.lengths, alone.size)], WIDTHS, form)
         assert add_packed(total, layout, WIDTHS, form, sent)
         for damaged in (sent[:-1], np.append(sent, np.uint8(0))):
             assert not add_packed(total.copy(), layout, WIDTHS, form, damaged)

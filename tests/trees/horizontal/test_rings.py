@@ -39,7 +39,7 @@ def test_rings_follow_the_sizes_of_bins_and_the_weight_of_the_node():
 @pytest.mark.parametrize("classes", TASKS)
 @pytest.mark.parametrize("weights", [None, (1e-6, 0.9), (1, 1e9), (1e9, 1e-6), (1.001, 3)], ids=str)
 def test_no_ring_overflows_where_a_tiny_bin_has_all_the_weight_or_error(classes, weights):
-    schema, rows = make_table(300, classes)
+    schema, rows = make_table(2000, classes)
     is_rare = rows.row_id < 8
     rows.features[is_rare, 0], rows.features[is_rare, 3] = 99, 8
     rows.target[:] = np.where(is_rare, classes - 1 if classes else 1e12, rows.target // 2)
