@@ -26,7 +26,7 @@ _SPARE_WORDS = 2  # after the last whole one, so that any number can be written 
 def pack_cells(
     parts: Iterable[tuple[np.ndarray, Layout, np.ndarray, int]], widths: np.ndarray, form: CellForm
 ) -> np.ndarray:
-    """parts: for a few nodes at a time, their cells and layout, and their `Reading`'s two fields."""
+    """parts: of a few nodes at a time, the cells, layout, and `Reading`'s lengths and size."""
     whole, last, used = [], np.zeros(1, np.uint64), 0
     for cells, layout, lengths, size in parts:
         words = np.zeros(size // 8 + 1 + _SPARE_WORDS, np.uint64)

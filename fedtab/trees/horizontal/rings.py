@@ -261,13 +261,13 @@ def _imply(cells: np.ndarray, offsets: np.ndarray, implied: np.ndarray) -> None:
     """Give each column the total of its node's first."""
     firsts, slots = offsets.reshape(offsets.size), offsets.shape[1]
     for node in range(len(offsets)):
-        for number in range(uint64(cells.shape[1])):
+        for number in range(cells.shape[1]):
             total = 0
             for slot in range(slots):
                 after, own = node * slots + slot + 1, 0
                 stop = firsts[after] if after < len(firsts) else len(cells)
                 for cell in range(offsets[node, slot], stop):
-                    own += cells[uint64(cell), number]
+                    own += cells[uint64(cell), uint64(number)]
                 if slot:
                     cells[implied[node, slot], number] = total - own
                 else:
