@@ -6,21 +6,22 @@ seeds: [0, 1, 2]
 experiments:
   - name: small
     datasets: [heart, price, abalone, wine]
-    models: [gbdt, tabm, glm, blend, tabm-pooled]
-  - name: large
+    models: &small [gbdt, tabm, glm, blend]
+  - name: large # with a perceptron for TabM, whose steps take eight times as long
     datasets: [agaricus, adult, cali, forest, synthetic, femnist]
-    models: &federated [gbdt, tabm, glm, blend]
+    models: &large [gbdt, mlp, glm, large-blend]
     seeds: [0]
-  - {name: large-pooled, datasets: [adult, cali], models: [tabm-pooled], seeds: [0]}
   - name: small-skewed
     datasets: [heart]
     partitions: [dirichlet-0.5]
-    models: *federated
+    models: *small
   - name: large-skewed
     datasets: [agaricus, adult, forest, synthetic, femnist]
     partitions: [dirichlet-0.5]
-    models: *federated
+    models: *large
     seeds: [0]
+  - {name: small-pooled, datasets: [heart, price, abalone], models: [tabm-pooled]}
+  - {name: large-pooled, datasets: [adult, cali], models: [tabm-pooled], seeds: [0]}
 
 datasets:
   forest: {rows: 20000}
@@ -55,13 +56,14 @@ models:
         hidden: [[128], [128, 128], [128, 128, 128]]
     batch_size: 256
     rounds: 2000
-    per_dataset:
-      agaricus: &steps {search: null, batch_size: 1024}
-      adult: *steps
-      cali: *steps
-      forest: *steps
-      synthetic: *steps
-      femnist: {<<: *steps, encoding: standard}
+  mlp:
+    algorithm: fedsgd
+    encoding: piecewise
+    hidden: [128, 128]
+    dropout: 0.1
+    batch_size: 1024
+    rounds: 2000
+    per_dataset: {femnist: {encoding: standard}}
   tabm-pooled:
     type: tabm
     algorithm: centralised
@@ -70,5 +72,5 @@ models:
     rounds: 200
     patience: 16
     per_dataset: {adult: {search: null}, cali: {search: null}}
-  blend:
-    members: [gbdt, tabm, glm]
+  blend: {members: [gbdt, tabm, glm]}
+  large-blend: {type: blend, members: [gbdt, mlp, glm]}

@@ -24,6 +24,7 @@ DATASETS = ("heart", "adult", "forest", "synthetic", "femnist")
 MOST_ROWS = {"forest": 50_000, "synthetic": 50_000, "femnist": 12_518}
 POINTS = {"femnist": 3}  # where most of the time goes; one elsewhere
 JOB_SECONDS, MOST_HOURS = 2, 600
+TREES_AT_ONCE = 10  # in a forest
 
 
 def run(bench: Workbench) -> Iterator[str]:
@@ -76,6 +77,7 @@ def _job(
         return plan, estimates.training(size, plan.study.models[model], key).seconds
 
     estimated = planned(2)[1] - planned(1)[1]
-    plan, _ = planned(min(max(round(JOB_SECONDS / estimated), 2), 300))
+    fewest = TREES_AT_ONCE if model == "rf" else 2
+    plan, _ = planned(min(max(round(JOB_SECONDS / estimated), fewest), 300))
     laps, _ = time_rounds(prepare_run(plan, key))
     return estimated, mean(laps if model == "rf" else laps[1:])
