@@ -19,12 +19,12 @@ from fedtab.runs.grid import RunKey
 from fedtab.study import estimates
 from fedtab.study.plan import Plan, work_left
 from fedtab.study.study import load_study, read_study
+from fedtab.trees.forest.server import TREES_AT_ONCE
 
 DATASETS = ("heart", "adult", "forest", "synthetic", "femnist")
 MOST_ROWS = {"forest": 50_000, "synthetic": 50_000, "femnist": 12_518}
 POINTS = {"femnist": 3}  # where most of the time goes; one elsewhere
 JOB_SECONDS, MOST_HOURS = 2, 600
-TREES_AT_ONCE = 10  # in a forest
 
 
 def run(bench: Workbench) -> Iterator[str]:
