@@ -104,7 +104,7 @@ def test_a_round_stays_on_the_device(name, classes, optimizer, meta):
 
 @pytest.mark.parametrize("algorithm", FEDERATED)
 def test_training_reads_no_value_back_and_the_server_stays_on_the_cpu(algorithm, meta, monkeypatch):
-    monkeypatch.setattr("fedtab.nets.stack.optimizers.adam", lambda *args, **kwargs: None)
+    monkeypatch.setattr(torch, "_fused_adam_", lambda *args, **kwargs: None)
     training = start(federation_of([9, 5]), settings_of("resnet", **ALGORITHMS[algorithm]))
     server, (part,) = training.learner.algorithm, training.parts
     server.broadcast(training.learner.current)
