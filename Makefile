@@ -4,7 +4,7 @@ BIN := .venv/bin
 READY := .venv/ready
 PEERS := .venv-peers
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench best-model
 
 run: $(READY)
 	$(BIN)/snakemake all --cores $(CORES)
@@ -23,6 +23,11 @@ lint: $(READY)
 # For example: make bench BENCH='boosting forest --repeats 5'
 bench: $(READY) $(PEERS)/pfl.ready $(PEERS)/flwr.ready $(PEERS)/fedtree.ready $(PEERS)/xgboost-cpu.ready
 	@$(BIN)/python -m benchmarks --peers $(PEERS) $(BENCH)
+
+# STUDY may add a file that gives data sets a local path.
+best-model: $(READY) $(patsubst %,$(PEERS)/%.ready,catboost lightgbm tabm optuna scikit-learn)
+	$(BIN)/fedtab run benchmarks/best-model.yaml $(STUDY)
+	@$(BIN)/python -m benchmarks.best_model --peers $(PEERS) benchmarks/best-model.yaml $(STUDY)
 
 $(PEERS)/ready: envs/bench.txt
 	$(PYTHON) -m venv $(PEERS)

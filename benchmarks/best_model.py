@@ -1,10 +1,9 @@
 """The federated model that validation rows choose, beside pooled CatBoost, LightGBM and TabM.
 
-    fedtab run benchmarks/best-model.yaml
-    python -m benchmarks.best_model benchmarks/best-model.yaml
+`make best-model` runs the study `benchmarks/best-model.yaml`, and then this module on it.
 
 The peers get the study's own training, validation and test rows, and as many trials as its models.
-Each peer's score is kept as it is found, so the second command can be interrupted and repeated.
+Each peer's score is kept as it is found, so the command can be interrupted and repeated.
 """
 
 import json
