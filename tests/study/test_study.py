@@ -196,8 +196,17 @@ def test_the_paper_is_its_whole_grid():
     assert {s.patience for name, s in schedules.items() if name != "rf"} == {200}
 
 
-@pytest.mark.parametrize("path", [PRESETS["demo"], STUDY_TEMPLATE])
-def test_the_first_studies_need_no_download(path):
+@pytest.mark.parametrize(
+    ("path", "models"),
+    [
+        (PRESETS["demo"], MODELS),
+        (
+            STUDY_TEMPLATE,
+            ["glm", "mlp", "mlp-fedsgd", *MODELS[1:], "blend", "glm-solo", "glm-centralised"],
+        ),
+    ],
+)
+def test_the_first_studies_need_no_download(path, models):
     study = read_study(path)
-    assert list(study.models) == MODELS
+    assert list(study.models) == models
     assert not any(dataset.downloads for dataset in study.datasets.values())
