@@ -1,8 +1,8 @@
 """Bytes and round trips of whole runs, beside the last release and on the real transport.
 
 The counts are those of a simulation with 10 clients and the built-in settings. Ten `fedtab join`
-processes then repeat a shorter run, whose count is set against the bytes that cross their links,
-TLS included.
+processes then repeat each run, on their own split of the rows. Its count is set against the frames
+of its training, and against all that crosses the links: also TLS, the scores and the final model.
 """
 
 from collections.abc import Iterator
@@ -33,7 +33,6 @@ CASES: tuple[tuple[str, dict[str, Any], dict[str, Any], int], ...] = (
     ("gbdt", MASKED, QUANTISED, 6),
     ("rf", PLAIN, {}, 10),
 )
-SHORTER = {"gbdt": {"rounds": 20}, "rf": {"trees": 10}}
 FEWER_FOREST_TRIPS, MOST_SETUP_TRIPS = 5, 20
 SHAPES, DEPTH = ("adult", "a9a", "synthetic", "femnist"), 6
 
@@ -59,7 +58,7 @@ def run(bench: Workbench) -> Iterator[str]:
     columns = [RELEASE, "Now", *markdown.TARGET_COLUMNS]
     yield markdown.table(["MB of", "Settings", "Same predictions", *columns], sizes)
     yield markdown.table(["Round trips of", "Data", *columns], trips)
-    columns = ["At real sites", "Settings", "MB counted", "MB on the links", "Ratio"]
+    columns = ["At real sites", "Settings", "Rounds", "MB counted", "In frames", "On the links"]
     yield markdown.table(columns, list(_at_real_sites(bench)))
 
 
@@ -69,20 +68,11 @@ def _at_real_sites(bench: Workbench) -> Iterator[list[object]]:
     bench = replace(bench, datasets={"live": {"federation": str(federation), **TASK}})
     with closing(Relay()) as relay, serving(federation, files, relay):
         for model, settings, added, _ in CASES:
-            values = settings | added | SHORTER[model]
-            job, moved = (
-                bench.prepare("live", model, "sites", "natural", **values),
-                relay.bytes_moved,
-            )
-            costs = train_run(job).costs
-            counted, sent = costs["bytes_up"] + costs["bytes_down"], relay.bytes_moved - moved
-            yield [
-                model,
-                values,
-                f"{counted / 1e6:.1f}",
-                f"{sent / 1e6:.1f}",
-                f"{sent / counted:.2f}",
-            ]
+            job = bench.prepare("live", model, "sites", "natural", **settings | added)
+            moved, costs = relay.bytes_moved, train_run(job).costs
+            counted = costs["bytes_up"] + costs["bytes_down"]
+            sizes = counted, costs["wire_bytes"], relay.bytes_moved - moved
+            yield [model, settings | added, costs["rounds"], *(f"{n / 1e6:.1f}" for n in sizes)]
 
 
 def _mb(outcome: Outcome) -> float:
