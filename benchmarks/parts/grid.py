@@ -76,6 +76,7 @@ def _job(
         size = estimates.size_of(plan.study.datasets[dataset], Path(plan.data(dataset).output))
         return plan, estimates.training(size, plan.study.models[model], key).seconds
 
+    prepare_run(planned(1)[0], key)  # the size of a local file is a guess until it has been read
     estimated = planned(2)[1] - planned(1)[1]
     fewest = TREES_AT_ONCE if model == "rf" else 2
     plan, _ = planned(min(max(round(JOB_SECONDS / estimated), fewest), 300))

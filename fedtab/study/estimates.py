@@ -106,7 +106,7 @@ def training(
     """Estimate a run. `at_most` counts all rounds; otherwise typical early stopping is assumed."""
     load = _load(size, key)
     seconds = fmean(_fit_seconds(model, s, load, at_most) for s in _typical_settings(model))
-    mb = 600 + 3 * size.mb + _weights_mb(model, load)
+    mb = 600 + 3 * size.mb + _model_mb(model, load)
     if key_bits := _without_own_settings(model, model.values()).get("key_bits"):
         mb += 100 * threads(model) + load.rows * key_bits / 2**20
     return Estimate(START_SECONDS + seconds, mb)
@@ -119,7 +119,7 @@ def searching(size: Size, model: StudyModel, key: RunKey, *, at_most: bool = Tru
     trials = model.search.most_trials if model.search else 0
     is_pruned = not at_most and model.type != "rf" and trials > 1
     runs = 1 + UNPRUNED_SHARE * (trials - 1) if is_pruned else trials
-    return Estimate(START_SECONDS + 1 + runs * trial, 700 + 3 * size.mb + _weights_mb(model, load))
+    return Estimate(START_SECONDS + 1 + runs * trial, 700 + 3 * size.mb + _model_mb(model, load))
 
 
 def with_processes(estimate: Estimate, clients: int | str) -> Estimate:
@@ -191,8 +191,8 @@ def _network_round_seconds(kind: str, settings: Mapping[str, Any], load: Load) -
         step, row = 4e-4 * (len(settings["hidden"]) + 1), 1.6e-10 * weights * settings["k"]
     else:
         layers = len(settings.get("hidden", ())) * (4 if kind == "resnet" else 1) + 1
-        step, row = 1.4e-4 * layers, 2.8e-10 * weights
-    row += 3e-9 * weights / batch  # the optimiser
+        step, row = 8e-5 * layers, 1.1e-10 * weights
+    row += 1.5e-9 * weights / batch  # the optimiser
     rows = load.rows * settings.get("participation", 1)
     epoch = step * math.ceil(load.rows * share / batch) + row * rows
     if is_joint:  # one step, and the validation rows' forward pass
@@ -247,15 +247,18 @@ def _newton_step_seconds(settings: Mapping[str, Any], load: Load) -> float:
     return summing + solvers * (3e-3 + 4e-10 * size**3) + _masking(settings, size**2 / 2, load)
 
 
+def _pieces(settings: Mapping[str, Any], load: Load) -> int:
+    """A network's. Many columns have too few values to fill their bins."""
+    return load.columns * settings["bins"] // 2 if settings.get("encoding") == "piecewise" else 0
+
+
 def _weights(kind: str, settings: Mapping[str, Any], load: Load) -> int:
-    inputs = load.columns + 10  # categories take more than one
-    if settings.get("encoding") == "piecewise":
-        inputs += load.columns * settings["bins"] // 2  # many columns have few values
+    inputs = load.columns + 10 + _pieces(settings, load)  # categories take more than one
     return count_weights(kind, settings, inputs, load.outputs)
 
 
-def _weights_mb(model: StudyModel, load: Load) -> float:
-    """What a network's weights take in training, at the largest of its typical settings."""
+def _model_mb(model: StudyModel, load: Load) -> float:
+    """What a network's weights and pieces take, at the largest of its typical settings."""
     if model.type == "glm":  # it holds inputs instead, as float64 and up to a limit
         inputs = max(_regression_inputs(settings, load) for settings in _typical_settings(model))
         return min(8 * load.rows * inputs / 2**20, 512)
@@ -266,7 +269,8 @@ def _weights_mb(model: StudyModel, load: Load) -> float:
     if model.device is None:
         return 0
     weights = max(_weights(model.type, settings, load) for settings in _typical_settings(model))
-    return 4 * weights * (WEIGHT_COPIES + COPIES_PER_CLIENT * load.clients) / 2**20
+    pieces = load.rows * max(_pieces(settings, load) for settings in _typical_settings(model))
+    return 4 * (weights * (WEIGHT_COPIES + COPIES_PER_CLIENT * load.clients) + pieces) / 2**20
 
 
 def _masking(settings: Mapping[str, Any], numbers: float, load: Load) -> float:

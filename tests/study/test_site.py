@@ -27,3 +27,11 @@ def test_requests_grow_with_the_data_and_on_retry(model):
     )
     assert small.mb_to_ask(1) < large.mb_to_ask(1) == large.mb_to_ask(2) / 2
     assert small.minutes_to_ask(1) < large.minutes_to_ask(1) == large.minutes_to_ask(2) / 2
+
+
+def test_a_networks_memory_counts_its_piecewise_inputs():
+    models = {"pieces": {"type": "mlp", "encoding": "piecewise", "bins": 16}}
+    study = plan_of({"datasets": ["femnist"], "models": ["mlp", "pieces"]}, models=models).study
+    size = estimates.size_of(study.datasets["femnist"], Path("none"))
+    plain, pieces = (estimates.training(size, study.models[m]).mb for m in ("mlp", "pieces"))
+    assert pieces - plain > 5 * size.mb  # as measured: 5 GB more for 1 GB of features
