@@ -12,6 +12,7 @@ from fedtab.report.results.measures import MEASURES
 from fedtab.report.results.selection import Run
 
 LEVEL = 0.05
+NEARLY_EQUAL = 0.1  # a deviation of differences, as a share of their mean and of one row's step
 DIFFERENCE_COLUMNS = ("low", "high", "p_value", "p_holm", "paired_seeds")
 Key = TypeVar("Key")
 
@@ -47,7 +48,7 @@ def paired_test(differences: Sequence[float], test_share: float, step: float = 0
     test_share: test rows over all other rows.
     step: how much one test row can change the score. Such a score can give the same difference in
         every seed by chance. A deviation of zero would make any difference significant, so the
-        step is used in its place.
+        step is used in its place. That holds too if they differ only as the test sets' sizes do.
     """
     seeds, mean = len(differences), fmean(differences)
     if abs(mean) <= 1e-9 * max(map(abs, differences)):
@@ -57,7 +58,7 @@ def paired_test(differences: Sequence[float], test_share: float, step: float = 0
     if not any(differences):
         return Difference(0.0, seeds, p_value=1.0, is_tie=True)
     deviation = math.hypot(*(each - mean for each in differences)) / math.sqrt(seeds - 1)
-    if deviation <= 1e-9 * abs(mean):
+    if deviation <= 1e-9 * abs(mean) or deviation < NEARLY_EQUAL * min(step, abs(mean)):
         deviation = step
     if not deviation:
         return Difference(mean, seeds)

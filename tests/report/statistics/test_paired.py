@@ -40,3 +40,11 @@ def test_holm_on_a_worked_example():
         [0.03, 0.06, 0.06, 0.02, None]
     )
     assert [name for name, each in corrected.items() if each.is_clear] == ["a", "d"]
+
+
+@pytest.mark.parametrize("rows", [(114, 113), (114, 113, 114, 115, 114)])
+def test_one_more_right_row_in_each_seed_is_no_win_where_the_test_sets_differ_in_size(rows):
+    uneven = paired_test([1 / count for count in rows], 0.25, step=1 / 114)
+    even = paired_test([1 / 114] * len(rows), 0.25, step=1 / 114)
+    assert uneven.margin == pytest.approx(even.margin)
+    assert uneven.p_value > 0.05

@@ -53,7 +53,9 @@ def _over_repeats(case: Case) -> str:
     shares = [test.sensitivity for test in tests if test and test.rows[1].sum()]
     if len(shares) < 2:
         return ""
-    return f" Over {len(shares)} repeats, it runs from {min(shares):.0%} to {max(shares):.0%}."
+    least, most = f"{min(shares):.0%}", f"{max(shares):.0%}"
+    span = f"is always {least}" if least == most else f"runs from {least} to {most}"
+    return f" Over {len(shares)} repeats, it {span}."
 
 
 def _mean_score(case: Case, name: str) -> float | None:
