@@ -64,7 +64,7 @@ def _job(
     key, length = RunKey(dataset, "iid", 10, model, 0), "trees" if model == "rf" else "rounds"
     sample = {"rows": MOST_ROWS[dataset]} if dataset in MOST_ROWS else {}
 
-    def planned(rounds: int) -> tuple[Plan, float]:
+    def planned(rounds: int) -> Plan:
         study = {
             "name": "grid",
             "seeds": key.seed,
@@ -72,13 +72,14 @@ def _job(
             "models": {model: {**point, length: rounds}},
             "datasets": {dataset: {**sample, **bench.datasets.get(dataset, {})}},
         }
-        plan = Plan(load_study(study, [Path("grid.yaml")]))
-        size = estimates.size_of(plan.study.datasets[dataset], Path(plan.data(dataset).output))
-        return plan, estimates.training(size, plan.study.models[model], key).seconds
+        return Plan(load_study(study, [Path("grid.yaml")]))
 
-    prepare_run(planned(1)[0], key)  # the size of a local file is a guess until it has been read
-    estimated = planned(2)[1] - planned(1)[1]
+    one, two = planned(1), planned(2)
+    prepare_run(one, key)  # the size of a local file is a guess until it has been read
+    size = estimates.size_of(one.study.datasets[dataset], Path(one.data(dataset).output))
+    shorter, longer = (estimates.training(size, p.study.models[model], key) for p in (one, two))
+    estimated = longer.seconds - shorter.seconds
     fewest = TREES_AT_ONCE if model == "rf" else 2
-    plan, _ = planned(min(max(round(JOB_SECONDS / estimated), fewest), 300))
+    plan = planned(min(max(round(JOB_SECONDS / estimated), fewest), 300))
     laps, _ = time_rounds(prepare_run(plan, key))
     return estimated, mean(laps if model == "rf" else laps[1:])

@@ -45,7 +45,8 @@ def run(bench: Workbench) -> Iterator[str]:
             (before,) = in_step(sides[:1], Case((DATASET, model, CLIENTS), settings))
             (now,) = in_step(sides[1:], Case((DATASET, model, CLIENTS), settings | added))
             same = "yes" if _predict_alike(before, now) else "no"
-            sizes.append([model, settings | added, same, *_fewer(_mb(before), _mb(now), aim)])
+            counted = _mb(before.costs), _mb(now.costs)
+            sizes.append([model, settings | added, same, *_fewer(*counted, aim)])
             if model == "rf":
                 counts = before.costs["round_trips"], now.costs["round_trips"]
                 trips.append(["A forest", DATASET, *_fewer(*counts, FEWER_FOREST_TRIPS)])
@@ -70,13 +71,12 @@ def _at_real_sites(bench: Workbench) -> Iterator[list[object]]:
         for model, settings, added, _ in CASES:
             job = bench.prepare("live", model, "sites", "natural", **settings | added)
             moved, costs = relay.bytes_moved, train_run(job).costs
-            counted = costs["bytes_up"] + costs["bytes_down"]
-            sizes = counted, costs["wire_bytes"], relay.bytes_moved - moved
-            yield [model, settings | added, costs["rounds"], *(f"{n / 1e6:.1f}" for n in sizes)]
+            sizes = _mb(costs), costs["wire_bytes"] / 1e6, (relay.bytes_moved - moved) / 1e6
+            yield [model, settings | added, costs["rounds"], *(f"{mb:.1f}" for mb in sizes)]
 
 
-def _mb(outcome: Outcome) -> float:
-    return (outcome.costs["bytes_up"] + outcome.costs["bytes_down"]) / 1e6
+def _mb(costs: dict[str, float]) -> float:
+    return (costs["bytes_up"] + costs["bytes_down"]) / 1e6
 
 
 def _trips_per_round(outcome: Outcome) -> float:

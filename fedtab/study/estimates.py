@@ -258,18 +258,19 @@ def _weights(kind: str, settings: Mapping[str, Any], load: Load) -> int:
 
 
 def _model_mb(model: StudyModel, load: Load) -> float:
-    """What a network's weights and pieces take, at the largest of its typical settings."""
-    if model.type == "glm":  # it holds inputs instead, as float64 and up to a limit
-        inputs = max(_regression_inputs(settings, load) for settings in _typical_settings(model))
+    """What training holds beside the rows, at the largest of the model's typical settings."""
+    typical = _typical_settings(model)
+    if model.type == "glm":  # its inputs, as float64 and up to a limit
+        inputs = max(_regression_inputs(settings, load) for settings in typical)
         return min(8 * load.rows * inputs / 2**20, 512)
-    if model.type == "gbdt":  # it holds all classes' margins, gradients and histograms instead
-        cells = max(s["bins"] * 2 ** (s["depth"] - 1) for s in _typical_settings(model))
+    if model.type == "gbdt":  # all classes' margins, gradients and histograms
+        cells = max(s["bins"] * 2 ** (s["depth"] - 1) for s in typical)
         histograms = 16 * cells * load.columns * load.outputs / 2**20
         return 40 * load.rows * load.outputs / 2**20 + min(histograms, HISTOGRAMS_MB)
     if model.device is None:
         return 0
-    weights = max(_weights(model.type, settings, load) for settings in _typical_settings(model))
-    pieces = load.rows * max(_pieces(settings, load) for settings in _typical_settings(model))
+    weights = max(_weights(model.type, settings, load) for settings in typical)
+    pieces = load.rows * max(_pieces(settings, load) for settings in typical)
     return 4 * (weights * (WEIGHT_COPIES + COPIES_PER_CLIENT * load.clients) + pieces) / 2**20
 
 
