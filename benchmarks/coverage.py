@@ -19,7 +19,7 @@ from fedtab import metrics
 from fedtab.data.schema import Column, Rows, Schema
 from fedtab.data.split import TEST, TRAIN, VALID, draw_split, first_times, tested_rows
 from fedtab.data.table import Table, TableOrigin
-from fedtab.ingest.periods import choose_periods
+from fedtab.ingest.roles.periods import choose_periods
 from fedtab.randomness import stream
 from fedtab.report.statistics import intervals
 from fedtab.report.statistics.paired import LEVEL, Difference

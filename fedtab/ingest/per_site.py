@@ -20,8 +20,9 @@ from fedtab.ingest.cells.categories import merge_spellings, to_categories
 from fedtab.ingest.combine import named_columns
 from fedtab.ingest.limits import MAX_CLASSES
 from fedtab.ingest.names import match_names
-from fedtab.ingest.periods import agree_on_periods
 from fedtab.ingest.preprocess import KEPT_FOR_READING, note_design, place_of_positive
+from fedtab.ingest.roles.periods import agree_on_periods
+from fedtab.ingest.roles.subgroups import agree_on_subgroup
 from fedtab.ingest.site_file import (
     KINDS,
     SHARED_KEYS,
@@ -31,7 +32,6 @@ from fedtab.ingest.site_file import (
     SiteFile,
 )
 from fedtab.ingest.spec import PreprocessSpec
-from fedtab.ingest.subgroups import agree_on_subgroup
 
 FEWEST_ROWS = 5  # unless a site's policy says otherwise
 

@@ -22,11 +22,11 @@ from fedtab.ingest.column_warnings import number_warnings, outlier_warnings
 from fedtab.ingest.columns import TypedColumn, as_categories, infer_type, text_of
 from fedtab.ingest.combine import ROLES, CombinedColumns, combine_files, named_columns, rows_phrase
 from fedtab.ingest.limits import MAX_CLASSES, MIN_ROWS
-from fedtab.ingest.periods import choose_periods, read_times, straddling_warnings
 from fedtab.ingest.precision import choose_offset, precision_warnings
+from fedtab.ingest.roles.periods import choose_periods, read_times, straddling_warnings
+from fedtab.ingest.roles.subgroups import agree_on_subgroup, describe_levels, subgroup_codes
+from fedtab.ingest.roles.weights import read_weights
 from fedtab.ingest.spec import PreprocessSpec
-from fedtab.ingest.subgroups import agree_on_subgroup, describe_levels, subgroup_codes
-from fedtab.ingest.weights import read_weights
 from fedtab.randomness import stream
 from fedtab.registry import MAX_CLIENTS, REHEARSAL
 from fedtab.stamp import StampSummary

@@ -23,12 +23,12 @@ from fedtab.ingest.columns import TypedColumn, as_categories, infer_type, text_o
 from fedtab.ingest.combine import ROLES, combine_files, named_columns, rows_phrase
 from fedtab.ingest.limits import MIN_ROWS
 from fedtab.ingest.names import match_names
-from fedtab.ingest.periods import PeriodCounts, count_periods, read_times
 from fedtab.ingest.precision import choose_offset, precision_warnings
+from fedtab.ingest.roles.periods import PeriodCounts, count_periods, read_times
+from fedtab.ingest.roles.subgroups import Levels, describe_levels, subgroup_codes
+from fedtab.ingest.roles.weights import read_weights
 from fedtab.ingest.sheets import read_sheet
 from fedtab.ingest.spec import FileSpec, PreprocessSpec
-from fedtab.ingest.subgroups import Levels, describe_levels, subgroup_codes
-from fedtab.ingest.weights import read_weights
 
 SHARED_KEYS = ("drop", "categorical", "values", "rename", "years_from")  # some sites may lack them
 KINDS = {"number": "numbers", "date": "dates", "category": "words"}

@@ -17,8 +17,8 @@ from fedtab.ingest.cells.notation import Notation
 from fedtab.ingest.cells.numbers import check_numbers, numbers_in
 from fedtab.ingest.cells.parts import Part
 from fedtab.ingest.new_rows import NewRows
-from fedtab.ingest.subgroups import agree_on_subgroup, describe_levels, subgroup_codes
-from fedtab.ingest.weights import read_weights
+from fedtab.ingest.roles.subgroups import agree_on_subgroup, describe_levels, subgroup_codes
+from fedtab.ingest.roles.weights import read_weights
 from fedtab.predict.scored_file import check_output, write_table
 from fedtab.predict.scorer import CLIENT_NUMBER, SHOWN, Scored, Scorer
 from fedtab.runs.summaries.distribution import Distribution

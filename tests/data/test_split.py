@@ -22,7 +22,7 @@ from fedtab.data.split import (
 )
 from fedtab.data.table import Table
 from fedtab.errors import FedtabError
-from fedtab.ingest.periods import agree_on_periods, choose_periods, count_periods
+from fedtab.ingest.roles.periods import agree_on_periods, choose_periods, count_periods
 
 
 def table_of(rows=1000, sites=4, times=500, groups=None, seed=0):
