@@ -3,71 +3,58 @@
 #   fedtab run paper-lite results/paper-lite/tables/scores-iid.md
 name: paper-lite
 description: >-
-  Lindskog and Prehofer's benchmark, reduced. The four small sets have three seeds and a short
-  search. The six large ones have one seed, built-in settings and fewer rounds; forest, Synthetic
-  and FEMNIST also have fewer rows. As in the paper, F-RF runs on iid clients only.
+  Lindskog and Prehofer's benchmark, reduced, with three seeds. The four small sets have a short
+  search. The six large ones have built-in settings and fewer rounds; forest, Synthetic and FEMNIST
+  also have fewer rows. As in the paper, F-RF runs on iid clients only. Four models that the paper
+  lacks have a table of their own.
 seeds: [0, 1, 2]
 
 experiments:
-  - name: iid-small # Tables III and IV
-    table: iid
-    datasets: &small [heart, abalone, price, wine]
-    models: &six [mlp, resnet, tabnet, rf, gbdt, xgb]
-  - name: iid-large
-    table: iid
-    datasets: &large [adult, agaricus, femnist, forest, synthetic, cali]
-    models: *six
-    seeds: [0]
-  - name: label-skew-small # Table V
+  - name: iid # Tables III and IV
+    datasets: &ten [heart, abalone, price, wine, adult, agaricus, femnist, forest, synthetic, cali]
+    models: [mlp, resnet, tabnet, rf, gbdt, xgb]
+  - name: label-skew-binary # Table V
     table: label-skew
-    datasets: [heart]
+    datasets: [heart, adult, agaricus]
     partitions: [dirichlet-0.5, labels-1]
     models: &five [mlp, resnet, tabnet, gbdt, xgb]
-  - name: label-skew-binary
-    table: label-skew
-    datasets: [adult, agaricus]
-    partitions: [dirichlet-0.5, labels-1]
-    models: *five
-    seeds: [0]
   - name: label-skew-multiclass
     table: label-skew
     datasets: [femnist, forest, synthetic]
     partitions: [dirichlet-0.5, labels-1, labels-2, labels-3]
     models: *five
-    seeds: [0]
-  - name: skew-small # Table VI
+  - name: feature-skew # Table VI; agaricus has no numeric column to add noise to
     table: feature-and-quantity-skew
-    datasets: *small
-    partitions: [noise-0.1, quantity-0.5]
-    models: *five
-  - name: feature-skew-large # agaricus has no numeric column to add noise to
-    table: feature-and-quantity-skew
-    datasets: [adult, femnist, forest, synthetic, cali]
+    datasets: [heart, abalone, price, wine, adult, femnist, forest, synthetic, cali]
     partitions: [noise-0.1]
     models: *five
-    seeds: [0]
-  - name: quantity-skew-large
+  - name: quantity-skew
     table: feature-and-quantity-skew
-    datasets: *large
+    datasets: *ten
     partitions: [quantity-0.5]
     models: *five
-    seeds: [0]
-  - name: clients-small # Figures 3 to 6
-    table: clients
-    datasets: [heart]
-    models: *five
-    clients: &clients [3, 10, 50]
-  - name: clients-large
-    table: clients
-    datasets: [adult, femnist, synthetic]
-    models: *five
-    clients: *clients
-    seeds: [0]
+  - name: clients # Figures 3 to 6; F-XGB would repeat F-GBDT
+    datasets: [heart, adult, femnist, synthetic]
+    models: [mlp, resnet, tabnet, gbdt]
+    clients: [3, 10, 50]
+  - name: newer-iid
+    table: newer
+    datasets: *ten
+    models: &newer [gbdt, glm, fedsgd, blend]
+  - name: newer-tabm # its steps take eight times as long as F-MLP's
+    table: newer
+    datasets: [heart, abalone, price, wine, agaricus, cali]
+    models: [tabm]
+  - name: newer-label-skew
+    table: newer
+    datasets: [heart, adult, agaricus, femnist, forest, synthetic]
+    partitions: [labels-1]
+    models: *newer
 
 datasets:
-  femnist: {rows: 12518}
-  forest: {rows: 40000}
-  synthetic: {rows: 40000}
+  femnist: {rows: 6000}
+  forest: {rows: 20000}
+  synthetic: {rows: 20000}
 
 # The searches cover the paper's Table II, without its batch sizes of 8 and 16. They also try the
 # built-in learning rates and depth, which for FedTab and the trees are not in that table.
@@ -134,3 +121,15 @@ models:
       abalone: *boosting-search
       wine: *boosting-search
   xgb: *boosting
+
+  tabm: {rounds: 60, patience: 20, per_dataset: {agaricus: *short, cali: *short}}
+  fedsgd:
+    label: F-MLP, FedSGD
+    type: mlp
+    algorithm: fedsgd
+    encoding: piecewise
+    hidden: [128, 128]
+    dropout: 0.1
+    batch_size: 1024
+    per_dataset: {femnist: {encoding: standard}}
+  blend: {members: [gbdt, fedsgd, glm]}
