@@ -111,6 +111,7 @@ def product(pattern):
 
 
 DOWNLOAD = Steps("download", lambda w: PLAN.downloads[f"downloads/{w.file}"])
+INSTALL = Steps("install", lambda w: PLAN.environments[f"environments/{w.environment}.json"])
 PREPROCESS = Steps("preprocess", lambda w: PLAN.data(w.dataset))
 PARTITION = Steps("partition", lambda w: PLAN.shards(run_key(w)))
 TUNE = Steps("tune", lambda w: PLAN.search(run_key(w)))

@@ -55,6 +55,8 @@ class Details(TypedDict, total=False):
     refit_of: dict[str, str]  # the stamp of the run that was trained again on all rows
     blend: dict[str, float]  # each member's weight
     penalty: dict[str, float]  # a regression's `l2` and `l2_pieces`, if it chose them
+    framework: str
+    framework_versions: dict[str, str]  # all packages of its environment
     counted_rows: int  # the rows that a regression's weights stand for, if it took them for counts
 
 

@@ -178,6 +178,8 @@ def _refittable(run: Path) -> Record:
         raise FedtabError(f"{run} has been trained on all rows already.")
     if record.status != "ok":
         raise FedtabError(f"The run {run} did not end well: {record.reason}. Choose another.")
+    if name := record.details.get("framework"):
+        raise FedtabError(f"{run} was trained on {name}. Refit a model without a `framework`.")
     if role_of(record.settings["algorithm"]).is_alone and record.scope == "personal":
         raise FedtabError(
             f"In {run} each client trained alone and stopped at its own round. Refit a federated "

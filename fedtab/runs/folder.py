@@ -12,6 +12,7 @@ MODEL_VERSION = 1
 PREDICTIONS, CALIBRATION = "predictions.parquet", "calibration.json"
 VALIDATION, SUBGROUPS = "validation.json", "subgroups.json"
 COEFFICIENTS = "coefficients.csv"
+PROJECT = "project"  # of a run on another framework
 # Not the model's description: like any of our JSON files, it may gain keys.
 HASHED = (HISTORY, COEFFICIENTS, PREDICTIONS, CALIBRATION, VALIDATION, SUBGROUPS, ARRAYS)
 

@@ -1,6 +1,7 @@
 """One run: a partition's folder in; record, history, predictions and model out."""
 
 import logging
+import shutil
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -15,7 +16,7 @@ from fedtab.registry import BLEND_MEMBERS, Role, role_of
 from fedtab.runs import machine
 from fedtab.runs.checkpoint import checkpoint_prefix, remove_checkpoints
 from fedtab.runs.coefficients import write_coefficients
-from fedtab.runs.folder import DESCRIPTION, HASHED, checksums
+from fedtab.runs.folder import DESCRIPTION, HASHED, PROJECT, checksums
 from fedtab.runs.grid import RunSpec
 from fedtab.runs.launch import Launcher, launcher_for
 from fedtab.runs.model import AtSites, name_at_sites, write_model
@@ -23,6 +24,7 @@ from fedtab.runs.record import FAILURE, DataSummary, Record, write_history, writ
 from fedtab.runs.server.fitting import Fit, Fitter
 from fedtab.runs.server.scoring import add_scores
 from fedtab.settings.blend import BlendSettings
+from fedtab.settings.frameworks import framework_of
 from fedtab.settings.models import model_settings
 from fedtab.settings.nets import role_in
 from fedtab.stamp import fingerprint
@@ -50,6 +52,7 @@ def train(
     """
     for name in (FAILURE, DESCRIPTION, *HASHED):
         (folder / name).unlink(missing_ok=True)
+    shutil.rmtree(folder / PROJECT, ignore_errors=True)
     shards, transport = Shards.open(shards_folder), spec.get("transport", "simulation")
     # A vertical partition's SOLO is one model, for all test rows.
     is_personal = _role(spec, algorithm_file).is_personal and not shards.holdings
@@ -99,6 +102,8 @@ def train(
 
 
 def _fit(fitter: Fitter, federation: Federation, folder: Path) -> Fit:
+    if framework_of(fitter.settings):
+        return federation.clients.peek("fit_on_framework", folder / PROJECT)
     if not isinstance(fitter.settings, BlendSettings):
         return fitter.fit(federation)
     runs = [folder.parents[1] / member / folder.name for member in fitter.settings.members]
@@ -159,7 +164,8 @@ def _store(
         "bytes_down": last.bytes_down,
         **fit.messages,
     }
-    return replace(record, costs=costs, files=checksums(folder))
+    known = {name: cost for name, cost in costs.items() if cost is not None}
+    return replace(record, costs=known, files=checksums(folder))
 
 
 def _at_sites(fit: Fit, shards: Shards, folder: Path) -> AtSites | None:

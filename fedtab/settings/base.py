@@ -1,6 +1,6 @@
 """What all settings have in common."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -17,6 +17,7 @@ from fedtab.errors import FedtabError
 
 # Where a run's clients are: all in the job's own process, or each in a child process of its own.
 Transport = Literal["simulation", "processes"]
+FrameworkName = Literal["flower", "nvflare", "pfl", "fedtree", "fate"]
 
 
 class ConflictError(FedtabError):
@@ -96,3 +97,20 @@ class RoundSettings(ModelSettings):
 
     def _keeps_last(self) -> bool:
         return self.keep == "last"
+
+
+class PortableSettings(RoundSettings):
+    """For models that another framework may train: see `fedtab.settings.frameworks`."""
+
+    framework: FrameworkName | None = Field(None, exclude_if=is_off)
+
+    def schedule(self) -> Schedule:
+        schedule = super().schedule()
+        return replace(schedule, patience=None) if self._has_framework() else schedule
+
+    def without_effect(self) -> dict[str, str]:
+        reason = "does not apply with a `framework`, which runs all `rounds`"
+        return super().without_effect() | ({"patience": reason} if self._has_framework() else {})
+
+    def _has_framework(self) -> bool:
+        return self.framework is not None

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from fedtab.registry import MODEL_TYPES, NET_ALGORITHMS, role_of
 from fedtab.settings.base import ModelSettings, Transport
+from fedtab.settings.frameworks import framework_obstacle, framework_of
 from fedtab.settings.models import type_settings
 from fedtab.settings.nets import LEGACY_MODULE, NetSettings, has_own_network, is_legacy
 from fedtab.settings.own_algorithm import mixed_halves
@@ -24,6 +25,8 @@ class Sides(NamedTuple):
 
 def training_sides(settings: ModelSettings, is_vertical: bool) -> Sides:
     role = role_of(settings.algorithm)
+    if framework_of(settings):
+        return framework_sides(settings)
     if role.is_alone:
         is_stacked = isinstance(settings, NetSettings)
         client = "fedtab.nets.solo" if is_stacked else "fedtab.runs.client.solo"
@@ -34,6 +37,12 @@ def training_sides(settings: ModelSettings, is_vertical: bool) -> Sides:
         package = "vertical.paillier" if getattr(settings, "encryption", None) else "vertical"
         return Sides(JOINT_SERVER, f"fedtab.trees.{package}.client")
     return family_sides(settings)
+
+
+def framework_sides(settings: ModelSettings) -> Sides:
+    """In place of a `start`, the server has a `RUN`, which drives the framework."""
+    kind = "networks" if isinstance(settings, NetSettings) else "trees"
+    return Sides(f"fedtab.frameworks.{kind}", "fedtab.frameworks.client")
 
 
 def family_sides(settings: ModelSettings) -> Sides:
@@ -81,6 +90,8 @@ def training_modules(settings: ModelSettings, is_vertical: bool) -> set[str]:
     modules = {*training_sides(settings, is_vertical), *family_sides(settings)}
     if isinstance(settings, NetSettings) and (algorithm := algorithm_module(settings)):
         modules.add(algorithm)
+    if name := framework_of(settings):
+        modules.add(f"fedtab.frameworks.adapters.{name}")
     return modules | predicting_modules(settings, is_vertical)
 
 
@@ -92,6 +103,8 @@ def training_obstacle(
 ) -> str | None:
     """Why this model cannot be trained, or not with the protection that it asks for."""
     reason = _obstacle_of_partition(settings, is_vertical)
+    if not reason and (name := framework_of(settings)):
+        return framework_obstacle(name, transport == "simulation", is_weighted)
     if not reason and is_weighted:
         reason = _obstacle_of_weights(settings, is_vertical)
     if not reason and transport != "simulation" and (why := _needs_one_process(settings)):

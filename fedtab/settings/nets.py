@@ -21,7 +21,7 @@ from fedtab.settings.base import (
     Integer,
     ModelSettings,
     Number,
-    RoundSettings,
+    PortableSettings,
     is_off,
 )
 
@@ -48,7 +48,7 @@ _UNIONS = {
 # Release 0.2.0 lacked these, so a user's algorithm may have settings of the same names.
 ADDED_SETTINGS = (
     *("secure_aggregation", "keep", "encoding", "bins", "update_bits"),
-    *("dropout", "weight_decay", "network", "network_arguments", "loss"),
+    *("dropout", "weight_decay", "network", "network_arguments", "loss", "framework"),
 )
 
 
@@ -79,7 +79,7 @@ OwnCode = Annotated[str, AfterValidator(_names_code)]
 Arguments = Annotated[dict[str, JsonValue], AfterValidator(_is_finite)]
 
 
-class NetSettings(RoundSettings):
+class NetSettings(PortableSettings):
     algorithm: str = "fedavg"
     optimizer: Literal["adam", "sgd"] = "adam"
     learning_rate: Number = Field(0.001, gt=0)
@@ -124,6 +124,9 @@ class NetSettings(RoundSettings):
 
     def _keeps_last(self) -> bool:
         return added(self, "keep") == "last"
+
+    def _has_framework(self) -> bool:
+        return added(self, "framework") is not None
 
     def variant(self) -> str:
         """A sentence, if these settings depart from the published algorithm."""

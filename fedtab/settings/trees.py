@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from fedtab.registry import role_of
-from fedtab.settings.base import Integer, ModelSettings, Number, RoundSettings, Schedule, is_off
+from fedtab.settings.base import Integer, ModelSettings, Number, PortableSettings, Schedule, is_off
 
 BoostingAlgorithm = Literal["histogram", "bagging", "cyclic", "fel", "solo", "centralised"]
 Mechanism = Literal["random-splits", "gaussian", "laplace"]
@@ -60,7 +60,7 @@ class _ProtectedSettings(ModelSettings):
         return void
 
 
-class BoostedSettings(RoundSettings):
+class BoostedSettings(PortableSettings):
     """F-GBDT's and F-XGB's. `l2` and `min_child_weight` have XGBoost's meaning and defaults."""
 
     algorithm: BoostingAlgorithm = "histogram"

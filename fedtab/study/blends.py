@@ -65,6 +65,8 @@ def _obstacle(member: StudyModel) -> str | None:
         return "gives each client a model of its own, and a blend mixes global models"
     if any(isinstance(v.settings, BoostingSettings) and v.settings.epsilon for v in variants):
         return "has an `epsilon`, whose budget does not pay for weights from validation rows"
+    if member.framework:
+        return "has a `framework`, whose costs a blend cannot add to fedtab's"
     if any(map(_may_have_own_network, variants)):
         return "has a `network` of your own, whose code a blend cannot hold"
     return None

@@ -17,6 +17,7 @@ from fedtab.files import sha256
 from fedtab.jobs.digest import own_file
 from fedtab.registry import BLEND_MEMBERS, LATER_TYPES, MODEL_TYPES, NET_ALGORITHMS
 from fedtab.settings.base import ConflictError, ModelSettings, spec_values
+from fedtab.settings.frameworks import check_framework, framework_of
 from fedtab.settings.learners import predicting_modules, training_modules
 from fedtab.settings.models import ALGORITHM_SETTINGS, settings_class, type_settings
 from fedtab.settings.nets import NetSettings, names_a_file
@@ -74,6 +75,10 @@ class StudyModel:
             return label
         values = ", ".join(f"{key}={shown(value)}" for key, value in self.sweep.values.items())
         return f"{label} ({values})"
+
+    @property
+    def framework(self) -> str | None:
+        return framework_of(self.settings)
 
     @property
     def family(self) -> str:
@@ -146,6 +151,11 @@ def _resolve(name: str, given: dict[str, Any], device: str, base: Path) -> Study
         dataset: _with_search(name, merged, device, base, f"{place}.per_dataset.{dataset}")
         for dataset, merged in settings_by_dataset(given, place).items()
     }
+    if moved := [key for key, own in per_dataset.items() if own.framework != model.framework]:
+        raise FedtabError(
+            f"{place}.per_dataset.{moved[0]}.framework: must be the same on all data sets. Give "
+            "the other framework a model of its own."
+        )
     return replace(model, per_dataset=per_dataset)
 
 
@@ -171,6 +181,11 @@ def _with_search(
     ):
         given = given | {"search": {key: written[key] for key in written if key not in ineffective}}
     model = model_at(first_point(given, place))
+    if model.framework and written:
+        raise FedtabError(
+            f"{place}.search: does not go with a `framework`. Search without one, and give the "
+            "values that were found."
+        )
     general = type_settings(model.type).model_fields
     search = resolve_search(given, lambda point: model_at(point).settings, general, place)
     overruled = (key for key in written if key in given or key in ineffective)
@@ -207,6 +222,7 @@ def _resolve_one(
         if is_network:
             _refuse_other_algorithms_settings(given, fields)
         settings = checked(fields, given, place)
+        check_framework(kind, settings)
         if isinstance(settings, NetSettings) and (pinned := pin(settings, base)):
             settings = checked(fields, given | pinned, place)
         if is_network:
@@ -220,7 +236,8 @@ def _resolve_one(
         if file is None or isinstance(error, FedtabError):
             raise
         raise FedtabError(f"{place}.algorithm: {describe_fault(file, error)}") from error
-    model = StudyModel(name, kind, settings, given.get("device", device) if is_network else None)
+    device = "cpu" if framework_of(settings) else given.get("device", device)
+    model = StudyModel(name, kind, settings, device if is_network else None)
     if file is None:
         return model
     require_plain_values(settings, place)
@@ -236,7 +253,7 @@ def _refuse_misplaced_keys(
 ) -> None:
     """Explain unknown keys for which suggesting this model's closest setting would mislead."""
     for key in (key for key in given if key not in fields.model_fields):
-        if key in PROTECTION:
+        if key in (*PROTECTION, "framework"):
             owners = (name for name in MODEL_TYPES if key in type_settings(name).model_fields)
             raise ConflictError(
                 f"{key}: does not apply to {kind}. It is a setting of {', '.join(owners)}."

@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 
 from fedtab.data.partition import PartitionSpec, find_shards_flaw
 from fedtab.errors import FedtabError
+from fedtab.frameworks import environments
 from fedtab.ingest.spec import DownloadSpec, PreprocessSpec
 from fedtab.jobs.digest import code_digest
 from fedtab.jobs.resources import Estimate
@@ -45,6 +46,7 @@ class Plan:
 
     def __iter__(self) -> Iterator[Step]:
         yield from self.downloads.values()
+        yield from self.environments.values()
         yield from {s.output: s for run in self.runs for s in reversed(run.lineage())}.values()
         yield from self.validations.values()
         yield from self.explanations.values()
@@ -63,6 +65,21 @@ class Plan:
             )
             for dataset in self.study.datasets.values()
             for path, file in dataset.downloads.items()
+        }
+
+    @cached_property
+    def environments(self) -> dict[str, Step]:
+        # The versions are in the path, so new code causes no new installation.
+        return {
+            str(listing): Step(
+                output=str(listing),
+                log=str(listing.with_suffix(".log")),
+                settings={"framework": name},
+                code="",
+                find_flaw=partial(environments.find_flaw, name),
+            )
+            for model in self.study.models.values()
+            if (name := model.framework) and (listing := environments.listing(name))
         }
 
     @cached_property
@@ -156,6 +173,10 @@ class Plan:
                 search = self.search(where_tuned(key, model.search))
                 context = step.context | {"search": search.output}
                 step = replace(step, context=context, sources=(*step.sources, search))
+            if model.framework:
+                listing = environments.listing(model.framework)
+                settings = step.settings | {"environment": listing.stem}
+                step = replace(step, settings=settings, downloads=(str(listing),))
             members = (self.run(key._replace(model=member.name)) for member in model.members)
             step = replace(step, sources=(*step.sources, *members))
             self._steps[output] = replace(step, find_flaw=partial(find_flaw, key))

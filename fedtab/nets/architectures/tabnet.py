@@ -28,6 +28,7 @@ USUAL_BATCH = 128  # the largest that `auto` gives, and that the library normali
 
 class TabNet(Network):
     max_gradient_norm = 1.0
+    sparsity_weight = SPARSITY_WEIGHT
 
     def __init__(self, encoding: Encoding, outputs: int, settings: TabNetSettings) -> None:
         super().__init__()

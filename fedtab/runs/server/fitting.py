@@ -36,7 +36,8 @@ class Fit:
     model: Model | PersonalModels | None  # None if the first round diverged
     progress: Progress
     details: Details
-    messages: Mapping[str, float] = field(default_factory=dict)  # for the record's costs
+    # For the record's costs. None marks one as unknown.
+    messages: Mapping[str, float | None] = field(default_factory=dict)
     coefficients: list[Coefficient] = field(default_factory=list)
 
 

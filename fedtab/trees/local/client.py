@@ -83,15 +83,15 @@ class LocalClient(TreeClient):
     def add_trees(self, packed: Message, growers: Sequence[int]) -> None:
         """Take in a round's trees: one for each output, from each of the `growers` in turn."""
         trees, outputs = unpack_trees(packed), len(self._margins)
-        _add_trees(self._valid_margins, trees, self._valid_bins)
+        add_trees(self._valid_margins, trees, self._valid_bins)
         if not SCHEMES[self._settings.algorithm].is_independent:
-            _add_trees(self._margins, trees, self._bins)
+            add_trees(self._margins, trees, self._bins)
             return
         for turn, client in enumerate(growers):
             if own := self._rows.get(client):
                 grown = trees[turn * outputs : (turn + 1) * outputs]
                 unweighted = [_scaled(tree, 1 / self._weights[client]) for tree in grown]
-                _add_trees(self._margins[:, own], unweighted, self._bins[own])
+                add_trees(self._margins[:, own], unweighted, self._bins[own])
 
     def sum_validation(self) -> Terms:
         return self._targets.sum_validation(self._valid_margins)
@@ -106,7 +106,7 @@ class LocalClient(TreeClient):
         self._threads.close()
 
 
-def _add_trees(margins: np.ndarray, trees: Sequence[Tree], bins: np.ndarray) -> None:
+def add_trees(margins: np.ndarray, trees: Sequence[Tree], bins: np.ndarray) -> None:
     for number, tree in enumerate(trees):
         margins[number % len(margins)] += tree.predict(bins)[0]
 

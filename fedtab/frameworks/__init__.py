@@ -1,0 +1,1 @@
+"""Training a model on another framework. docs/reference/frameworks.md describes each."""
