@@ -20,12 +20,14 @@ lint: $(READY)
 	$(BIN)/snakefmt --check Snakefile rules
 	$(BIN)/snakemake --lint
 
+# A framework that cannot be installed is reported as missing.
 # For example: make bench BENCH='boosting forest --repeats 5'
-bench: $(READY) $(PEERS)/pfl.ready $(PEERS)/flwr.ready $(PEERS)/fedtree.ready $(PEERS)/xgboost-cpu.ready
-	@$(BIN)/python -m benchmarks --peers $(PEERS) $(BENCH)
+bench: $(READY)
+	-@$(BIN)/fedtab run frameworks --until install >&2
+	@$(BIN)/python -m benchmarks $(BENCH)
 
 # STUDY may add a file that gives data sets a local path.
-best-model: $(READY) $(patsubst %,$(PEERS)/%.ready,catboost lightgbm tabm optuna scikit-learn)
+best-model: $(READY) $(PEERS)/ready
 	$(BIN)/fedtab run benchmarks/best-model.yaml $(STUDY)
 	@$(BIN)/python -m benchmarks.best_model --peers $(PEERS) benchmarks/best-model.yaml $(STUDY)
 
@@ -33,11 +35,6 @@ $(PEERS)/ready: envs/bench.txt
 	$(PYTHON) -m venv $(PEERS)
 	$(PEERS)/bin/pip install --quiet --requirement $<
 	touch $@
-
-# A peer that fails to install leaves its log for the benchmark to quote, and is tried again.
-$(PEERS)/%.ready: $(PEERS)/ready envs/bench-peers.txt
-	$(PEERS)/bin/pip install --constraint envs/bench.txt --constraint envs/bench-peers.txt $* \
-		> $(PEERS)/$*.failed 2>&1 && mv $(PEERS)/$*.failed $@ || true
 
 $(READY): pyproject.toml envs/constraints.txt
 	$(PYTHON) -m venv .venv

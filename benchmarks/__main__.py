@@ -31,7 +31,7 @@ FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
 @click.command()
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--repeats", default=3, type=click.IntRange(min=1), help="Samples per timing.")
-@click.option("--peers", default=".venv-peers", type=Path, help="The peers' environment.")
+@click.option("--peers", default="environments", type=Path, help="The frameworks' environments.")
 @click.option("--forest", type=FILE, help="A file to use in place of forest's download.")
 @click.option("--femnist", type=FILE, help="A file to use in place of femnist's download.")
 def main(parts: tuple[str, ...], repeats: int, peers: Path, **paths: str | None) -> None:
@@ -70,7 +70,7 @@ def describe_machine(peers: Path) -> str:
     memory = psutil.virtual_memory().total / 2**30
     own = versions() | {"scikit-learn": metadata.version("scikit-learn")}
     kernels = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}
-    folders = [str(folder) for folder in peers.glob("lib/*/site-packages")]
+    folders = [str(folder) for folder in peers.glob("*/lib/*/site-packages")]
     theirs = {
         name: found.version
         for name in ("pfl", "flwr", "fedtree", "torch", "xgboost-cpu")
@@ -80,7 +80,7 @@ def describe_machine(peers: Path) -> str:
         f"- Machine: {processor}, {os.cpu_count()} cores, {memory:.0f} GiB, {platform.system()}. "
         f"One thread per process. BLAS kernels: {', '.join(sorted(kernels)) or 'unknown'}.\n"
         f"- Versions: {_listed(own)}.\n"
-        f"- The peers' environment: {_listed(theirs) or 'missing'}.\n"
+        f"- The frameworks: {_listed(theirs) or 'missing'}.\n"
     )
 
 

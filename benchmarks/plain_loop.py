@@ -9,7 +9,6 @@ encoding, the seed of the initial weights and the order of the batches, and noth
 
 import numpy as np
 import torch
-from pytorch_tabnet.tab_network import AttentiveTransformer, GLU_Layer, TabNetNoEmbeddings
 from torch import Tensor, nn
 
 from fedtab.data.schema import Rows
@@ -18,18 +17,16 @@ from fedtab.features.encoding import Encoding, output_width
 from fedtab.features.statistics import ColumnStatistics
 from fedtab.federation.client import Cohort, in_process
 from fedtab.federation.validation import Validation
+from fedtab.frameworks.app.network import build
+from fedtab.frameworks.networks import describe_network
 from fedtab.nets.agreement import agree_on_batch_size
 from fedtab.nets.network import seeded
 from fedtab.nets.stack.stacks import batches
 from fedtab.settings.nets import (
-    MlpSettings,
     NetSettings,
-    ResNetSettings,
     TabNetSettings,
     piecewise_bins,
 )
-
-_NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
 
 
 class PlainLoop:
@@ -113,58 +110,8 @@ class PlainLoop:
         return Validation(loss, float((outputs.argmax(1) == targets).double().mean()))
 
 
-class _Residual(nn.Module):
-    def __init__(self, width: int, hidden: int, norm: str) -> None:
-        super().__init__()
-        self.norm = _NORMS[norm](width)
-        self.widen = nn.Linear(width, hidden)
-        self.narrow = nn.Linear(hidden, width)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x + self.narrow(torch.relu(self.widen(self.norm(x))))
-
-
 def stock_network(
     encoding: Encoding, outputs: int, settings: NetSettings, dtype: torch.dtype = torch.float32
 ) -> nn.Module:
     """Build the unmodified network, with the names that fedtab's saved models use."""
-    if isinstance(settings, TabNetSettings):
-        return _stock_tabnet(encoding, outputs, settings, dtype)
-    body, width = nn.Sequential(), encoding.width
-    if isinstance(settings, MlpSettings):
-        for hidden in settings.hidden:
-            norm = [_NORMS[settings.norm](hidden)] if settings.norm in _NORMS else []
-            body.extend([nn.Linear(width, hidden), *norm, nn.ReLU()])
-            width = hidden
-    elif isinstance(settings, ResNetSettings):
-        width = settings.width
-        body.append(nn.Linear(encoding.width, width))
-        body.extend([_Residual(width, hidden, settings.norm) for hidden in settings.hidden])
-        body.extend([_NORMS[settings.norm](width), nn.ReLU()])
-    network = nn.Sequential()
-    network.add_module("body", body)
-    network.add_module("head", nn.Linear(width, outputs))
-    return network
-
-
-def _stock_tabnet(
-    encoding: Encoding, outputs: int, settings: TabNetSettings, dtype: torch.dtype
-) -> nn.Module:
-    members = torch.tensor(np.unique(encoding.sources)[:, None] == encoding.sources)
-    network = TabNetNoEmbeddings(
-        encoding.width,
-        outputs,
-        n_d=settings.n_d,
-        n_a=settings.n_a,
-        n_steps=settings.n_steps,
-        gamma=settings.gamma,
-        momentum=settings.norm_momentum,
-        group_attention_matrix=(members / members.sum(1, keepdim=True)).to(dtype),
-    )
-    network.encoder.initial_bn.momentum = settings.norm_momentum
-    if settings.norm == "layer":
-        network.encoder.initial_bn = nn.Identity()
-        for module in list(network.modules()):
-            if isinstance(module, GLU_Layer | AttentiveTransformer):
-                module.bn = nn.LayerNorm(module.fc.out_features)
-    return network
+    return build(describe_network(encoding, outputs, settings), dtype)

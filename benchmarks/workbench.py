@@ -90,7 +90,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Workbench:
-    """peers: the folder of the environment that holds pfl, Flower and FedTree.
+    """peers: the folder of the environments of pfl, Flower and FedTree.
     datasets: changes to the catalogue, as in a study file.
     """
 

@@ -12,7 +12,15 @@ PRESETS = {
     "demo": DEFAULT_STUDY,
     **{
         name: WORKFLOW / "config" / f"{name}.yaml"
-        for name in ("paper", "paper-lite", "wide-search", "non-iid", "heterogeneity", "fedtree")
+        for name in (
+            "paper",
+            "paper-lite",
+            "wide-search",
+            "non-iid",
+            "heterogeneity",
+            "fedtree",
+            "frameworks",
+        )
     },
 }
 STUDY_TEMPLATE = WORKFLOW / "config" / "template.yaml"

@@ -7,13 +7,12 @@ the others from the class shares, so accuracies after a few rounds differ somewh
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 from benchmarks import markdown
 from benchmarks.clock import MissingError, Sample, alternate
-from benchmarks.peers import isolated, xgboost
+from benchmarks.peers import frameworks, xgboost
 from benchmarks.training import mean_rounds
-from benchmarks.workbench import Run, Workbench
+from benchmarks.workbench import Workbench
 
 FEDTREE, XGBOOST = "FedTree", "pooled XGBoost"
 CASES = (  # data set, clients, rounds, peer, target
@@ -38,10 +37,7 @@ def run(bench: Workbench) -> Iterator[str]:
             continue
         samples: Iterator[Sample]
         if peer == FEDTREE:
-            judge, samples = (
-                markdown.faster,
-                isolated.samples(bench.peers, "fedtree", tree_task(job)),
-            )
+            judge, samples = markdown.faster, frameworks.mean_rounds(job, "fedtree", bench.peers)
         else:
             judge, samples = markdown.within, xgboost.samples(job)
         timings = alternate({"fedtab": mean_rounds(job), peer: samples}, bench.repeats)
@@ -51,15 +47,3 @@ def run(bench: Workbench) -> Iterator[str]:
     columns = ["Data", "Training rows", "Clients", "Rounds", "Tool", "Seconds per round"]
     yield markdown.table([*columns, "Accuracy"], times)
     yield markdown.table(["Data", "Clients", "Against", *markdown.TARGET_COLUMNS], targets)
-
-
-def tree_task(job: Run) -> dict[str, Any]:
-    rows, test = job.as_codes()
-    return {
-        "features": rows.features,
-        "target": rows.target,
-        "test_features": test.features,
-        "test_target": test.target,
-        "clients": len(job.shards.manifest["clients"]),
-        **job.settings.model_dump(exclude_none=True),
-    }

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from benchmarks import markdown
 from benchmarks.clock import alternate
-from benchmarks.parts.boosting import FEDTREE, tree_task
-from benchmarks.peers import isolated
+from benchmarks.parts.boosting import FEDTREE
+from benchmarks.peers import frameworks
 from benchmarks.training import mean_rounds
 from benchmarks.workbench import Workbench
 
@@ -26,9 +26,7 @@ def run(bench: Workbench) -> Iterator[str]:
     contenders = {
         f"{OURS}, no masks": mean_rounds(plain),
         OURS: mean_rounds(masked),
-        FEDTREE: isolated.samples(
-            bench.peers, "fedtree", tree_task(plain) | {"privacy_tech": "sa"}
-        ),
+        FEDTREE: frameworks.mean_rounds(masked, "fedtree", bench.peers),
     }
     timings = alternate(contenders, bench.repeats)
     case = [DATASET, f"{plain.shards.manifest['train_rows']:,}", CLIENTS, ROUNDS]

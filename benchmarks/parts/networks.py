@@ -1,23 +1,18 @@
 """A round of each network on Adult, against pfl, Flower and the plain loop.
 
 All start from the same weights, with the same encoded rows, batch size and fresh Adam, for one
-local epoch. They take turns round by round, and the first round is a warm-up that is not counted.
-fedtab and the plain loop validate in every round; pfl and Flower only train. Waiting for the
-others also makes a checkpoint fall due in most of fedtab's rounds.
+local epoch. The first round is a warm-up that is not counted. fedtab and the plain loop take turns
+round by round, and validate in every round. pfl and Flower only train, and run all their rounds in
+their first turn. Waiting for the others makes a checkpoint fall due in most of fedtab's rounds.
 """
 
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import product
-from typing import Any
-
-import numpy as np
-import torch
 
 from benchmarks import markdown
 from benchmarks.clock import Sample, Timing, Turns
-from benchmarks.peers import isolated, loop
-from benchmarks.plain_loop import PlainLoop
+from benchmarks.peers import frameworks, loop
 from benchmarks.training import time_rounds
 from benchmarks.workbench import Run, Workbench
 
@@ -36,9 +31,9 @@ def run(bench: Workbench) -> Iterator[str]:
         peers = {"plain loop": loop.samples(job)}
         goal = AGAINST_LOOP if partition == "iid" else UNDER_SKEW
         if (model, partition) == ("mlp", "iid"):
-            task, goal = mlp_task(job), AGAINST_PEERS
-            peers["pfl"] = isolated.samples(bench.peers, "pfl", task)
-            peers["Flower"] = isolated.samples(bench.peers, "flower", task)
+            goal = AGAINST_PEERS
+            peers["pfl"] = frameworks.rounds(job, "pfl", bench.peers)
+            peers["Flower"] = frameworks.rounds(job, "flower", bench.peers)
         ours, theirs = race(job, peers)
         present = {name: timing for name, timing in theirs.items() if not timing.missing}
         fastest = min(present, key=lambda name: present[name].median)
@@ -58,21 +53,3 @@ def race(job: Run, peers: dict[str, Iterator[Sample]]) -> tuple[Timing, dict[str
         laps, record = time_rounds(job, between=turns.take)
     ours = Timing([Sample(seconds, record.scores["accuracy"]) for seconds in laps[1:]])
     return ours, {name: Timing(t.samples[1:], t.missing) for name, t in turns.timings.items()}
-
-
-def mlp_task(job: Run) -> dict[str, Any]:
-    plain, settings = PlainLoop(job.cohort(), job.settings), job.settings
-    inputs, targets = zip(*plain.train, strict=True)
-    test_inputs, test_targets = plain.tensors(job.shards.read_test())
-    return {
-        "inputs": torch.cat(inputs).numpy(),
-        "targets": torch.cat(targets).numpy(),
-        "bounds": np.cumsum([0, *map(len, targets)]),
-        "test_inputs": test_inputs.numpy(),
-        "test_targets": test_targets.numpy(),
-        "widths": [plain.encoding.width, *settings.hidden, len(job.shards.schema.classes)],
-        "weights": torch.nn.utils.parameters_to_vector(plain.network.parameters()).detach().numpy(),
-        "rounds": settings.rounds,
-        "batch_size": plain.batch_size,
-        "learning_rate": settings.learning_rate,
-    }

@@ -1,6 +1,6 @@
 """A vertical tree under Paillier, against FedTree at its key length of 512 bits.
 
-Two parties hold half of the columns each, and each tool draws its own halves. Both use depth 6 and
+Two parties hold half of the columns each, the same for both tools. Both use depth 6 and
 255 bins. A sample is the mean tree after the first, and so leaves out the keys and the bins.
 FedTree's Python interface takes no key length, so the safe length is timed for fedtab alone.
 """
@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 from benchmarks import markdown
 from benchmarks.clock import alternate
-from benchmarks.parts.boosting import FEDTREE, tree_task
-from benchmarks.peers import isolated
+from benchmarks.parts.boosting import FEDTREE
+from benchmarks.peers import frameworks
 from benchmarks.training import mean_rounds
 from benchmarks.workbench import Run, Workbench
 
@@ -29,12 +29,11 @@ def run(bench: Workbench) -> Iterator[str]:
     short, safe = (
         prepare(encryption="paillier", key_bits=bits) for bits in (FEDTREE_KEY_BITS, SAFE_KEY_BITS)
     )
-    task = tree_task(short) | {"mode": "vertical", "privacy_tech": "he"}
     ours, theirs = (f"{tool}, {FEDTREE_KEY_BITS} bits" for tool in ("fedtab", FEDTREE))
     contenders = {
         "fedtab, no encryption": mean_rounds(prepare()),
         ours: mean_rounds(short),
-        theirs: isolated.samples(bench.peers, "fedtree", task),
+        theirs: frameworks.mean_rounds(short, "fedtree", bench.peers),
         f"fedtab, {SAFE_KEY_BITS} bits": mean_rounds(safe),
     }
     timings = alternate(contenders, bench.repeats)

@@ -9,23 +9,24 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import islice
+from importlib import import_module
 from pathlib import Path
-from statistics import mean, median
+from statistics import median
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from benchmarks import markdown
 from benchmarks.clock import Sample, alternate
-from benchmarks.parts.boosting import tree_task
-from benchmarks.parts.networks import mlp_task
-from benchmarks.peers import isolated
+from benchmarks.peers.frameworks import on_framework
 from benchmarks.real_sites import TASK, deal, serving
 from benchmarks.relay import Relay
 from benchmarks.training import time_rounds
-from benchmarks.workbench import Run, Workbench
+from benchmarks.workbench import Run, Workbench, missing_on_error
+from fedtab.frameworks.processes import Meter
 from fedtab.runs.record import read_record
+from fedtab.settings.learners import framework_sides
 from fedtab.sites.certificates import AUTHORITY, HUB
 from fedtab.sites.roster import read_credentials
 
@@ -59,14 +60,17 @@ def _case(bench: Workbench, dataset: str, model: str, setups: list[str]) -> Iter
     bench = replace(bench, datasets=datasets)
     settings: dict[str, Any] = {"rounds": ROUNDS, "patience": None}
     with closing(Relay()) as ours, closing(Relay()) as theirs, serving(federation, files, ours):
-        job, copy = (bench.prepare(n, model, "sites", "natural", **settings) for n in datasets)
-        task = _flower_task(copy, federation, theirs)
+        job = bench.prepare(live, model, "sites", "natural", **settings)
+        if model == "gbdt":
+            model, settings = "xgb", settings | {"algorithm": "bagging"}
+        copy = bench.prepare(rehearsal, model, "sites", "natural", **settings)
+        link = _link(federation, theirs)
         for round_trip in ROUND_TRIPS:
             theirs.set_round_trip(round_trip / 1000)
             sizes: dict[str, list[float]] = {"fedtab": [], "Flower": []}
             contenders = {
                 "fedtab": _fedtab(job, ours, round_trip / 1000, sizes["fedtab"]),
-                "Flower": _flower(bench.peers, task, theirs, sizes["Flower"]),
+                "Flower": _flower(copy, bench.peers, link, theirs, sizes["Flower"]),
             }
             timings = alternate(contenders, bench.repeats)
             rows = markdown.timing_rows([dataset, job.label, f"{round_trip} ms"], timings)
@@ -77,19 +81,18 @@ def _case(bench: Workbench, dataset: str, model: str, setups: list[str]) -> Iter
     )
 
 
-def _flower_task(job: Run, federation: Path, relay: Relay) -> dict[str, Any]:
-    if job.step.settings["type"] == "mlp":
-        task = mlp_task(job)
-    else:
-        counts = [client["train"] for client in job.shards.manifest["clients"]]
-        task = tree_task(job) | {"bounds": np.cumsum([0, *counts])}
-    hub = read_credentials(federation, HUB)
-    return task | {
-        "address": relay.address,
-        "server_address": relay.server_address,
-        "authority": read_credentials(federation, AUTHORITY).certificate.decode(),
-        "certificate": hub.certificate.decode(),
-        "key": hub.key.decode(),
+def _link(federation: Path, relay: Relay) -> dict[str, str]:
+    """The variables by which a Flower project takes this link, with the hub's certificate."""
+    (folder := Path(f"{federation}-flower").absolute()).mkdir()
+    hub, authority = (read_credentials(federation, name) for name in (HUB, AUTHORITY))
+    (folder / "authority.pem").write_bytes(authority.certificate)
+    (folder / "server.pem").write_bytes(hub.certificate)
+    (folder / "server.key").write_bytes(hub.key)
+    return {
+        "SERVER_PORT": relay.server_address.rpartition(":")[2],
+        "DIALLED_PORT": relay.address.rpartition(":")[2],
+        "CERTIFICATES": str(folder),
+        "CLIENTS_AT_ONCE": str(len(NAMES)),
     }
 
 
@@ -111,13 +114,15 @@ def _fedtab(job: Run, relay: Relay, round_trip: float, sizes: list[float]) -> It
 
 
 def _flower(
-    peers: Path, task: dict[str, Any], relay: Relay, sizes: list[float]
+    job: Run, peers: Path, link: dict[str, str], relay: Relay, sizes: list[float]
 ) -> Iterator[Sample]:
+    job, test = on_framework(job, "flower", peers), job.shards.read_test()
+    kind = import_module(framework_sides(job.settings).server).RUN
     while True:
-        # Flower stands still after each round, until its next sample is asked for.
-        with closing(isolated.samples(peers, "flower_sites", task)) as rounds:
-            laps, counts = zip(
-                *((lap, relay.bytes_moved) for lap in islice(rounds, ROUNDS)), strict=True
-            )
-        sizes.append(np.diff(counts).mean())
-        yield Sample(mean(lap.seconds for lap in laps[1:]), laps[-1].accuracy)
+        with TemporaryDirectory() as folder, missing_on_error():
+            run = kind(job.cohort(), job.settings, Path(folder))
+            meter = run.project.run(link, Meter(sent=relay.counts))
+            predicted = run.replay(meter).model.predict(test.features).argmax(axis=1)
+        _, seconds, up, down = np.subtract(meter.laps[ROUNDS], meter.laps[1]) / (ROUNDS - 1)
+        sizes.append(up + down)
+        yield Sample(seconds, float(np.mean(predicted == test.target)))

@@ -20,7 +20,6 @@ import numpy as np
 
 from benchmarks.clock import MissingError, Sample
 
-PACKAGES = {"flower": "flwr", "flower_sites": "flwr"}
 MARK = "sample: "
 LONGEST_TURN = 600  # seconds
 
@@ -30,13 +29,10 @@ def samples(
 ) -> Generator[Sample, None, None]:
     """Run `benchmarks.peers.<peer>`. If it cannot go on, raise MissingError with its last words."""
     python = environment / "bin" / "python"
-    failure = environment / f"{PACKAGES.get(peer, peer)}.failed"  # the Makefile leaves it
     if not python.exists():
-        raise MissingError(f"there is no environment {environment.name}; `make bench` creates it")
-    if failure.exists():
-        lines = failure.read_text().splitlines()
-        errors = [line.strip() for line in lines if "error" in line.lower()]
-        raise MissingError(f"pip could not install it: {(errors or lines or [''])[-1]}")
+        raise MissingError(
+            f"there is no environment {environment.name}; `make best-model` makes it"
+        )
     with tempfile.NamedTemporaryFile(suffix=".npz") as file:
         np.savez(file.name, **task)
         process = subprocess.Popen(

@@ -19,7 +19,8 @@ class Host(Client):
 
     def fit_on_framework(self, folder: Path) -> Fit:
         kind = import_module(framework_sides(self._settings).server).RUN
-        return kind(self.cohort, self._settings, folder).fit()
+        run = kind(self.cohort, self._settings, folder)
+        return run.replay(run.project.run())
 
 
 def start(cohort: Cohort, settings: ModelSettings) -> Host:

@@ -1,10 +1,8 @@
 """A process that runs a command, and ends all that the command started.
 
-    python -m fedtab.frameworks.keeper COMMAND...
-
-It stops the command when its own standard input closes, which happens however a job ends. The
-command writes to standard error. Standard output gets one line: its status, and the peak memory in
-KiB of its largest process.
+Its arguments are the command. It stops that when its own standard input closes, which happens
+however a job ends. The command writes to standard error. Standard output gets one line: its status,
+and the peak memory in KiB of its largest process.
 """
 
 import ctypes

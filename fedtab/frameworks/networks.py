@@ -13,6 +13,7 @@ from fedtab.features.encoding import Encoding, output_width
 from fedtab.federation.client import Cohort, in_process
 from fedtab.federation.learner import Federation
 from fedtab.federation.rounds import run_rounds
+from fedtab.frameworks.processes import Meter
 from fedtab.frameworks.projects import Project
 from fedtab.nets.client import NetClient
 from fedtab.nets.network import require_finite
@@ -70,8 +71,7 @@ class NetworkRun(NetLearner):
         require_finite(self.current, "weights")
         self.clients.tell("use_model", self.current.numpy())
 
-    def fit(self, **how: Any) -> Fit:
-        meter = self.project.run(**how)
+    def replay(self, meter: Meter) -> Fit:
         progress = run_rounds(self, self.clients, self.settings.schedule())
         for number in set(range(1, self.settings.rounds + 1)) - {progress.best_round}:
             self._round(number).unlink()

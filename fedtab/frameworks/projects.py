@@ -94,9 +94,9 @@ class Project:
         words = {"label": framework.label, "name": self.name, "installs": "\n".join(installs)}
         write_text(folder / "README.md", _README.format(**words))
 
-    def run(self, link: Mapping[str, str] | None = None) -> Meter:
-        """link: the variables of a link that is not to be the usual, counted one."""
-        framework, meter = FRAMEWORKS[self.name], Meter()
+    def run(self, link: Mapping[str, str] | None = None, meter: Meter | None = None) -> Meter:
+        """link: the variables of a link to use in place of the usual, counted one."""
+        framework, meter = FRAMEWORKS[self.name], meter or Meter()
         variables = {
             **dict.fromkeys(_THREADS, str(self.cohort.threads)),
             **self.adapter.variables,

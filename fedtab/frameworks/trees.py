@@ -18,6 +18,7 @@ from fedtab.federation.rounds import run_rounds
 from fedtab.federation.validation import Validation
 from fedtab.frameworks.adapters import Boosting
 from fedtab.frameworks.app.project import CHECKED_ROWS
+from fedtab.frameworks.processes import Meter
 from fedtab.frameworks.projects import Project
 from fedtab.runs.server.fitting import Fit
 from fedtab.settings.trees import BoostedSettings
@@ -72,8 +73,7 @@ class BoostingRun(EnsembleLearner):
         parties[0]["targets"] = targets
         return np.concatenate(positions), parties
 
-    def fit(self, **how: Any) -> Fit:
-        meter = self.project.run(**how)
+    def replay(self, meter: Meter) -> Fit:
         self._grown = self._read()
         progress = run_rounds(self, self._clients, self._settings.schedule())
         return self.project.fit(self.model() if progress.best_round else None, progress, {}, meter)

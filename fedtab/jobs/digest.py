@@ -16,6 +16,7 @@ from fedtab.stamp import fingerprint, outline
 OUTSIDE = ("settings", "registry", "errors", "files", "shapes", "jobs", "stamp")
 # Source that no import leads to. It counts, as plain text, as part of the package that holds it.
 TEMPLATE_SUFFIXES = (".html", ".css")
+COPIED = "fedtab.frameworks.app"  # a package whose modules runs copy, and do not import
 NOTES = STATE / "digests.json"
 _OWN_SOURCE = Path(__file__).read_bytes() + (PACKAGE / "stamp.py").read_bytes()
 _ENTRIES: dict[str, list[str]] = {}  # by digest
@@ -34,6 +35,8 @@ def code_digest(script: str, *modules: str) -> str:
             waiting += [*imports, module.rpartition(".")[0]]
             if path.name == "__init__.py":
                 digests |= _templates_in(module, path.parent)
+            if module == COPIED:
+                waiting += [f"{module}.{own.stem}" for own in path.parent.glob("[!_]*.py")]
     code = fingerprint(*(f"{name} {digest}" for name, digest in sorted(digests.items())))
     _ENTRIES[code] = [name for name in dict.fromkeys([*own_imports, *modules]) if _source_of(name)]
     return code

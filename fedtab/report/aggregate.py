@@ -29,7 +29,7 @@ MOST_NOTES = 5  # on the terminal
 COLUMNS = (
     *(*RunKey._fields, "status", "scope", *SCORES, *COSTS, *OVER_CLIENTS, *DETAILS),
     *("dropped_rows", *REMARKS, "reason", *FURTHER_SCORES, "messages", "round_trips", *BUDGET),
-    *("wire_bytes", "learned_nothing", *DECISION, *CALIBRATION, "label"),
+    *("wire_bytes", "learned_nothing", *DECISION, *CALIBRATION, "label", "framework"),
 )
 
 
@@ -39,7 +39,8 @@ def write_metrics(selection: Selection, path: Path) -> None:
         decision = decision_of(selection, run)
         _store_threshold(selection.root / run.key.folder, run, decision)
         scores = run_row(_with_all_scores(selection, run))
-        scores["label"] = selection.styles[run.key.model].label
+        style = selection.styles[run.key.model]
+        scores |= {"label": style.label, "framework": style.framework or "fedtab"}
         rows.append(scores | _decision_columns(selection, run, decision))
     notes = dict.fromkeys((row["dataset"], row.get("threshold_note")) for row in rows)
     for dataset, note in [each for each in notes if each[1]][:MOST_NOTES]:

@@ -17,6 +17,7 @@ from fedtab.errors import FedtabError
 from fedtab.jobs.resources import Estimate
 from fedtab.registry import role_of
 from fedtab.runs.grid import RunKey
+from fedtab.settings.frameworks import FRAMEWORKS
 from fedtab.settings.glm import MOST_PENALISED, MOST_PIECES, USUAL_BINS
 from fedtab.settings.models import type_settings
 from fedtab.settings.nets import JOINT_BATCH
@@ -40,6 +41,7 @@ NEED_AUTOGRAD = ("moon", "adcol", "fedrep")
 OWN_TREES = ("bagging", "fel")  # every client grows a tree in every round, as it does alone
 WEIGHT_COPIES, COPIES_PER_CLIENT = 12, 1  # of a network's weights, held during training
 NEWTON_STEPS, PRODUCTS_PER_STEP = 10, 60  # typical of a regression; the second on wide tables
+SLOWER = {"flower": 10, "nvflare": 40, "pfl": 10, "fedtree": 40, "fate": 40}  # than fedtab
 MASK_SECONDS = 4e-9  # for each number and pair of clients
 MASK_PEERS = 16  # as in `federation.masks`, which planning does not load
 
@@ -109,6 +111,10 @@ def training(
     mb = 600 + 3 * size.mb + _model_mb(model, load)
     if key_bits := _without_own_settings(model, model.values()).get("key_bits"):
         mb += 100 * threads(model) + load.rows * key_bits / 2**20
+    if model.framework:
+        processes = 1 + load.clients * FRAMEWORKS[model.framework].has_processes
+        seconds = SLOWER[model.framework] * seconds + processes * START_SECONDS
+        mb += processes * PROCESS_MB + 3 * size.mb
     return Estimate(START_SECONDS + seconds, mb)
 
 

@@ -12,8 +12,10 @@ from typing import Any
 from fedtab.jobs.digest import code_digest
 from fedtab.registry import BASELINES, FIGURES, METRICS, MODEL_TYPES, TABLES, role_of
 from fedtab.runs.grid import Grid, RunKey, runs_of
+from fedtab.settings.frameworks import FRAMEWORKS
 from fedtab.settings.nets import role_in
 from fedtab.study.explanations import explanation_steps
+from fedtab.study.models import StudyModel
 from fedtab.study.published import published_figures, published_tables
 from fedtab.study.step import Step
 from fedtab.study.study import Study
@@ -30,6 +32,7 @@ HEADINGS = {
     "gains": "Gain over training alone",
     "to-target": "Rounds and bytes to a target",
     "costs": "Costs",
+    "frameworks": "Frameworks",
     "messages": "Messages and time on a network",
 }
 TASKS = {"r2": "regression", **dict.fromkeys(("auc", "calibration", "decision"), "classification")}
@@ -112,6 +115,8 @@ def _selection(study: Study, grids: Sequence[Grid]) -> dict[str, Any]:
             "colour": palette.index(model.name),
             "algorithm": model.settings.algorithm,
         }
+        if model.framework:
+            models[model.name]["framework"] = model.framework
         if model.sweep:
             models[model.name]["sweep"] = asdict(model.sweep)
     headlines = {METRICS[metric]: metric for metric in study.settings.metric}
@@ -184,7 +189,24 @@ def _showable(study: Study, kind: str, grids: list[Grid]) -> list[Grid]:
         return _restricted(grids, "partitions", set(study.partitions) - {"vertical"})
     if kind == "sweep":
         return _restricted(grids, "models", {name for name, m in study.models.items() if m.sweep})
+    if kind == "frameworks":
+        return _restricted(grids, "models", _on_several_frameworks(study, grids))
+    if kind in ("traffic", "to-target", "messages"):
+        counted = {name for name, model in study.models.items() if _is_counted(model, kind)}
+        return _restricted(grids, "models", counted)
     return _with_several_client_counts(grids) if kind == "clients" else grids
+
+
+def _on_several_frameworks(study: Study, grids: Sequence[Grid]) -> set[str]:
+    """The models with a `framework`, and fedtab's own of the same types and algorithms."""
+    models = [study.models[name] for grid in grids for name in grid.models]
+    kinds = {(model.type, model.settings.algorithm) for model in models if model.framework}
+    return {model.name for model in models if (model.type, model.settings.algorithm) in kinds}
+
+
+def _is_counted(model: StudyModel, kind: str) -> bool:
+    """Another framework's messages are not counted, and its bytes only on a real transport."""
+    return not model.framework or (kind != "messages" and FRAMEWORKS[model.framework].has_transport)
 
 
 def _is_informative(study: Study, kind: str, grids: list[Grid]) -> bool:

@@ -48,7 +48,11 @@ def _overlap(study: Study, source: str, table: str = "") -> tuple[list[Grid], di
     published = publication(source)
     setups = {cell.setup for cell in published.cells if table in ("", cell.table)}
     datasets = {n: d for n, d in study.datasets.items() if not _DEFINING & set(d.given)}
-    kinds = {name: _kind(model) for name, model in study.models.items() if not model.sweep}
+    kinds = {
+        name: _kind(model)
+        for name, model in study.models.items()
+        if not (model.sweep or (model.framework and table == "batching"))
+    }
     grids = []
     for grid in study.grids:
         for division, keys in groupby(grid, lambda key: (key.dataset, key.partition, key.clients)):
@@ -75,6 +79,8 @@ def _overlap(study: Study, source: str, table: str = "") -> tuple[list[Grid], di
 def _kind(model: StudyModel) -> tuple[str, str]:
     """The model's type and its method, as the published files name them."""
     settings = model.settings
+    if model.framework == "fate":  # the talk's baseline has cells of its own
+        return model.type, "fate"
     layers = {"epsilon": "private", "encryption": "paillier", "secure_aggregation": "secure"}
     plain = "plain" if settings.algorithm in ("fedavg", "histogram") else settings.algorithm
     return model.type, next((m for key, m in layers.items() if getattr(settings, key, None)), plain)

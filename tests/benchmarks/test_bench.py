@@ -22,7 +22,7 @@ from benchmarks.parts import (
     paillier,
     scaling,
 )
-from benchmarks.peers import isolated
+from benchmarks.peers import frameworks, isolated
 from benchmarks.training import time_rounds, train_run
 from benchmarks.workbench import Workbench
 from fedtab.settings.trees import Mechanism
@@ -125,10 +125,10 @@ def test_repeated_rows_reach_the_shards(bench):
 def test_a_peer_that_fails_is_missing_with_its_reason_and_the_rest_go_on(here):
     (here / "bin").mkdir()
     (here / "bin" / "python").symlink_to(Path(sys.executable).resolve())
-    (here / "flwr.failed").write_text("Collecting flwr\nERROR: no compiler\n[notice] upgrade pip\n")
-    contenders = {name: isolated.samples(here, name, {}) for name in ("flower", "absent")}
+    contenders = {"absent": isolated.samples(here, "absent", {})}
+    contenders["flower"] = frameworks.rounds(None, "flower", here / "peers")
     timings = alternate({**contenders, "sound": iter(map(Sample, (5, 1, 2)))}, 3)
-    assert timings["flower"].missing == "pip could not install it: ERROR: no compiler"
+    assert timings["flower"].missing.startswith("there is no environment for flower")
     assert "No module named benchmarks.peers.absent" in timings["absent"].missing
     assert markdown.seconds(timings["sound"]) == "2.00 (1.00 to 5.00)"
 

@@ -34,6 +34,7 @@ SECTIONS = {
     },
     "Costs": {
         "tradeoff": "Score by time and bytes",
+        "frameworks": "Score and cost by framework",
         "costs": "Costs",
         "messages": "Messages and time on a network",
         "to-target": "Rounds and bytes to a target",
@@ -46,10 +47,18 @@ SECTIONS = {
     "More": {"": "Other"},
 }
 KEY_PARTS = {
-    *(("table", kind) for kind in ("alone", "subgroups", "differences", "datasets")),
+    *(("table", kind) for kind in ("alone", "subgroups", "differences", "frameworks", "datasets")),
     *(
         ("figure", kind)
-        for kind in ("decision", "ranks", "tradeoff", "importance", "sweep", "published")
+        for kind in (
+            "decision",
+            "ranks",
+            "tradeoff",
+            "frameworks",
+            "importance",
+            "sweep",
+            "published",
+        )
     ),
 }
 MOST_LINES = 2  # of one kind; with more, all its parts start folded and share a line

@@ -55,6 +55,7 @@ class ModelStyle:
     colour: int  # the built-in types come first, and then a study's own models
     sweep: Sweep | None = None
     algorithm: str = ""  # as planned, for a model that has no record yet
+    framework: str = ""
 
 
 @dataclass(frozen=True)

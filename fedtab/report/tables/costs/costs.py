@@ -45,7 +45,7 @@ def build(selection: Selection, title: str) -> Table:
             [
                 *naming.cells(division),
                 Cell(naming.label(model), mark=seeds_mark(seeds)),
-                *(_cell(cost, mean, computed) for cost, mean in means.items()),
+                *(cost_cell(cost, mean, computed) for cost, mean in means.items()),
                 *map(Cell, facts.values()),
             ]
         )
@@ -77,12 +77,12 @@ def _detail(runs: Sequence[Run], name: str) -> list[Any]:
     return sorted(values - {None})
 
 
-def _cell(cost: str, mean: float | None, computed: bool) -> Cell:
+def cost_cell(cost: str, mean: float | None, computed: bool) -> Cell:
     if mean is None:
         return Cell()
     if cost.startswith("bytes"):
         return Cell(byte_size(mean), mark=COMPUTED_MARK if computed else "")
-    return Cell(three_digits(mean) if cost == "train_seconds" else f"{mean:,.0f}")
+    return Cell(three_digits(mean) if cost.endswith("seconds") else f"{mean:,.0f}")
 
 
 def _notes(runs: Sequence[Run]) -> list[str]:
@@ -96,6 +96,8 @@ def _notes(runs: Sequence[Run]) -> list[str]:
         f"Means over {seeds_phrase(runs)}. {timing} Traffic is the total over all clients and "
         "rounds: “up” is to the server and “down” is from it. 1 kB is 1,000 bytes."
     ]
+    if _detail(runs, "framework"):
+        notes.append("Another framework's time is CPU time, summed over its processes.")
     if _detail(runs, "ranks"):
         notes.append("Ranks: the number of XGBoost workers among which the clients were shared.")
     if any(_detail(runs, "bytes_computed")):
