@@ -54,9 +54,10 @@ def test_partition_and_protection(settings, expected):
     assert (found["model"]["mode"], found["model"]["privacy_tech"], found["key_bits"]) == expected
 
 
-def test_a_class_without_rows_is_refused():
+def test_a_class_without_rows_is_refused_only_vertically():
+    assert options((5, 0, 5))["model"]["num_class"] == 3
     with pytest.raises(ImpossibleError, match="every class"):
-        options((5, 0, 5))
+        options((5, 0, 5), is_vertical=True)
 
 
 def test_only_gaps_and_the_zeros_of_flags_are_left_out():
