@@ -1,4 +1,4 @@
-# For download, preprocess and partition.
+# For download, install, preprocess and partition.
 channels:
   - conda-forge
 dependencies:
@@ -13,6 +13,7 @@ dependencies:
   - pooch>=1.8,<2
   - tqdm>=4.66,<5
   - charset-normalizer>=3.4,<4
+  - psutil>=6
   - pip
   - pip:
       - clevercsv==0.8.5

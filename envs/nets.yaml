@@ -7,6 +7,7 @@ dependencies:
   - pydantic>=2.12,<3
   - pyarrow>=18
   - cryptography>=44
+  - psutil>=6
   - pip
   - pip:
       - optuna==5.1.0

@@ -9,6 +9,7 @@ dependencies:
   - numba>=0.61,<1
   - cryptography>=44
   - gmpy2>=2.2,<3
+  - psutil>=6
   - pip
   - pip:
       - optuna==5.1.0

@@ -1,24 +1,27 @@
 """Making a framework's environment."""
 
+import sys
 from importlib import metadata
 from pathlib import Path
 
 from fedtab.errors import FedtabError
 from fedtab.files import write_json
-from fedtab.frameworks.environments import commands, environment, listing, requirements
+from fedtab.frameworks.environments import environment, listing, python_of, requirements
 from fedtab.frameworks.processes import FailedError, run
 from fedtab.settings.frameworks import FRAMEWORKS
 
 
 def install(name: str) -> None:
+    framework, python = FRAMEWORKS[name], python_of(name)
+    pip = [python, "-m", "pip", "--disable-pip-version-check", "install"]
     try:
-        for command in commands(name):
-            run(command, Path(), {})
+        run([sys.executable, "-m", "venv", "--clear", environment(name)], Path(), {})
+        run([*pip, "--requirement", requirements(name)], Path(), {})
+        run([python, "-P", "-c", f"import {framework.module}"], Path(), {})  # it may lack a library
     except FailedError as failure:
-        framework = FRAMEWORKS[name]
         raise FedtabError(
             f"{framework.label} could not be installed ({failure}). pip must be able to get the "
-            f"packages of {requirements(name)[0][0]} for this Python, from PyPI or from the index "
+            f"packages of {requirements(name)} for this Python, from PyPI or from the index "
             f"that PIP_INDEX_URL names. {framework.cure}"
         ) from failure
     places = [*map(str, environment(name).glob("lib/*/site-packages"))]

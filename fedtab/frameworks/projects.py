@@ -19,7 +19,7 @@ from fedtab.frameworks import app, processes
 from fedtab.frameworks.adapters import Adapter
 from fedtab.frameworks.app.project import free_port
 from fedtab.frameworks.environments import listing, python_of, requirements
-from fedtab.frameworks.processes import Lap, Meter
+from fedtab.frameworks.processes import Meter
 from fedtab.frameworks.relay import counting
 from fedtab.registry import MAX_PROCESSES
 from fedtab.runs.server.fitting import Fit
@@ -32,7 +32,7 @@ This folder trains one model on {label}, with all clients on this machine. It do
 
 ```sh
 python3 -m venv .venv
-{installs}
+.venv/bin/pip install -r requirements.txt
 .venv/bin/python -m app.on_{name}
 ```
 
@@ -86,20 +86,14 @@ class Project:
             "seed": cohort.seed,
         }
         write_json(folder / "config.json", {**general, **config})
-        installs = []
-        for path, options in requirements(self.name):
-            name = path.name.replace(self.name, "requirements")
-            shutil.copyfile(path, folder / name)
-            installs.append(" ".join([".venv/bin/pip install", *options, "-r", name]))
-        words = {"label": framework.label, "name": self.name, "installs": "\n".join(installs)}
-        write_text(folder / "README.md", _README.format(**words))
+        shutil.copyfile(requirements(self.name), folder / "requirements.txt")
+        write_text(folder / "README.md", _README.format(label=framework.label, name=self.name))
 
     def run(self, link: Mapping[str, str] | None = None, meter: Meter | None = None) -> Meter:
         """link: the variables of a link to use in place of the usual, counted one."""
         framework, meter = FRAMEWORKS[self.name], meter or Meter()
         variables = {
             **dict.fromkeys(_THREADS, str(self.cohort.threads)),
-            **self.adapter.variables,
             **(link or {}),
             "PYTHONDONTWRITEBYTECODE": "1",
         }
@@ -121,14 +115,11 @@ class Project:
     def fit(self, model: Model | None, progress: Progress, details: Details, meter: Meter) -> Fit:
         """What replaying the rounds gave, with the framework's costs in place of the replay's."""
         told = sorted(meter.laps)
-        totals = np.maximum.accumulate([meter.laps[number] for number in told])
+        totals = np.maximum.accumulate([meter.laps[number] for number in told]) - meter.laps[0]
         history = []
         for line in progress.history:  # a round that it did not tell of takes the mean time
-            lap = Lap(*(np.interp(line.round, told, own).item() for own in totals.T))
-            seconds, sent = lap.seconds - totals[0, 0].item(), map(int, lap[2:])
-            history.append(
-                replace(line, seconds=seconds, bytes_up=next(sent), bytes_down=next(sent))
-            )
+            seconds, _, up, down = (np.interp(line.round, told, own).item() for own in totals.T)
+            history.append(replace(line, seconds=seconds, bytes_up=int(up), bytes_down=int(down)))
         costs: dict[str, float | None] = {
             "peak_mb": round(meter.peak_mb, 1),
             "startup_seconds": round(meter.laps[0].seconds, 2),

@@ -14,6 +14,7 @@ _OF_NETWORKS = {
     *("n_d", "n_a", "n_steps", "gamma", "norm_momentum"),
 }
 _OF_TREES = {"depth", "bins", "l2", "min_child_weight"}
+_FATE_KEY_BITS = 1024
 _PAILLIER = ("encryption", "key_bits")
 
 
@@ -26,6 +27,7 @@ class Framework:
     """
 
     label: str
+    module: str
     algorithms: Mapping[str, tuple[str, ...]]
     protections: tuple[str, ...] = ()
     has_transport: bool = False
@@ -36,25 +38,35 @@ class Framework:
 FRAMEWORKS = {
     "flower": Framework(
         "Flower",
+        "flwr",
         {**dict.fromkeys(NETWORKS, ("fedavg", "fedprox")), "xgb": ("bagging",)},
         has_transport=True,
         has_processes=True,
     ),
     "nvflare": Framework(
         "NVFlare",
+        "nvflare",
         {**dict.fromkeys(NETWORKS, ("fedavg",)), "xgb": ("histogram",)},
         has_transport=True,
         has_processes=True,
     ),
-    "pfl": Framework("pfl", dict.fromkeys(NETWORKS, ("fedavg",))),
+    "pfl": Framework("pfl", "pfl", dict.fromkeys(NETWORKS, ("fedavg",))),
     "fedtree": Framework(
         "FedTree",
+        "fedtree",
         {"gbdt": ("histogram",)},
         ("secure_aggregation", *_PAILLIER),
-        cure="It is compiled, and needs a C++ compiler, CMake, NTL and GMP. On Debian: "
-        "apt-get install g++ cmake libntl-dev libgmp-dev.",
+        cure="It needs x86-64 Linux, NTL 11.5 and GMP. On Debian 12: "
+        "apt-get install libntl-dev libgmp-dev.",
     ),
-    "fate": Framework("FATE", {"gbdt": ("histogram",)}, _PAILLIER, has_processes=True),
+    "fate": Framework(
+        "FATE",
+        "fate.arch",
+        {"gbdt": ("histogram",)},
+        _PAILLIER,
+        has_processes=True,
+        cure="It needs Python 3.11 and a C++ compiler. On Debian: apt-get install g++.",
+    ),
 }
 
 
@@ -92,6 +104,10 @@ def check_framework(model_type: str, settings: ModelSettings) -> None:
         )
     if name == "fate" and not values["encryption"]:
         raise ConflictError("encryption: FATE's SecureBoost needs `encryption: paillier`.")
+    if name == "fate" and values["key_bits"] < _FATE_KEY_BITS:
+        raise ConflictError(
+            f"key_bits: FATE takes at least {_FATE_KEY_BITS}, not {values['key_bits']}."
+        )
 
 
 def framework_obstacle(name: str, is_simulated: bool, is_weighted: bool) -> str | None:

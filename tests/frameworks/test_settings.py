@@ -40,6 +40,7 @@ def plan_with(model, experiment=(), **keys):
         ("fedtree", "gbdt", {"gradient_bits": 8}, "gradient_bits: has no"),
         ("fedtree", "gbdt", {"epsilon": 1}, "epsilon: has no"),
         ("fate", "gbdt", {}, "encryption: .* needs `encryption: paillier`"),
+        ("fate", "gbdt", {"encryption": "paillier", "key_bits": 512}, "key_bits: .* 1024"),
         (None, "mlp", {"per_dataset": {"clinic": {"framework": "pfl"}}}, "per_dataset.clinic.fr"),
     ],
 )
@@ -80,8 +81,8 @@ def test_a_run_waits_for_its_environment_and_follows_its_versions(monkeypatch):
 
 @pytest.mark.parametrize("name", FRAMEWORKS)
 def test_every_version_is_pinned(name):
-    texts = (path.read_text() for path, _ in environments.requirements(name))
-    lines = [line for text in texts for line in text.splitlines() if line[:1].isalpha()]
+    text = environments.requirements(name).read_text()
+    lines = [line for line in text.splitlines() if not line.startswith("#")]
     assert lines
     assert all("==" in line for line in lines)
 

@@ -1,7 +1,7 @@
 """What each framework needs to be told, one module for each. Each binds the name `ADAPTER`."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from fedtab.settings.nets import NetSettings
@@ -32,11 +32,7 @@ class Adapter:
     """for_networks, for_trees: translate settings into a project's `options`.
 
     They raise `ImpossibleError` if the framework cannot train on this data.
-    has_transport: its clients dial its server over TCP, so that their bytes can be counted.
-    variables: of the environment, which turn off telemetry and keep traffic on loopback.
     """
 
     for_networks: Callable[[NetSettings], Options] | None = None
     for_trees: Callable[[Boosting], Options] | None = None
-    has_transport: bool = False
-    variables: Mapping[str, str] = field(default_factory=dict)

@@ -43,4 +43,4 @@ def _for_trees(boosting: Boosting) -> Options:
     }
 
 
-ADAPTER = Adapter(for_trees=_for_trees, variables={"OTEL_SDK_DISABLED": "true"})
+ADAPTER = Adapter(for_trees=_for_trees)

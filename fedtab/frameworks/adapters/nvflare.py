@@ -12,10 +12,4 @@ def _for_trees(boosting: Boosting) -> Options:
     }
 
 
-ADAPTER = Adapter(
-    for_networks=lambda _: {},
-    for_trees=_for_trees,
-    has_transport=True,
-    # gRPC, between XGBoost and NVFlare, would send even loopback traffic to a proxy.
-    variables={"no_grpc_proxy": "127.0.0.1"},
-)
+ADAPTER = Adapter(lambda _: {}, _for_trees)

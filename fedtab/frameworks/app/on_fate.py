@@ -171,6 +171,7 @@ def whole_tree(reports: list[dict[str, Any]], tree: int) -> dict[str, list[Any]]
 
 
 def main() -> None:
+    os.environ["OTEL_SDK_DISABLED"] = "true"  # its tracing
     loss.OBJECTIVE[loss.REGRESSION_L2] = SquaredError
     shutil.rmtree(tables_folder(), ignore_errors=True)  # a killed run leaves its messages
     try:

@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import os
 import shutil
 import sys
 import tempfile
@@ -95,6 +96,8 @@ def _first_error(workspace: Path) -> str | None:
 
 
 def main() -> None:
+    # gRPC, between XGBoost and NVFlare, would send even loopback traffic to a proxy.
+    os.environ["no_grpc_proxy"] = project.HOST  # noqa: SIM112 (gRPC's own spelling)
     kind = "network" if "network" in project.config() else "trees"
     model = import_module(f".nvflare_{kind}", __package__)
     workspace = project.output() / "workspace"
