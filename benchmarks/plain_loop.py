@@ -69,16 +69,20 @@ class PlainLoop:
         self.network.load_state_dict(average, strict=False)
         return self._validate() if self.valid else None
 
-    def _train_client(self, client: int, number: int) -> None:
-        settings, (inputs, targets) = self.settings, self.train[client]
+    def start_client(self, client: int) -> torch.optim.Optimizer:
+        settings = self.settings
+        self.network.train(len(self.train[client][1]) > 1)  # a lone row has no batch statistics
         weights, rate = self.network.parameters(), settings.learning_rate
         decay = settings.weight_decay
-        optimizer = (
+        return (
             torch.optim.Adam(weights, rate, weight_decay=decay, decoupled_weight_decay=True)
             if settings.optimizer == "adam"
             else torch.optim.SGD(weights, rate, settings.momentum, weight_decay=decay)
         )
-        self.network.train(len(targets) > 1)  # a lone row has no batch statistics
+
+    def _train_client(self, client: int, number: int) -> None:
+        settings, (inputs, targets) = self.settings, self.train[client]
+        optimizer = self.start_client(client)
         epochs = int(np.broadcast_to(settings.local_epochs, len(self.train))[client])
         for batch in batches(self.seed, number, client, len(targets), self.batch_size, epochs):
             rows = torch.from_numpy(batch)
