@@ -22,7 +22,7 @@ from fedtab.study.plan import Plan
 from fedtab.study.study import read_study
 
 CASES = (("heart", "labels-1"), ("agaricus", "labels-1"), ("femnist", "labels-3"))
-SETTINGS = TabNetSettings(rounds=40, batch_size=64)
+SETTINGS = TabNetSettings.model_validate({"rounds": 40, "batch_size": 64})
 VARIANTS = {
     "As in fedtab": (),
     "Clients keep Adam's state between rounds": ("kept",),

@@ -89,10 +89,10 @@ def _link(federation: Path, relay: Relay) -> dict[str, str]:
     (folder / "server.pem").write_bytes(hub.certificate)
     (folder / "server.key").write_bytes(hub.key)
     return {
-        "SERVER_PORT": relay.server_address.rpartition(":")[2],
-        "DIALLED_PORT": relay.address.rpartition(":")[2],
-        "CERTIFICATES": str(folder),
-        "CLIENTS_AT_ONCE": str(len(NAMES)),
+        "FEDTAB_SERVER_PORT": relay.server_address.rpartition(":")[2],
+        "FEDTAB_DIALLED_PORT": relay.address.rpartition(":")[2],
+        "FEDTAB_CERTIFICATES": str(folder),
+        "FEDTAB_CLIENTS_AT_ONCE": str(len(NAMES)),
     }
 
 

@@ -1,6 +1,7 @@
 """Each framework's virtual environment. The studies of one working folder share it."""
 
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 
 from fedtab.layout import WORKFLOW
@@ -25,8 +26,13 @@ def python_of(name: str) -> Path:
 
 
 def listing(name: str) -> Path:
-    """What is installed there. It is written last."""
+    """Its `versions`, in a file that is written last."""
     return environment(name).with_suffix(".json")
+
+
+def versions(name: str) -> dict[str, str]:
+    places = [*map(str, environment(name).glob("lib/*/site-packages"))]
+    return dict(sorted((own.name, own.version) for own in metadata.distributions(path=places)))
 
 
 def find_flaw(name: str, _: Path) -> str:

@@ -1,19 +1,27 @@
 """Making a framework's environment."""
 
 import sys
-from importlib import metadata
 from pathlib import Path
 
 from fedtab.errors import FedtabError
 from fedtab.files import write_json
-from fedtab.frameworks.environments import environment, listing, python_of, requirements
+from fedtab.frameworks.environments import environment, listing, python_of, requirements, versions
 from fedtab.frameworks.processes import FailedError, run
 from fedtab.settings.frameworks import FRAMEWORKS
 
 
 def install(name: str) -> None:
+    """A whole environment is left alone, as studies in other folders may be using it."""
+    whole = environment(name) / "installed"
+    if not (whole.exists() and python_of(name).exists()):
+        _make(name)
+        whole.touch()
+    write_json(listing(name), {"format_version": 1, "versions": versions(name)})
+
+
+def _make(name: str) -> None:
     framework, python = FRAMEWORKS[name], python_of(name)
-    pip = [python, "-m", "pip", "--disable-pip-version-check", "install"]
+    pip = [str(python), "-m", "pip", "--disable-pip-version-check", "install"]
     try:
         run([sys.executable, "-m", "venv", "--clear", environment(name)], Path(), {})
         run([*pip, "--requirement", requirements(name)], Path(), {})
@@ -24,6 +32,3 @@ def install(name: str) -> None:
             f"packages of {requirements(name)} for this Python, from PyPI or from the index "
             f"that PIP_INDEX_URL names. {framework.cure}"
         ) from failure
-    places = [*map(str, environment(name).glob("lib/*/site-packages"))]
-    versions = {own.name: own.version for own in metadata.distributions(path=places)}
-    write_json(listing(name), {"format_version": 1, "versions": dict(sorted(versions.items()))})

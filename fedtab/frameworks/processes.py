@@ -61,7 +61,7 @@ def run(
             subprocess.Popen(
                 [sys.executable, "-P", PACKAGE / "frameworks" / "keeper.py", *command],
                 cwd=folder,
-                env={**inherited, **variables, "ROUNDS_PIPE": str(pipe)},
+                env={**inherited, **variables, "FEDTAB_ROUNDS_PIPE": str(pipe)},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=printed,

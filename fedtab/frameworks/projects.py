@@ -14,11 +14,11 @@ from fedtab.errors import FedtabError, ImpossibleError
 from fedtab.federation.client import Cohort
 from fedtab.federation.learner import Arrays, Details, Model
 from fedtab.federation.rounds import Progress
-from fedtab.files import read_versioned, write_json, write_text
+from fedtab.files import write_json, write_text
 from fedtab.frameworks import app, processes
 from fedtab.frameworks.adapters import Adapter
 from fedtab.frameworks.app.project import free_port
-from fedtab.frameworks.environments import listing, python_of, requirements
+from fedtab.frameworks.environments import python_of, requirements, versions
 from fedtab.frameworks.processes import Meter
 from fedtab.frameworks.relay import counting
 from fedtab.registry import MAX_PROCESSES
@@ -100,7 +100,7 @@ class Project:
         with ExitStack() as stack:
             if framework.has_transport and link is None:
                 dialled = stack.enter_context(counting(port := free_port(), meter.sent))
-                variables |= {"SERVER_PORT": str(port), "DIALLED_PORT": str(dialled)}
+                variables |= {"FEDTAB_SERVER_PORT": str(port), "FEDTAB_DIALLED_PORT": str(dialled)}
             try:
                 command = python_of(self.name), "-m", f"app.on_{self.name}"
                 processes.run(command, self.folder, variables, meter)
@@ -127,7 +127,6 @@ class Project:
         framework = FRAMEWORKS[self.name]
         if not framework.has_transport:
             costs |= {"bytes_up": None, "bytes_down": None}
-        versions = read_versioned(listing(self.name), 1)["versions"]
-        own: Details = {"framework": self.name, "framework_versions": versions}
+        own: Details = {"framework": self.name, "framework_versions": versions(self.name)}
         progress = replace(progress, history=history, seconds=history[-1].seconds)
         return Fit(model, progress, details | own, costs)

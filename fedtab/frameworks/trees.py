@@ -13,7 +13,7 @@ import numpy as np
 
 from fedtab.errors import DivergedError, FedtabError, ImpossibleError
 from fedtab.federation.client import Cohort, in_process
-from fedtab.federation.learner import Arrays, Federation
+from fedtab.federation.learner import Arrays, Details, Federation
 from fedtab.federation.rounds import run_rounds
 from fedtab.federation.validation import Validation
 from fedtab.frameworks.adapters import Boosting
@@ -21,6 +21,7 @@ from fedtab.frameworks.app.project import CHECKED_ROWS
 from fedtab.frameworks.processes import Meter
 from fedtab.frameworks.projects import Project
 from fedtab.runs.server.fitting import Fit
+from fedtab.settings.nets import uses_masks
 from fedtab.settings.trees import BoostedSettings
 from fedtab.trees.binning import MISSING, Binning
 from fedtab.trees.client import Targets, TreeClient, bin_rows
@@ -32,6 +33,10 @@ from fedtab.trees.tree import Tree
 
 _NO_CATEGORIES: dict[str, Any] = dict.fromkeys(
     ("categories_nodes", "categories_segments", "categories_sizes"), ()
+)
+_WEAK_MASKS = (
+    "FedTree's simulated secure aggregation adds one number to a whole histogram, so the "
+    "differences between its bins stay visible."
 )
 _TOLERANCE = 1e-4  # float32 sums of many trees
 
@@ -76,7 +81,9 @@ class BoostingRun(EnsembleLearner):
     def replay(self, meter: Meter) -> Fit:
         self._grown = self._read()
         progress = run_rounds(self, self._clients, self._settings.schedule())
-        return self.project.fit(self.model() if progress.best_round else None, progress, {}, meter)
+        model = self.model() if progress.best_round else None
+        details: Details = {"warnings": [_WEAK_MASKS]} if uses_masks(self._settings) else {}
+        return self.project.fit(model, progress, details, meter)
 
     def _read(self) -> list[Tree]:
         stored, objective = (

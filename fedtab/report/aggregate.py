@@ -95,6 +95,7 @@ def run_row(run: Run) -> dict[str, Value]:
         row |= {name: record.details.get("privacy", {}).get(name) for name in BUDGET}
         details: Mapping[str, Any] = record.details
         row |= {name: details.get(name) for name in (*DETAILS, *REMARKS)}
+        row["framework"] = details.get("framework", "fedtab")
         row |= {"scope": record.scope, "dropped_rows": record.data.dropped_rows}
         if record.scores:
             row["learned_nothing"] = record.learned_nothing

@@ -102,6 +102,10 @@ def check_framework(model_type: str, settings: ModelSettings) -> None:
             "norm: 'batch' does not go with `framework: pfl`, which does not average BatchNorm's "
             "statistics. Set `norm: layer`."
         )
+    if name == "fedtree" and not (values["l2"] or values["min_child_weight"]):
+        raise ConflictError(
+            "l2: FedTree divides by zero if `min_child_weight` is 0 too. Raise one of them."
+        )
     if name == "fate" and not values["encryption"]:
         raise ConflictError("encryption: FATE's SecureBoost needs `encryption: paillier`.")
     if name == "fate" and values["key_bits"] < _FATE_KEY_BITS:

@@ -236,7 +236,14 @@ def _resolve_one(
         if file is None or isinstance(error, FedtabError):
             raise
         raise FedtabError(f"{place}.algorithm: {describe_fault(file, error)}") from error
-    device = "cpu" if framework_of(settings) else given.get("device", device)
+    device = given.get("device", device)
+    if is_network and framework_of(settings):
+        if device == "cuda":
+            raise FedtabError(
+                f"{place}.device: the study's is cuda, but a `framework` runs on the CPU. Give "
+                "this model `device: cpu`."
+            )
+        device = "cpu"
     model = StudyModel(name, kind, settings, device if is_network else None)
     if file is None:
         return model

@@ -70,6 +70,8 @@ def test_one_command_runs_a_study_from_the_wheel_and_its_project_runs_alone(uned
     record = json.loads((run / "record.json").read_text())
     weights = 2 * 3 * 4 * record["details"]["parameters"]  # rounds, clients, bytes of a float
     assert weights < record["costs"]["bytes_up"] < 1.1 * weights
+    card = next(project.results.rglob("model-card.html"))
+    assert ("the framework Flower" in card.read_text()) == (card.parent == run)
     assert len(fedtab.load_model(run).predict(pd.read_csv("visits.csv"))) == 300
 
     moved = shutil.copytree(run / "project", here / "elsewhere", ignore=lambda *_: ["output"])

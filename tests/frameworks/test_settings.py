@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fedtab.errors import FedtabError, ImpossibleError
-from fedtab.frameworks import environments
+from fedtab.frameworks import environments, installing
 from fedtab.frameworks.adapters import Boosting, flower, pfl
 from fedtab.settings.frameworks import FRAMEWORKS
 from fedtab.settings.models import model_settings
@@ -39,6 +39,7 @@ def plan_with(model, experiment=(), **keys):
         ("nvflare", "xgb", {"max_ranks": 4}, "max_ranks: has no"),
         ("fedtree", "gbdt", {"gradient_bits": 8}, "gradient_bits: has no"),
         ("fedtree", "gbdt", {"epsilon": 1}, "epsilon: has no"),
+        ("fedtree", "gbdt", {"l2": 0, "min_child_weight": 0}, "l2: FedTree divides by zero"),
         ("fate", "gbdt", {}, "encryption: .* needs `encryption: paillier`"),
         ("fate", "gbdt", {"encryption": "paillier", "key_bits": 512}, "key_bits: .* 1024"),
         (None, "mlp", {"per_dataset": {"clinic": {"framework": "pfl"}}}, "per_dataset.clinic.fr"),
@@ -47,6 +48,30 @@ def plan_with(model, experiment=(), **keys):
 def test_what_a_framework_lacks_is_refused_by_name(framework, model_type, settings, message):
     with pytest.raises(FedtabError, match=rf"models\.m\.{message}"):
         plan_with({"type": model_type, "framework": framework, **settings})
+
+
+def test_the_studys_cuda_is_not_dropped():
+    with pytest.raises(FedtabError, match=r"models\.m\.device: the study's is cuda"):
+        plan_with({"type": "mlp", "framework": "pfl"}, device="cuda")
+    plan = plan_with({"type": "mlp", "framework": "pfl", "device": "cpu"}, device="cuda")
+    assert plan.study.models["m"].device == "cpu"
+
+
+def test_a_whole_environment_is_never_made_again(monkeypatch):
+    def make(name):
+        made.append(name)
+        environments.python_of(name).parent.mkdir(parents=True, exist_ok=True)
+        environments.python_of(name).touch()
+
+    made = []
+    monkeypatch.setattr(installing, "_make", make)
+    for _ in range(2):
+        installing.install("pfl")
+    assert made == ["pfl"]
+    environments.python_of("pfl").unlink()
+    assert next(iter(plan_with({"type": "mlp", "framework": "pfl"}).environments.values())).flaw
+    installing.install("pfl")
+    assert made == ["pfl", "pfl"]
 
 
 def test_a_blend_takes_no_member_from_another_framework():

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from fedtab.report.figures import frameworks as figure
+from fedtab.report.results.frameworks import UNEQUAL
 from fedtab.report.tables.costs import frameworks as table
 from fedtab.runs.grid import runs_of
 from fedtab.settings.figures import FigureSettings
@@ -46,3 +47,10 @@ def test_the_figure_has_a_point_for_each_known_measure(selection):
     points = [[line.get_xdata()[0] for line in axes.lines] for axes in panels]
     assert points[0] == pytest.approx([55, 85, 79, 88])
     assert list(map(len, points)) == [4, 4, 4, 3]
+
+
+def test_a_twin_that_stopped_early_is_noted(selection):
+    assert UNEQUAL not in table.build(selection, "t").notes
+    for run in selection.divisions[selection.runs[0].division]["mlp"]:
+        run.record.costs["rounds"] = 2
+    assert UNEQUAL in table.build(selection, "t").notes

@@ -1,7 +1,7 @@
 """Flower: `start_server` with one of its strategies, and a lasting process for each client.
 
 Its simulation engine is not used, as Ray listens beyond loopback. Nor are SuperNodes, which poll
-for tasks and start a process for each. With the variable CERTIFICATES, a folder that holds
+for tasks and start a process for each. With FEDTAB_CERTIFICATES, a folder that holds
 authority.pem, server.pem and server.key, the link has TLS.
 """
 
@@ -138,7 +138,7 @@ def main() -> None:
     config, (port, dialled) = project.config(), project.ports()
     clients, arguments = _for_networks() if "network" in config else _for_trees()
     certificates: Any = None
-    if folder := os.environ.get("CERTIFICATES"):
+    if folder := os.environ.get("FEDTAB_CERTIFICATES"):
         names = "authority.pem", "server.pem", "server.key"
         certificates = tuple(Path(folder, name).read_bytes() for name in names)
 
@@ -174,7 +174,7 @@ def main() -> None:
     )
     server = Server(client_manager=manager, strategy=chosen)
     # Clients that share a core would evict each other from its caches.
-    server.set_max_workers(int(os.environ.get("CLIENTS_AT_ONCE", config["threads"])))
+    server.set_max_workers(int(os.environ.get("FEDTAB_CLIENTS_AT_ONCE", config["threads"])))
     start_server(
         server_address=f"{project.HOST}:{port}",
         server=server,

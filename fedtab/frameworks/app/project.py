@@ -22,7 +22,7 @@ CHECKED_ROWS = 1000
 
 def folder() -> Path:
     """The working directory of the first process, wherever the framework starts its others."""
-    return Path(os.environ.setdefault("PROJECT_FOLDER", str(Path.cwd())))
+    return Path(os.environ.setdefault("FEDTAB_PROJECT_FOLDER", str(Path.cwd())))
 
 
 def output() -> Path:
@@ -50,8 +50,8 @@ def ports() -> tuple[int, int]:
 
     They differ if something stands in between to count the bytes.
     """
-    server = os.environ.setdefault("SERVER_PORT", str(free_port()))
-    return int(server), int(os.environ.get("DIALLED_PORT", server))
+    server = os.environ.setdefault("FEDTAB_SERVER_PORT", str(free_port()))
+    return int(server), int(os.environ.get("FEDTAB_DIALLED_PORT", server))
 
 
 def end_round(number: int) -> None:
@@ -59,7 +59,7 @@ def end_round(number: int) -> None:
 
     Only that and the last round must be told, if the framework shows no others.
     """
-    if pipe := os.environ.get("ROUNDS_PIPE"):
+    if pipe := os.environ.get("FEDTAB_ROUNDS_PIPE"):
         Path(pipe).write_text(f"{number} {time.monotonic()}\n")
 
 

@@ -10,7 +10,7 @@ from fedtab.report.figures.drawing.panels import Panels, division_title, only_da
 from fedtab.report.figures.drawing.scores import score_axis
 from fedtab.report.figures.drawing.style import fit, look, styled
 from fedtab.report.phrases import gaps_phrase, spread_phrase
-from fedtab.report.results.frameworks import NOTE, Contender, contenders
+from fedtab.report.results.frameworks import Contender, contenders, notes
 from fedtab.report.results.scores import Summary, summarise
 from fedtab.report.results.selection import Selection
 from fedtab.settings.figures import FigureSettings
@@ -60,15 +60,16 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
             (low, high), least = axes.get_xlim(), NARROWEST * abs(means[0]) / 2
             axes.set_xlim(min(low, means[0] - least), max(high, means[0] + least))
             axes.xaxis.set_major_locator(MaxNLocator(3))
-    notes = [
+    remarks = [
         "" if is_mixed else f"Partition {division_title(rows[0].division)}.",
-        f"Scores and costs: {spread_phrase(selection.runs)}. {NOTE}",
+        f"Scores and costs: {spread_phrase(selection.runs)}.",
+        *notes(rows),
         f"The first {len(rows)} of {len(found)} rows are shown." * (len(rows) < len(found)),
         gaps_phrase(selection.runs),
     ]
     shown = {row.framework for row in rows}
     legend = [(label, colour) for colour, label in enumerate(COLOURS) if label in shown]
-    return panels.finish(f"{dataset}: score and cost by framework", notes, legend)
+    return panels.finish(f"{dataset}: score and cost by framework", remarks, legend)
 
 
 def _draw_rows(

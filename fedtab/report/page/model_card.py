@@ -23,6 +23,7 @@ from fedtab.report.results.files import client_names, data_manifest, model_schem
 from fedtab.report.results.measures import MEASURES
 from fedtab.report.statistics.intervals import score
 from fedtab.runs.record import Record
+from fedtab.settings.frameworks import FRAMEWORKS
 
 MOST_NAMES = 60
 FEW_CASES = 100  # of the rarest class among the test rows
@@ -244,6 +245,9 @@ def _methods(case: Case) -> list[str]:
         f"from {counted(data.features, 'predictor')} in {counted(total, 'row')}.",
         f"Training was federated over {_trainers(case)}, {where}"
         f"{', with secure aggregation' * _is_masked(case)}.",
+        f"The training ran on the framework {FRAMEWORKS[name].label}."
+        if (name := record.details.get("framework"))
+        else "",
         f"The data was split into {data.train_rows:,} training, {data.valid_rows:,} validation and "
         f"{data.test_rows:,} test rows ({HELD_OUT[case.design.name]}).",
         _left_out_by_split(case),

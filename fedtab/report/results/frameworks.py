@@ -1,5 +1,6 @@
 """Runs on other frameworks, each beside fedtab's own run of the same settings."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,10 @@ NOTE = (
     "is loading libraries and rows, is not in the time. Bytes are those of the rounds, in both "
     "directions: counted on a framework's own TCP connections, and from fedtab's messages. A "
     "framework that passes messages within a process or through files has none."
+)
+UNEQUAL = (
+    "Other frameworks run all rounds on the CPU, but some of fedtab's runs stopped early or used a "
+    "GPU. For equal work, give fedtab's models `patience: null`, and its networks `device: cpu`."
 )
 
 
@@ -32,6 +37,16 @@ class Contender:
         if name == "bytes":
             return summarise_by(self.runs, _bytes_of_rounds)
         return summarise(self.runs, name)
+
+
+def notes(entries: Sequence[Contender]) -> list[str]:
+    twins = [run.record for entry in entries for run in entry.twin if run.record]
+    is_unequal = any(
+        twin.costs.get("rounds", math.inf) < twin.settings["rounds"]
+        or twin.details.get("device") == "cuda"
+        for twin in twins
+    )
+    return [NOTE, *[UNEQUAL] * is_unequal]
 
 
 def contenders(selection: Selection) -> list[Contender]:

@@ -3,7 +3,9 @@
 from collections.abc import Collection
 
 from fedtab.report.csv_file import Value
+from fedtab.report.numbers import byte_size, three_digits
 from fedtab.report.phrases import (
+    COMPUTED_MARK,
     NOTHING_MARK,
     VARIANT_MARK,
     clients_phrase,
@@ -166,6 +168,14 @@ class DivisionRows:
 def sites_note(sites: int) -> list[str]:
     note = f"The {MOST_SITES} largest of {sites:,} sites are shown; the CSV has all."
     return [note] * (sites > MOST_SITES)
+
+
+def cost_cell(cost: str, mean: float | None, computed: bool) -> Cell:
+    if mean is None:
+        return Cell()
+    if cost.startswith("bytes"):
+        return Cell(byte_size(mean), mark=COMPUTED_MARK if computed else "")
+    return Cell(three_digits(mean) if cost.endswith("seconds") else f"{mean:,.0f}")
 
 
 def seeds_mark(summary: Summary) -> str:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from fedtab.report.csv_file import Value
-from fedtab.report.numbers import byte_size, three_digits
-from fedtab.report.phrases import COMPUTED_MARK, COMPUTED_NOTE, seeds_phrase
+from fedtab.report.phrases import COMPUTED_NOTE, seeds_phrase
 from fedtab.report.results.scores import summarise
 from fedtab.report.results.selection import Run, Selection
 from fedtab.report.tables.rows import (
     NAME_COLUMNS,
     REMARK_COLUMNS,
     DivisionRows,
+    cost_cell,
     seeds_fields,
     seeds_mark,
 )
@@ -75,14 +75,6 @@ def _detail(runs: Sequence[Run], name: str) -> list[Any]:
     """The distinct values of a detail among the runs that ended well."""
     values = {run.record.details.get(name) for run in runs if run.record and run.status == "ok"}
     return sorted(values - {None})
-
-
-def cost_cell(cost: str, mean: float | None, computed: bool) -> Cell:
-    if mean is None:
-        return Cell()
-    if cost.startswith("bytes"):
-        return Cell(byte_size(mean), mark=COMPUTED_MARK if computed else "")
-    return Cell(three_digits(mean) if cost.endswith("seconds") else f"{mean:,.0f}")
 
 
 def _notes(runs: Sequence[Run]) -> list[str]:

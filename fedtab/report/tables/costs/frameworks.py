@@ -3,11 +3,16 @@
 from fedtab.report.csv_file import Value
 from fedtab.report.numbers import score_format
 from fedtab.report.phrases import COMPUTED_NOTE, seeds_phrase
-from fedtab.report.results.frameworks import NOTE, Contender, contenders
+from fedtab.report.results.frameworks import Contender, contenders, notes
 from fedtab.report.results.scores import summarise
 from fedtab.report.results.selection import Selection
-from fedtab.report.tables.costs.costs import cost_cell
-from fedtab.report.tables.rows import NAME_COLUMNS, DivisionRows, seeds_fields, seeds_mark
+from fedtab.report.tables.rows import (
+    NAME_COLUMNS,
+    DivisionRows,
+    cost_cell,
+    seeds_fields,
+    seeds_mark,
+)
 from fedtab.report.tables.table import Cell, Table
 
 COSTS = {
@@ -55,8 +60,8 @@ def build(selection: Selection, title: str) -> Table:
             | {"score": score.mean, "score_std": score.deviation, "difference": difference}
             | {**costs, "bytes_computed": computed, **seeds_fields(score)}
         )
-    notes = [f"Means over {seeds_phrase(selection.runs)}. {DIFFERENCE}", NOTE]
-    notes += [COMPUTED_NOTE] * any(row["bytes_computed"] for row in csv_rows)
+    remarks = [f"Means over {seeds_phrase(selection.runs)}. {DIFFERENCE}", *notes(entries)]
+    remarks += [COMPUTED_NOTE] * any(row["bytes_computed"] for row in csv_rows)
     return Table(
         title=title,
         header=[
@@ -70,7 +75,7 @@ def build(selection: Selection, title: str) -> Table:
         ],
         align=naming.align + "lll" + "r" * (2 + len(COSTS)),
         rows=rows,
-        notes=[*notes, *naming.notes()],
+        notes=[*remarks, *naming.notes()],
         csv_columns=CSV_COLUMNS,
         csv_rows=csv_rows,
         naming_columns=len(naming.header) + 1,
