@@ -16,7 +16,8 @@ from fedtab.stamp import fingerprint, outline
 OUTSIDE = ("settings", "registry", "errors", "files", "shapes", "jobs", "stamp")
 # Source that no import leads to. It counts, as plain text, as part of the package that holds it.
 TEMPLATE_SUFFIXES = (".html", ".css")
-COPIED = "fedtab.frameworks.app"  # a package whose modules runs copy, and do not import
+# Runs copy its modules and do not import them. The frameworks' versions count as part of it.
+COPIED = "fedtab.frameworks.app"
 NOTES = STATE / "digests.json"
 _OWN_SOURCE = Path(__file__).read_bytes() + (PACKAGE / "stamp.py").read_bytes()
 _ENTRIES: dict[str, list[str]] = {}  # by digest
@@ -37,6 +38,8 @@ def code_digest(script: str, *modules: str) -> str:
                 digests |= _templates_in(module, path.parent)
             if module == COPIED:
                 waiting += [f"{module}.{own.stem}" for own in path.parent.glob("[!_]*.py")]
+                for pins in (WORKFLOW / "envs" / "frameworks").glob("[!.]*.txt"):
+                    digests[pins.name] = fingerprint(pins.read_text(encoding="utf-8"))
     code = fingerprint(*(f"{name} {digest}" for name, digest in sorted(digests.items())))
     _ENTRIES[code] = [name for name in dict.fromkeys([*own_imports, *modules]) if _source_of(name)]
     return code

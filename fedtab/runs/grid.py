@@ -34,7 +34,6 @@ class RunSpec(TypedDict):
     own_code: NotRequired[str]  # a digest of the user's algorithm file
     transport: NotRequired[Transport]  # absent for a simulation
     recalibrate: NotRequired[bool]
-    environment: NotRequired[str]  # of its framework
 
 
 @dataclass(frozen=True)

@@ -174,9 +174,7 @@ class Plan:
                 context = step.context | {"search": search.output}
                 step = replace(step, context=context, sources=(*step.sources, search))
             if model.framework:
-                listing = environments.listing(model.framework)
-                settings = step.settings | {"environment": listing.stem}
-                step = replace(step, settings=settings, downloads=(str(listing),))
+                step = replace(step, downloads=(str(environments.listing(model.framework)),))
             members = (self.run(key._replace(model=member.name)) for member in model.members)
             step = replace(step, sources=(*step.sources, *members))
             self._steps[output] = replace(step, find_flaw=partial(find_flaw, key))

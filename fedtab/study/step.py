@@ -30,8 +30,8 @@ class Step(Generic[SpecT]):
     given: the part of the settings that came from the user.
     context: what else the job needs, such as the paths of its inputs.
     sources: the steps whose results this one is computed from.
-    downloads: input files, and environments. Only their checksums matter, and those are among the
-        settings.
+    downloads: input files, whose checksums are among the settings, and environments, whose
+        versions count as code.
     keep_outdated: count a result as done if only an upgrade of fedtab has outdated it.
     find_flaw: says what keeps the result in this folder from being whole, if anything does.
     """

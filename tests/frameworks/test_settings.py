@@ -1,6 +1,6 @@
 """What a study may ask of each framework, and what Flower and pfl are then told."""
 
-from pathlib import Path
+import sys
 
 import numpy as np
 import pytest
@@ -11,7 +11,8 @@ from fedtab.frameworks.adapters import Boosting, flower, pfl
 from fedtab.settings.frameworks import FRAMEWORKS
 from fedtab.settings.models import model_settings
 from fedtab.trees.objective import Objective
-from tests.studies import clinic, plan_of
+from tests.studies import clinic, plan_of, study_of
+from tests.workflow.project import Project
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -93,15 +94,26 @@ def test_a_run_that_it_cannot_do_is_left_out_with_a_notice(keys, reason):
     assert [notice for notice in study.notices if reason in notice]
 
 
-def test_a_run_waits_for_its_environment_and_follows_its_versions(monkeypatch):
+def test_a_run_waits_for_its_environment_and_has_no_patience():
     plan = plan_with({"type": "mlp", "framework": "flower"})
     (listing,), (theirs, ours) = plan.environments, plan.runs
     assert (theirs.downloads, ours.downloads) == ((listing,), ())
     assert plan.study.models["m"].settings.schedule().patience is None
-    monkeypatch.setattr(environments, "environment", lambda name: Path("environments/flower-new"))
-    upgraded = plan.anew().runs[0]
-    assert upgraded.stamp.spec != theirs.stamp.spec
-    assert upgraded.stamp.given == theirs.stamp.given
+
+
+@pytest.mark.parametrize("file", ["envs/frameworks/pfl.txt", "fedtab/frameworks/app/on_pfl.py"])
+def test_a_projects_code_and_versions_outdate_only_runs_on_frameworks(file, here):
+    models = {"m": {"type": "mlp", "framework": "pfl"}}
+    project = Project.in_checkout(here, study_of({"models": ["m", "mlp"]}, models=models))
+    listing = (
+        "from pathlib import Path; from fedtab.study.plan import Plan; "
+        "from fedtab.study.study import read_study; "
+        "print(*(run.code for run in Plan(read_study(Path('config/config.yaml'))).runs))"
+    )
+    project.command = [sys.executable, "-c", listing]
+    before = project.run().split()
+    project.append(file)
+    assert [a == b for a, b in zip(before, project.run().split(), strict=True)] == [False, True]
 
 
 @pytest.mark.parametrize("name", FRAMEWORKS)

@@ -32,7 +32,12 @@ if __name__ == "__main__":
     visits(120).to_csv("visits.csv", index=False)
     plan = Plan(read_study(Path("study.yaml")))
     targets = [step.output for step in (*plan.runs, *plan.explanations.values())]
+    targets.append(f"{plan.root}/metrics.csv")  # its job gives the models their thresholds
     subprocess.run(["fedtab", "run", "study.yaml", *targets], check=True)
+    environments = Path("environments")
+    if environments.is_symlink():
+        environments.unlink()
+    shutil.rmtree(environments, ignore_errors=True)
     for leftover in (".snakemake", f"{plan.root}/logs"):
         shutil.rmtree(leftover)
     specs = {path.name: spec_fingerprints(path) for path in sorted(Path("studies").iterdir())}

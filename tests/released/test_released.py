@@ -14,6 +14,7 @@ import fedtab
 from fedtab.data.shards import Shards
 from fedtab.data.table import read_table
 from fedtab.explain.explaining import explain
+from fedtab.federation.learner import PersonalModels
 from fedtab.report.products import make
 from fedtab.runs.arrays import read_arrays
 from fedtab.runs.explanations import read_explanations
@@ -107,7 +108,8 @@ def test_a_run_opens_whole_and_predicts_what_it_did(path):
     assert_within(record, asdict(read_record(path)))
     (model, schema), shards = read_model(path), shards_of(path)
     assert schema == shards.schema
-    members = {f"{c}/": own for c, own in enumerate(getattr(model, "models", ()))} or {"": model}
+    personal = model.models if isinstance(model, PersonalModels) else ()
+    members = {f"{c}/": own for c, own in enumerate(personal)} or {"": model}
     arrays = {c + name: a for c, own in members.items() for name, a in own.arrays().items()}
     for name, array in read_arrays(path / "model.npz").items():
         np.testing.assert_array_equal(arrays[name], array)
