@@ -28,6 +28,7 @@ MOST_HALVINGS, MOST_CHOOSING_ROUNDS = 30, 15
 # The update adds one made-up coefficient of this size: for lines and flags, and for pieces.
 TYPICAL_SIZES = np.array([0.3, 0.05])
 TYPICAL_NOISE = 0.1  # and one made-up squared error, as a share of the target's variance
+MOST_FALL = 100  # of a classification's penalty, in a round after the first
 RAISE_BY, MOST_RAISES = 4.0, 8
 CLEAR_GAIN = 2.0  # in the validation rows' log-likelihood
 ABSENT_CLASS = (
@@ -207,7 +208,7 @@ class GlmLearner(Learner):
 
     def _choose_penalty(self) -> np.ndarray:
         """Update the penalty on the loss's quadratic approximation. Return the step under it."""
-        point, agreed = self._point, self._agreed
+        point, agreed, before = self._point, self._agreed, self._l2
         step, groups = np.zeros_like(point.parameters), agreed.design.is_piece[1:]
         for attempt in range(point.curvature.solves_per_round):
             if attempt or self._round > 1:
@@ -224,6 +225,11 @@ class GlmLearner(Learner):
                 precision = (np.maximum(decided, 0) + 1) / (sizes + TYPICAL_SIZES**2)
                 self._l2 = agreed.row_weight * noise * precision
             step = point.step(self._penalty(self._l2))
+        if self._round > 1 and not self._is_regression and (self._l2 < before / MOST_FALL).any():
+            # Where a step overshot, the loss is nearly straight. Its approximation then asks for
+            # huge weights, they for a lower penalty, and that for still larger weights.
+            self._l2 = before
+            return point.step(self._penalty(before))
         return step
 
     def _wanted_raise(self, loss: float, rows: float) -> float:

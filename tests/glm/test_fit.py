@@ -268,3 +268,15 @@ def test_a_resumed_fit_goes_on_exactly(classes):
     first.train_round(1)
     second.resume(first.state())
     assert first.train_round(2) == second.train_round(2)
+
+
+def test_a_rare_flag_of_a_rare_class_does_not_collapse_the_penalty():
+    rng, count = np.random.default_rng(0), 4000
+    target = rng.choice(4, count, p=[0.5, 0.44, 0.05, 0.01])
+    is_marked = rng.random((count, 4)) < np.where(target[:, None] == np.arange(4), 0.5, 0.002)
+    features = np.column_stack([target + rng.normal(size=count), is_marked[:, 2:]])
+    columns = Column("x"), Column("a", ("no", "yes")), Column("b", ("no", "yes"))
+    rows = Rows(features.astype(np.float32), target, np.arange(count))
+    fitted = Fitted(Schema(columns, "y", tuple("abcd")), rows, encoding="standard")
+    assert not fitted.warnings
+    assert 0.01 < fitted.details["penalty"]["l2"] < 10
