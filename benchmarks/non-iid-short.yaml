@@ -1,5 +1,6 @@
 # Shortens the study non-iid: fedtab run non-iid benchmarks/non-iid-short.yaml
 # See docs/results/findings.md.
+seeds: [0, 1]
 datasets:
   adult: {rows: 3000}
 models:

@@ -40,16 +40,16 @@ experiments:
   - name: newer-iid
     table: newer
     datasets: *ten
-    models: &newer [gbdt, glm, fedsgd, blend]
+    models: [gbdt, glm, fedsgd, blend]
   - name: newer-tabm # its steps take eight times as long as F-MLP's
     table: newer
     datasets: [heart, abalone, price, wine, agaricus, cali]
     models: [tabm]
-  - name: newer-label-skew
+  - name: newer-label-skew # F-GLM is the same under every partition
     table: newer
     datasets: [heart, adult, agaricus, femnist, forest, synthetic]
     partitions: [labels-1]
-    models: *newer
+    models: [gbdt, fedsgd]
 
 datasets:
   femnist: {rows: 6000}

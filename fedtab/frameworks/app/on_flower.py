@@ -125,10 +125,12 @@ def _join(client: Client, port: int, authority: bytes | None, is_listening: Even
     )
 
 
-def _end_with_a_failed_client(processes: list[Any]) -> None:
+def _end_with_a_failed_client(processes: list[Any], is_over: threading.Event) -> None:
     """The server would wait for it for a day."""
     while processes := [process for process in processes if process.exitcode != 0]:
         if failed := [process.exitcode for process in processes if process.exitcode]:
+            if is_over.is_set():  # Python ends the clients that are left
+                return
             print(f"Error: a client's process ended with status {failed[0]}", file=sys.stderr)
             os._exit(1)
         wait([process.sentinel for process in processes])
@@ -151,7 +153,8 @@ def main() -> None:
     ]
     for process in processes:
         process.start()
-    threading.Thread(target=_end_with_a_failed_client, args=(processes,), daemon=True).start()
+    watched = processes, (is_over := threading.Event())
+    threading.Thread(target=_end_with_a_failed_client, args=watched, daemon=True).start()
 
     manager = SimpleClientManager()
 
@@ -181,6 +184,7 @@ def main() -> None:
         config=ServerConfig(config["rounds"]),
         certificates=certificates,
     )
+    is_over.set()
 
 
 if __name__ == "__main__":
