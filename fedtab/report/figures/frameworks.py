@@ -12,7 +12,7 @@ from fedtab.report.figures.drawing.style import fit, look, styled
 from fedtab.report.phrases import gaps_phrase, spread_phrase
 from fedtab.report.results.frameworks import Contender, contenders, notes
 from fedtab.report.results.scores import Summary, summarise
-from fedtab.report.results.selection import Selection
+from fedtab.report.results.selection import Division, Selection
 from fedtab.settings.figures import FigureSettings
 from fedtab.settings.frameworks import FRAMEWORKS
 
@@ -38,11 +38,8 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
         names_width=NAME_WIDTH,
         narrowest=NAME_WIDTH + 1.5,
     )
-    is_mixed = len(selection.divisions) > 1
-    names = [
-        selection.labels[row.model] + f" ({division_title(row.division)})" * is_mixed
-        for row in rows
-    ]
+    is_mixed, main = len(selection.divisions) > 1, rows[0].division
+    names = [_name(selection.labels[row.model], row.division, main) for row in rows]
     labels = {axis.metric: axis.label, **COSTS}
     for axes, (measure, label) in zip(panels.axes, labels.items(), strict=True):
         is_cost = measure in COSTS
@@ -61,7 +58,7 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
             axes.set_xlim(min(low, means[0] - least), max(high, means[0] + least))
             axes.xaxis.set_major_locator(MaxNLocator(3))
     remarks = [
-        "" if is_mixed else f"Partition {division_title(rows[0].division)}.",
+        f"Partition {division_title(main)}{', except where a row says otherwise' * is_mixed}.",
         f"Scores and costs: {spread_phrase(selection.runs)}.",
         *notes(rows),
         f"The first {len(rows)} of {len(found)} rows are shown." * (len(rows) < len(found)),
@@ -70,6 +67,12 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
     shown = {row.framework for row in rows}
     legend = [(label, colour) for colour, label in enumerate(COLOURS) if label in shown]
     return panels.finish(f"{dataset}: score and cost by framework", remarks, legend)
+
+
+def _name(label: str, division: Division, main: Division) -> str:
+    if division.clients != main.clients:
+        return f"{label} ({division_title(division)})"
+    return label if division == main else f"{label} ({division.partition})"
 
 
 def _draw_rows(
