@@ -133,6 +133,7 @@ GROUPS = {
 }
 KEYS = [(group, key) for group, (kind, _) in GROUPS.items() for key in kind.model_fields]
 KEYS.remove(("blend", "algorithm"))  # its members decide that
+KEYS.remove(("tabm", "framework"))  # every value is refused
 KEYS += [("gbdt", key) for key in ("type", "sweep", *TUNING_KEYS)]
 
 
