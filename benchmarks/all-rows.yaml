@@ -5,6 +5,7 @@ seeds: [0]
 experiments:
   - {name: forest, datasets: [forest], models: [mlp, resnet, tabnet]}
   - {name: synthetic, datasets: [synthetic], models: [tabnet, gbdt]}
+  - {name: femnist, datasets: [femnist], models: [tabnet]}
 models:
   mlp: &short {rounds: 100}
   resnet: *short

@@ -5,15 +5,15 @@ seeds: [0]
 
 experiments:
   - {name: forest, datasets: [forest], models: [gbdt-fast, xgb-pooled]}
-  - {name: synthetic, datasets: [synthetic], models: [tabnet-wide, rf-deep, linear]}
-  - {name: small, datasets: [heart, abalone, price], models: [tabnet], seeds: [0, 1, 2]}
+  - {name: synthetic, datasets: [synthetic], models: [tabnet-wide, rf-deep]}
+  - {name: small, datasets: [abalone, price], models: [tabnet], seeds: [0, 1, 2]}
   - name: two-classes
     table: skew
     datasets: [heart, adult, agaricus]
-    partitions: [dirichlet-0.5, labels-1]
+    partitions: [labels-1]
     models: &remedies [mlp-sgd, resnet-layer-sgd]
-  - {name: digits, table: skew, datasets: [femnist], partitions: [labels-1, labels-2, labels-3], models: *remedies}
-  - {name: thirty, table: skew, datasets: [synthetic], partitions: [dirichlet-0.5, labels-2, labels-3], models: *remedies}
+  - {name: digits, table: skew, datasets: [femnist], partitions: [labels-2, labels-3], models: *remedies}
+  - {name: thirty, table: skew, datasets: [synthetic], partitions: [dirichlet-0.5, labels-3], models: *remedies}
   - name: tabnet-two-classes
     table: tabnet
     datasets: [heart, adult, agaricus]
@@ -31,7 +31,6 @@ models:
   gbdt-fast: {type: gbdt, rounds: 300, patience: 20, learning_rate: 0.3, depth: 7}
   xgb-pooled: {type: xgb, algorithm: centralised, rounds: 200, patience: 20}
   rf-deep: {type: rf, bins: 32, depth: 16}
-  linear: {rounds: 50, patience: 20}
   tabnet: {rounds: 150, patience: 50}
   tabnet-wide: {type: tabnet, rounds: 50, batch_size: 128, n_d: 24, n_a: 24}
   tabnet-layer: {type: tabnet, norm: layer, optimizer: sgd, learning_rate: 0.2, rounds: 30, patience: 20}

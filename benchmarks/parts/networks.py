@@ -2,8 +2,8 @@
 
 All start from the same weights, with the same encoded rows, batch size and fresh Adam, for one
 local epoch. The first round is a warm-up that is not counted. fedtab and the plain loop take turns
-round by round, and validate in every round. pfl and Flower only train, and run all their rounds in
-their first turn. Waiting for the others makes a checkpoint fall due in most of fedtab's rounds.
+round by round, and validate in every round. pfl and Flower only train, and run all their rounds just
+before. Waiting for the loop makes a checkpoint fall due in most of fedtab's rounds.
 """
 
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from contextlib import closing
 from itertools import product
 
 from benchmarks import markdown
-from benchmarks.clock import Sample, Timing, Turns
+from benchmarks.clock import Sample, Timing, Turns, alternate
 from benchmarks.peers import frameworks, loop
 from benchmarks.training import time_rounds
 from benchmarks.workbench import Run, Workbench
@@ -28,13 +28,13 @@ def run(bench: Workbench) -> Iterator[str]:
     times, targets = [], []
     for partition, (model, batch), clients in product(("iid", "quantity-0.5"), NETWORKS, CLIENTS):
         job = bench.prepare("adult", model, clients, partition, rounds=rounds, batch_size=batch)
-        peers = {"plain loop": loop.samples(job)}
+        others = {}
         goal = AGAINST_LOOP if partition == "iid" else UNDER_SKEW
         if (model, partition) == ("mlp", "iid"):
             goal = AGAINST_PEERS
-            peers["pfl"] = frameworks.rounds(job, "pfl", bench.peers)
-            peers["Flower"] = frameworks.rounds(job, "flower", bench.peers)
-        ours, theirs = race(job, peers)
+            others["pfl"] = frameworks.rounds(job, "pfl", bench.peers)
+            others["Flower"] = frameworks.rounds(job, "flower", bench.peers)
+        ours, theirs = race(job, others)
         present = {name: timing for name, timing in theirs.items() if not timing.missing}
         fastest = min(present, key=lambda name: present[name].median)
         outcome = markdown.faster(ours, present[fastest], goal[clients])
@@ -48,8 +48,10 @@ def run(bench: Workbench) -> Iterator[str]:
     yield markdown.table([*columns, "Fastest peer", *markdown.TARGET_COLUMNS], targets)
 
 
-def race(job: Run, peers: dict[str, Iterator[Sample]]) -> tuple[Timing, dict[str, Timing]]:
-    with closing(Turns(peers)) as turns:
+def race(job: Run, others: dict[str, Iterator[Sample]]) -> tuple[Timing, dict[str, Timing]]:
+    before = alternate(others, job.settings.rounds)
+    with closing(Turns({"plain loop": loop.samples(job)})) as turns:
         laps, record = time_rounds(job, between=turns.take)
     ours = Timing([Sample(seconds, record.scores["accuracy"]) for seconds in laps[1:]])
-    return ours, {name: Timing(t.samples[1:], t.missing) for name, t in turns.timings.items()}
+    theirs = turns.timings | before
+    return ours, {name: Timing(t.samples[1:], t.missing) for name, t in theirs.items()}
