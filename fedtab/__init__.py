@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from fedtab.predict.predictor import Predictor
     from fedtab.report.frames import Results
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 __all__ = ["load_model", "load_results"]
 
 
