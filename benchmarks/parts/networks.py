@@ -2,8 +2,8 @@
 
 All start from the same weights, with the same encoded rows, batch size and fresh Adam, for one
 local epoch. The first round is a warm-up that is not counted. fedtab and the plain loop take turns
-round by round, and validate in every round. pfl and Flower only train, and run all their rounds just
-before. Waiting for the loop makes a checkpoint fall due in most of fedtab's rounds.
+round by round, and validate in every round. pfl and Flower only train, and run all their rounds
+just before. Waiting for the loop makes a checkpoint fall due in most of fedtab's rounds.
 """
 
 from collections.abc import Iterator
