@@ -181,7 +181,7 @@ def _with_search(
     ):
         given = given | {"search": {key: written[key] for key in written if key not in ineffective}}
     model = model_at(first_point(given, place))
-    if model.framework and written:
+    if written and (model.framework or ("framework" in written and not model.algorithm_file)):
         raise FedtabError(
             f"{place}.search: does not go with a `framework`. Search without one, and give the "
             "values that were found."

@@ -51,6 +51,11 @@ def test_what_a_framework_lacks_is_refused_by_name(framework, model_type, settin
         plan_with({"type": model_type, "framework": framework, **settings})
 
 
+def test_a_search_does_not_choose_the_framework():
+    with pytest.raises(FedtabError, match="search: does not go with a `framework`"):
+        plan_with({"type": "mlp", "search": {"framework": [None, "pfl"]}})
+
+
 def test_the_studys_cuda_is_not_dropped():
     with pytest.raises(FedtabError, match=r"models\.m\.device: the study's is cuda"):
         plan_with({"type": "mlp", "framework": "pfl"}, device="cuda")
