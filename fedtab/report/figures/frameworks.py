@@ -54,8 +54,9 @@ def draw(selection: Selection, settings: FigureSettings) -> Figure:
         if is_cost:
             _frame_cost(axes, means, measure)
         else:
-            (low, high), least = axes.get_xlim(), NARROWEST * abs(means[0]) / 2
-            axes.set_xlim(min(low, means[0] - least), max(high, means[0] + least))
+            low, high = axes.dataLim.intervalx
+            margin = max((high - low) / 10, NARROWEST * abs(high) / 2)
+            axes.set_xlim(low - margin, high + margin)
             axes.xaxis.set_major_locator(MaxNLocator(3))
     remarks = [
         f"Partition {division_title(main)}{', except where a row says otherwise' * is_mixed}.",
@@ -90,8 +91,9 @@ def _draw_rows(
 
 
 def _frame_cost(axes: Axes, means: Sequence[float], cost: str) -> None:
-    axes.set(xscale="log", xlim=(min(means) / 2, max(means) * 2))
-    steps = (1,) if max(means) > 25 * min(means) else (1, 3)
+    # With under a decade, matplotlib would fall back on crowded linear ticks.
+    axes.set(xscale="log", xlim=(min(means) / 3.2, max(means) * 3.2))
+    steps = (1,) if max(means) > 10 * min(means) else (1, 3)
     axes.xaxis.set_major_locator(LogLocator(subs=steps, numticks=4))
     axes.xaxis.set_major_formatter(
         EngFormatter(unit="B") if cost == "bytes" else StrMethodFormatter("{x:g}")
