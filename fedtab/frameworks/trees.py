@@ -86,10 +86,8 @@ class BoostingRun(EnsembleLearner):
         return self.project.fit(model, progress, details, meter)
 
     def _read(self) -> list[Tree]:
-        stored, objective = (
-            json.loads((self.project.output / "trees.json").read_bytes()),
-            self.objective,
-        )
+        objective = self.objective
+        stored = json.loads((self.project.output / "trees.json").read_bytes())
         trees = [read_tree(_NO_CATEGORIES | tree) for tree in stored["trees"]]
         trees = [replace(t, column=self._order[t.column].astype(np.int32)) for t in trees]
         # Our models start from our intercept, so the first trees make up for the framework's.

@@ -4,7 +4,7 @@ from fedtab.errors import ImpossibleError
 from fedtab.frameworks.adapters import Adapter, Boosting, Options
 from fedtab.settings.algorithms import FedProxSettings
 from fedtab.settings.nets import NetSettings
-from fedtab.trees.xgboost.parameters import parameters
+from fedtab.trees.xgboost.parameters import feature_types, parameters
 
 
 def for_networks(settings: NetSettings) -> Options:
@@ -27,7 +27,7 @@ def for_trees(task: Boosting) -> Options:
         "arguments": {},
         "xgboost": shared,
         "learning_rates": [rate * rows / sum(task.rows) for rows in task.rows],
-        "feature_types": ["c" if categorical else "q" for categorical in task.is_categorical],
+        "feature_types": feature_types(task.is_categorical),
         "intercept": task.objective.intercept.tolist(),
     }
 

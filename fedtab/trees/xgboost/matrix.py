@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import xgboost
 
+from fedtab.trees.xgboost.parameters import feature_types
+
 
 def as_matrix(
     kind: type[xgboost.DMatrix], bins: np.ndarray, is_categorical: np.ndarray, **options: Any
@@ -13,7 +15,7 @@ def as_matrix(
     return kind(
         bins - np.uint8(1),
         missing=255,
-        feature_types=["c" if categorical else "q" for categorical in is_categorical],
+        feature_types=feature_types(is_categorical),
         enable_categorical=True,
         **options,
     )

@@ -1,6 +1,7 @@
 """Our settings in XGBoost's terms."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from fedtab.settings.trees import BoostedSettings
@@ -31,6 +32,10 @@ def parameters(settings: BoostedSettings, objective: Objective, threads: int) ->
         "nthread": threads,
         "verbosity": 0,
     }
+
+
+def feature_types(is_categorical: Iterable[bool]) -> list[str]:
+    return ["c" if categorical else "q" for categorical in is_categorical]
 
 
 def _as_float32(value: float) -> float:
