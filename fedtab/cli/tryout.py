@@ -5,7 +5,6 @@ import os
 import shlex
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -18,6 +17,7 @@ import numpy as np
 
 from fedtab.errors import FedtabError
 from fedtab.files import write_text
+from fedtab.frameworks.app.project import free_port
 from fedtab.randomness import stream
 from fedtab.sites.invitations import invitation_path
 
@@ -83,12 +83,6 @@ def write_tables(folder: Path) -> None:
         site[rows] = random.choice(len(SITES), len(rows), p=shares)
     for place, name in enumerate(SITES):
         write_text(folder / name / TABLE, table[site == place].to_csv(index=False))
-
-
-def free_port() -> int:
-    with socket.socket() as trial:
-        trial.bind(("127.0.0.1", 0))
-        return trial.getsockname()[1]
 
 
 class Terminals(ExitStack):
